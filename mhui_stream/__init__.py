@@ -1,0 +1,1 @@
+"""Finds the product combinations that earn the most, exactly, over sliding windows."""

@@ -1,0 +1,3 @@
+from mhui_stream.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,53 @@
+"""128-bit digests of ids and names. Stored state holds them, so the function must never change."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mhui_stream.arrays import Bytes, Ints, Words
+from mhui_stream.compiled import inline, lean_kernel
+
+
+@inline
+def scramble(word: np.uint64) -> np.uint64:
+    """A one-to-one mix in which every bit of `word` moves every bit of the result (SplitMix64's)."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@inline
+def absorb(high: np.uint64, low: np.uint64, word: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Fold one word into a digest's two halves."""
+    high = scramble(high ^ word) + low
+    return high, scramble(low + high + word)
+
+
+@inline
+def digest(text: Bytes, start: int, stop: int) -> tuple[np.uint64, np.uint64]:
+    """The two halves of the digest of `text[start:stop]`. The first is never zero."""
+    high, low = absorb(np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03), np.uint64(stop - start))
+    for word_start in range(start, stop, 8):
+        word = np.uint64(0)
+        for at in range(word_start, min(word_start + 8, stop)):
+            word = (word << np.uint64(8)) | np.uint64(text[at])
+        high, low = absorb(high, low, word)
+    return high | np.uint64(1), low
+
+
+@lean_kernel
+def _digest_each(text: Bytes, ends: Ints, digests: Words) -> None:
+    start = 0
+    for index in range(len(ends)):
+        if ends[index] > start:
+            digests[index, 0], digests[index, 1] = digest(text, start, ends[index])
+        start = ends[index]
+
+
+def digests_of(texts: Sequence[str | None]) -> Words:
+    """A row of two words for each text's UTF-8 bytes; zeros where it is missing or empty."""
+    encoded = [text.encode() if text else b"" for text in texts]
+    digests = np.zeros((len(encoded), 2), np.uint64)
+    ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    _digest_each(np.frombuffer(b"".join(encoded), np.uint8), ends, digests)
+    return digests

@@ -1,0 +1,1 @@
+"""Bytes in and out: messages, files, results and stored state."""

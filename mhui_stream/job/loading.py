@@ -1,0 +1,151 @@
+"""From a TOML file and `--set` options to a checked `Job`."""
+
+import copy
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from mhui_stream.errors import JobError, suggest
+from mhui_stream.job.job import Job
+
+
+def load_job(path: str | Path | None = None, settings: Iterable[str] = ()) -> Job:
+    """Read a job file, then apply settings such as `mine.top_k=10` on top of it."""
+    document = _read(Path(path)) if path else {}
+    for setting in settings:
+        _apply(document, setting)
+    try:
+        return build_job(document)
+    except JobError as error:
+        raise JobError(f"{path}: {error}" if path else str(error)) from None
+
+
+def build_job(document: Mapping[str, Any]) -> Job:
+    """Check a mapping shaped like a job file."""
+    document = copy.deepcopy(dict(document))
+    if isinstance(document.get("kafka"), Mapping):
+        document["kafka"] = dict(_flatten(document["kafka"]))
+    _check_table(document, "")
+    try:
+        return msgspec.convert(document, Job)
+    except msgspec.ValidationError as error:
+        raise JobError(_explain(error)) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise JobError(f"{path}: {error.strerror}. `mhui-stream init` writes a job file.") from None
+    except UnicodeDecodeError as error:
+        raise JobError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise JobError(f"{path}: not valid TOML: {error}") from None
+    section = document.get("input")
+    if isinstance(section, dict) and isinstance(section.get("catalog"), str):
+        section["catalog"] = str(path.parent / section["catalog"])
+    return document
+
+
+def _apply(document: dict[str, Any], setting: str) -> None:
+    """Set one `section.key=value`; an empty value removes the key."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals or not key:
+        raise JobError("--set takes section.key=value, such as mine.top_k=10")
+    *sections, name = key.replace('"', "").split(".", 1 if key.startswith("kafka.") else -1)
+    table = document
+    for section in sections:
+        table = table.setdefault(section, {})
+        if not isinstance(table, dict):
+            raise JobError(f"--set {key}: {section} is not a section")
+    if sections == ["kafka"]:
+        table = document["kafka"] = dict(_flatten(table))
+    if text:
+        table[name] = _parse(text, _KEYS.get(key, inspect.StrType()))
+    else:
+        table.pop(name, None)
+
+
+def _parse(text: str, kind: inspect.Type) -> object:
+    """Read an option's value as TOML, sparing the user the quotes and brackets that a shell would eat."""
+    kinds = {type(option) for option in _options(kind)} - {inspect.NoneType}
+    if not text.startswith(('"', "'", "[")):
+        if kinds == {inspect.StrType}:
+            return text
+        if kinds == {inspect.VarTupleType}:
+            return [part.strip() for part in text.split(",")]
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Undo the nesting that TOML gives an unquoted `bootstrap.servers`."""
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _options(kind: inspect.Type) -> tuple[inspect.Type, ...]:
+    if isinstance(kind, inspect.Metadata):
+        return _options(kind.type)
+    if isinstance(kind, inspect.UnionType):
+        return tuple(option for member in kind.types for option in _options(member))
+    return (kind,)
+
+
+def _keys(kind: inspect.Type, prefix: str = "") -> Iterator[tuple[str, inspect.Type]]:
+    if isinstance(kind, inspect.StructType):
+        for field in kind.fields:
+            yield prefix + field.name, field.type
+            yield from _keys(field.type, f"{prefix}{field.name}.")
+
+
+_KEYS = dict(_keys(inspect.type_info(Job)))
+
+
+def _check_table(table: dict[str, Any], prefix: str) -> None:
+    """Refuse unknown keys and choices with a suggestion, and let one value stand for a list of it."""
+    for name, value in table.items():
+        key = f"{prefix}{name}"
+        kind = _KEYS.get(key)
+        if kind is None:
+            elsewhere = [known for known in _KEYS if known.rpartition(".")[2] == str(name).lower()]
+            siblings = [known for known in _KEYS if known.rpartition(".")[0] == prefix[:-1]]
+            hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(key, siblings)
+            raise JobError(f"unknown key {key}. {hint}")
+        if isinstance(kind, inspect.StructType) and isinstance(value, dict):
+            _check_table(value, f"{key}.")
+        elif isinstance(kind, inspect.VarTupleType) and isinstance(value, str):
+            table[name] = [value]
+        for option in _options(kind):
+            if isinstance(option, inspect.LiteralType) and value is not None and value not in option.values:
+                raise JobError(f"{key} cannot be {value!r}. {suggest(str(value), map(str, option.values))}")
+
+
+def _explain(error: msgspec.ValidationError) -> str:
+    problem, _, place = str(error).partition(" - at `$.")
+    if error.__cause__ is not None:  # a section's own check, which names its keys
+        return problem
+    problem = problem.replace(" | null", "").replace("`", "")
+    for name, words in _TYPE_NAMES.items():
+        problem = re.sub(rf"\b{name}\b", words, problem)
+    return f"{place.rstrip('`')}: {problem[0].lower()}{problem[1:]}"
+
+
+_TYPE_NAMES = {
+    "int": "a whole number",
+    "float": "a decimal number",
+    "str": "text",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a section",
+}

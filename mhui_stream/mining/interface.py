@@ -1,0 +1,75 @@
+"""What a window gives a miner, and what it gets back. Amounts are integers in the smallest unit."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Protocol
+
+from mhui_stream.arrays import Bools, Codes, Floats, Ints
+
+
+class Baskets(NamedTuple):
+    """Transactions as they are mined: each item once, in no order, and some baskets empty."""
+
+    starts: Ints
+    """Basket `b` has the lines from `starts[b]` up to `starts[b + 1]`; the first is 0."""
+    items: Codes
+    utilities: Ints
+    """The item's total in the basket; for weighted support, its weight."""
+
+
+class Items(NamedTuple):
+    """What a miner may know of each item code. The codes of one window may be few and far apart."""
+
+    rank: Codes
+    """The place of the item's name in code point order. New names move ranks, but keep their order."""
+    wanted: Bools
+    """Whether the item is in `mine.include`."""
+
+
+class Slides(NamedTuple):
+    """Moves of a first-in, first-out window. At each, some baskets enter and then the oldest leave."""
+
+    entering: Ints
+    leaving: Ints
+
+
+class Ranking(NamedTuple):
+    """Itemsets in a result's order, each one's items in name order. Nobody changes these arrays."""
+
+    starts: Ints
+    items: Codes
+    value: Ints
+    """The job's measure; an average is rounded half-even."""
+    support: Ints
+    bond: Floats
+    """Rounded to four decimals, as `largest_share` is. Both are zeros when no details were asked for."""
+    largest_share: Floats
+
+
+class Answer(NamedTuple):
+    """The window after one slide."""
+
+    slide: int
+    """The slide's index."""
+    ranking: Ranking
+    utility: int
+    gross_utility: int
+    unchanged: bool = False
+    """True only if the itemsets are known to be the previous slide's, in any order."""
+    advice: str | None = None
+    """Set when a limit cut the answer short."""
+    exact_to_length: int | None = None
+    candidates: Mapping[str, int] | None = None
+    latent: Ranking | None = None
+
+
+class Miner(Protocol):
+    """Keeps one source's window, which starts empty, and mines it as it moves."""
+
+    def slide(self, arriving: Baskets, slides: Slides, items: Items) -> Iterator[Answer]:
+        """Make each slide in turn, taking the baskets that enter from `arriving`, and answer it.
+
+        The miner may keep `arriving`. With `emit = "changes"` it may pass over a slide whose itemsets
+        are the previous slide's, unless it is the call's last or the next one's differ; and answers that
+        are `unchanged` need no details. A miner whose iterator was not run to its end is not used again.
+        """
+        ...
