@@ -1,0 +1,240 @@
+"""Results on the wire: one message, or several parts when one record cannot hold it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, structs
+
+from mhui_stream.errors import InputError
+from mhui_stream.model import Itemset, Result, Source, Window
+
+SCHEMA = 1
+LARGEST_PART = 900_000
+"""Bytes of key and value, which leaves room under Kafka's default limit of 1 MB for a record."""
+
+_LISTS = ("itemsets", "left", "latent")
+_REMEMBERED_SOURCES = 200_000
+
+Encode = Callable[[Any], bytes]
+_ENCODERS: dict[str, Encode] = {"msgpack": msgspec.msgpack.encode, "json": msgspec.json.encode}
+
+
+class ResultMessage(Struct, omit_defaults=True, gc=False):
+    """One window's itemsets, or one part of them."""
+
+    schema: Literal[1]
+    id: str
+    job: str
+    run: int
+    source: Source
+    window: Window
+    final: bool
+    complete: bool
+    part: Annotated[int, Meta(ge=1)]
+    parts: Annotated[int, Meta(ge=1)]
+    itemsets: list[Itemset]
+    left: list[tuple[str, ...]]
+    advice: str | None = None
+    exact_to_length: int | None = None
+    candidates: dict[str, int] | None = None
+    latent: list[Itemset] | None = None
+    continues: Annotated[bool, Meta(description="This part has more items of the entry before it.")] = False
+    sweep: Annotated[dict[str, Any] | None, Meta(description="In a backtest, the swept settings.")] = None
+
+
+def encode_result(result: Result, format: Literal["msgpack", "json"]) -> list[bytes]:
+    """The values of a result's records, in order. Their key is `result.source_id`."""
+    encode = _ENCODERS[format]
+    message = _message(result)
+    whole = encode(message)
+    if len(whole) + len(result.id) <= LARGEST_PART:
+        return [whole]
+    bare = structs.replace(message, itemsets=[], left=[], latent=None if result.latent is None else [])
+    # The margin is for the part numbers and `continues`.
+    room = max(LARGEST_PART - len(encode(bare)) - len(result.id) - 64, LARGEST_PART // 10)
+    pieces = [
+        {name: rows, "continues": continues}
+        for name in _LISTS
+        for rows, continues in _split(getattr(message, name) or [], encode, room)
+    ]
+    return [
+        encode(structs.replace(bare, part=part, parts=len(pieces), **piece))
+        for part, piece in enumerate(pieces, 1)
+    ] or [whole]
+
+
+def json_line(result: Result, sweep: Mapping[str, Any] | None = None) -> bytes:
+    """A whole result, however large, as one line of JSON."""
+    message = _message(result)
+    if sweep:
+        message.sweep = dict(sweep)
+    return msgspec.json.encode(message) + b"\n"
+
+
+def _message(result: Result) -> ResultMessage:
+    return ResultMessage(
+        1,
+        result.id,
+        result.job,
+        result.run,
+        result.source,
+        result.window,
+        result.final,
+        result.complete,
+        1,
+        1,
+        list(result.itemsets),
+        list(result.left),
+        result.advice,
+        result.exact_to_length,
+        dict(result.candidates) if result.candidates else None,
+        None if result.latent is None else list(result.latent),
+    )
+
+
+def _split(rows: Sequence[Any], encode: Encode, room: int) -> Iterator[tuple[msgspec.Raw, bool]]:
+    """Encoded runs of `rows` that fit in `room`, each with whether it continues the row before it."""
+    if not rows:
+        return
+    encoded = encode(rows)
+    if len(encoded) <= room:
+        yield msgspec.Raw(encoded), False
+    elif len(rows) == 1:
+        for index, piece in enumerate(_split_row(rows[0], encode, room)):
+            yield msgspec.Raw(piece), index > 0
+    else:
+        # Aim a little under, so that few runs need splitting again.
+        count = max(1, int(0.85 * len(rows) * room / len(encoded)))
+        for start in range(0, len(rows), count):
+            yield from _split(rows[start : start + count], encode, room)
+
+
+def _split_row(row: Itemset | tuple[str, ...], encode: Encode, room: int) -> Iterator[bytes]:
+    """One giant basket can make a single itemset larger than a record."""
+    items = row.items if isinstance(row, Itemset) else row
+    encoded = encode([row])
+    if len(encoded) <= room or len(items) == 1:
+        yield encoded
+        return
+    for half in (items[: len(items) // 2], items[len(items) // 2 :]):
+        yield from _split_row(
+            structs.replace(row, items=half) if isinstance(row, Itemset) else half, encode, room
+        )
+
+
+class _Version(Struct):
+    schema: int
+
+
+class _Progress(Struct, gc=False):
+    """How far one source has been read."""
+
+    final: tuple[int, float] = (0, float("-inf"))
+    """The run and the end of its last final window."""
+    provisional: int | None = None
+    """A hash of its last provisional result."""
+
+
+class ResultJoiner:
+    """Turns the output topic's records back into results, each whole and each once."""
+
+    def __init__(self) -> None:
+        self._json = msgspec.json.Decoder(ResultMessage)
+        self._msgpack = msgspec.msgpack.Decoder(ResultMessage)
+        self._progress: dict[tuple[str, int], _Progress] = {}
+        self._forgetting: dict[tuple[str, int], _Progress] = {}
+        self._parts: dict[tuple[str, int], list[ResultMessage]] = {}
+
+    def add(self, value: bytes, partition: int = 0) -> Result | None:
+        """Take a record's value, in either format, and return the result that it completes, if any.
+
+        Repeats, and provisional results that a final has superseded, give None. Pass the record's
+        `partition` if the topic may have grown: a source's results are in order only within one.
+        """
+        message = self._decode(value)
+        source = message.id.rpartition("/")[0], partition
+        progress = self._progress.get(source) or self._remember(source)
+        position = message.run, message.window.end
+        if position <= progress.final:
+            return None
+        if message.parts > 1:
+            if not self._join(source, message):
+                return None
+            value = msgspec.msgpack.encode(message) if not message.final else value
+        if message.final:
+            progress.final = position
+        elif progress.provisional == hash(value):
+            return None
+        else:
+            progress.provisional = hash(value)
+        return Result(
+            message.id,
+            message.job,
+            message.run,
+            message.source,
+            message.window,
+            message.final,
+            message.complete,
+            message.itemsets,
+            message.left,
+            message.advice,
+            message.exact_to_length,
+            message.candidates or {},
+            message.latent,
+        )
+
+    def _decode(self, value: bytes) -> ResultMessage:
+        is_json = value[:1] in b"{ \t\r\n"
+        try:
+            return self._json.decode(value) if is_json else self._msgpack.decode(value)
+        except (ValueError, RecursionError) as error:
+            problem = f"not a result of mhui-stream ({error})"
+        try:
+            schema = (msgspec.json if is_json else msgspec.msgpack).decode(value, type=_Version).schema
+        except (ValueError, RecursionError):
+            schema = SCHEMA
+        if schema > SCHEMA:
+            problem = f"a result of schema {schema}, and this version reads {SCHEMA}: upgrade mhui-stream"
+        raise InputError(f"the record is {problem}")
+
+    def _remember(self, source: tuple[str, int]) -> _Progress:
+        """Two generations bound the memory when keys come and go, at no cost to those that stay."""
+        if len(self._progress) >= _REMEMBERED_SOURCES:
+            self._forgetting, self._progress = self._progress, {}
+        progress = self._progress[source] = self._forgetting.pop(source, None) or _Progress()
+        return progress
+
+    def _join(self, source: tuple[str, int], message: ResultMessage) -> bool:
+        """Keep a part. If it is the last, give it the rows of them all and return True."""
+        if message.part == 1:
+            self._parts[source] = []
+        parts = self._parts.get(source)
+        if parts is None or message.part > len(parts) + 1 or (parts and _differ(parts[0], message)):
+            self._parts.pop(source, None)  # reading began, or went on, in the middle of a result
+            return False
+        parts[message.part - 1 :] = [message]
+        if message.part < message.parts:
+            return False
+        del self._parts[source]
+        for name in _LISTS:
+            if getattr(message, name) is not None:
+                setattr(message, name, _join_rows(parts, name))
+        return True
+
+
+def _differ(first: ResultMessage, later: ResultMessage) -> bool:
+    return any(getattr(first, name) != getattr(later, name) for name in ("run", "window", "final", "parts"))
+
+
+def _join_rows(parts: list[ResultMessage], name: str) -> list[Any]:
+    rows: list[Any] = []
+    for part in parts:
+        more = getattr(part, name) or []
+        if not (more and rows and part.continues):
+            rows += more
+        elif name == "left":
+            rows[-1] += more[0]
+        else:
+            rows[-1] = structs.replace(rows[-1], items=rows[-1].items + more[0].items)
+    return rows

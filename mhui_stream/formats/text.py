@@ -1,0 +1,45 @@
+"""Values as a person reads them."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from mhui_stream.model import Source, Window
+
+
+def printable(text: str) -> str:
+    """Show control characters as escapes, so that data cannot drive a terminal or start a line."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def bundle_name(items: Iterable[str], labels: Mapping[str, str]) -> str:
+    return " + ".join(labels.get(item) or item for item in items)
+
+
+def source_name(source: Source) -> str:
+    """Empty for the only source of a file or of the global scope."""
+    place = "" if source.topic is None else f"{source.topic}/{source.partition}"
+    if source.key is None:
+        return place
+    return f"{source.key} ({place})" if place else source.key
+
+
+def window_name(window: Window, timezone: str) -> str:
+    """A window's span. One of whole days names its last day, not the midnight after it."""
+    if window.kind == "count":
+        return f"transactions {window.start + 1:,} to {window.end:,}" if window.end else "no transactions"
+    epoch = datetime.fromtimestamp(0, ZoneInfo("UTC"))
+    start, end = (
+        (epoch + timedelta(milliseconds=time)).astimezone(ZoneInfo(timezone))
+        for time in (window.start, window.end)
+    )
+    if start.time() == end.time() == datetime.min.time():
+        first, last = start.date(), end.date() - timedelta(days=1)
+        return f"{first}" if first == last else f"{first} to {last}"
+    clock = "%H:%M:%S" if start.second or end.second else "%H:%M"
+    day = "" if start.date() == end.date() else "%Y-%m-%d "
+    return f"{start:%Y-%m-%d {clock}} to {end:{day}{clock} %Z}"
