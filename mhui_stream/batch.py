@@ -68,6 +68,19 @@ class Batch:
         )
 
 
+NO_TRANSACTIONS = Batch(
+    names=(),
+    starts=np.zeros(1, np.int64),
+    items=np.empty(0, np.int32),
+    amounts=np.empty(0, np.int64),
+    times=np.empty(0, np.int64),
+    stated=np.empty(0, np.bool_),
+    ids=np.empty((0, 2), np.uint64),
+    key_names=(None,),
+    keys=np.empty(0, np.int32),
+)
+
+
 @kernel
 def select_lines(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """For a selection of rows: their new `starts`, and where each of their lines was."""
@@ -79,3 +92,14 @@ def select_lines(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
         for step in range(starts[row + 1] - starts[row]):
             lines[selected[index] + step] = starts[row] + step
     return selected, lines
+
+
+def own_names(names: Sequence[str], codes: Codes) -> tuple[list[str], Codes]:
+    """The names that `codes` uses, and the codes as indexes into those."""
+    if len(codes) * 16 < len(names):  # sorting a few codes is quicker than a pass over every name
+        used, local = np.unique(codes, return_inverse=True)
+    else:
+        seen = np.zeros(len(names), np.bool_)
+        seen[codes] = True
+        used, local = np.flatnonzero(seen).astype(np.int32), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
+    return list(map(names.__getitem__, used.tolist())), local.astype(np.int32, copy=False)

@@ -30,6 +30,12 @@ def milliseconds(duration: str, key: str) -> int:
     return int(total)
 
 
+def spell_duration(milliseconds: int) -> str:
+    """A duration in the largest unit, up to days, that it is a whole number of."""
+    unit = next(unit for unit, size in _UNITS.items() if size <= DAY and milliseconds % size == 0)
+    return f"{milliseconds // _UNITS[unit]}{unit}"
+
+
 def exact(number: float) -> Fraction:
     """The decimal that was written, rather than the binary fraction nearest to it."""
     return Fraction(repr(number))
