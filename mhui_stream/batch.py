@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhui_stream.arrays import Bools, Codes, Ints, Words
 from mhui_stream.compiled import kernel
@@ -96,10 +97,12 @@ def select_lines(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
 
 def own_names(names: Sequence[str], codes: Codes) -> tuple[list[str], Codes]:
     """The names that `codes` uses, and the codes as indexes into those."""
+    used: NDArray[np.integer[Any]]
+    local: NDArray[np.integer[Any]]
     if len(codes) * 16 < len(names):  # sorting a few codes is quicker than a pass over every name
         used, local = np.unique(codes, return_inverse=True)
     else:
         seen = np.zeros(len(names), np.bool_)
         seen[codes] = True
-        used, local = np.flatnonzero(seen).astype(np.int32), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
+        used, local = np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
     return list(map(names.__getitem__, used.tolist())), local.astype(np.int32, copy=False)

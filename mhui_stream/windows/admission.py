@@ -77,7 +77,7 @@ def admit(
             original = slots[slot]
 
         if rules.by_count:
-            position = first_open = sources.count[source]
+            position = first_open = sources.arrived[source]
         else:
             position = new.units[index]
             first_open = clock[OPEN] if rules.longest_step else max(clock[OPEN], new.opens[index])
@@ -104,7 +104,7 @@ def admit(
         else:
             enters = max(first_open, position)
             flags = LATE if enters > position else 0
-            sources.count[source] += 1
+            sources.arrived[source] += 1
 
         rows.position[row], rows.enters[row] = position, enters
         rows.leaves[row] = enters if withdraws else position + rules.span

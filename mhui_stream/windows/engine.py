@@ -57,7 +57,7 @@ class Engine(Intake):
     @property
     def unfilled(self) -> int:
         """How many sources have a count window that has never been full."""
-        return int(np.sum(self.ledger.sources.count < self.ledger.span)) if self._rules.by_count else 0
+        return int(np.sum(self.ledger.sources.arrived < self.ledger.span)) if self._rules.by_count else 0
 
     def feed(self, batch: Batch) -> Admission:
         return self._admit(batch)[0]
@@ -105,7 +105,7 @@ class Engine(Intake):
 
     def _publish(self) -> Generator[Result, None, None]:
         sources, by_count = self.ledger.sources, self._rules.by_count
-        while len(ready := np.flatnonzero(sources.due < (sources.count if by_count else self.clock[OPEN]))):
+        while len(ready := np.flatnonzero(sources.due < (sources.arrived if by_count else self.clock[OPEN]))):
             self._deal()
             stop = int(self.clock[OPEN])
             if len(ready) > 1 and not by_count:
@@ -113,7 +113,7 @@ class Engine(Intake):
                 ready = ready[sources.due[ready] < stop]
             for number in self._by_key(ready):
                 series, start = self.series[number], int(sources.due[number])
-                until = int(sources.count[number]) if by_count else stop
+                until = int(sources.arrived[number]) if by_count else stop
                 for result in self._finals.advance(series, start, until, self._since):
                     self._note_progress(number)
                     yield result

@@ -127,7 +127,7 @@ class Intake:
     def _horizons(self) -> Ints:
         """For each source, the first window whose rows are still needed."""
         sources = self.ledger.sources
-        return sources.count - 1 if self._rules.by_count else np.full(len(sources.due), self.clock[OPEN])
+        return sources.arrived - 1 if self._rules.by_count else np.full(len(sources.due), self.clock[OPEN])
 
     def _tidy(self) -> None:
         self.ledger.keep(self.live_rows())

@@ -185,7 +185,7 @@ class Ledger:
         """Work out from restored rows what follows from them: corrections, and each source's count."""
         self.reserve(0, 0, with_ids=bool(self.rows.identity[: self.count, 0].any()))
         np.maximum.at(
-            self.sources.count, self.rows.source[: self.count], self.rows.position[: self.count] + 1
+            self.sources.arrived, self.rows.source[: self.count], self.rows.position[: self.count] + 1
         )
 
     def _grow(self, name: str, used: int, size: int) -> None:

@@ -42,7 +42,7 @@ class Rows(NamedTuple):
 class Sources(NamedTuple):
     """What admission and publishing share about each source."""
 
-    count: Ints
+    arrived: Ints
     """The next ordinal, for count windows."""
     due: Ints
     """The next window to look at."""

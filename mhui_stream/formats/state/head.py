@@ -80,6 +80,6 @@ def check_settings(stored: Mapping[str, str | int], job: Job) -> None:
     ]
     if changes:
         raise StateError(
-            f"the stored windows were made under other settings: {'; '.join(changes)}. Put the old value back, "
-            "give the job a new name, or start it over with `mhui-stream reset`."
+            f"the stored windows were made under other settings: {'; '.join(changes)}. Put the old value "
+            "back, give the job a new name, or start it over with `mhui-stream reset`."
         )

@@ -1,0 +1,115 @@
+"""Seeded random jobs and streams, and the means to put them through the engine."""
+
+import numpy as np
+
+from mhui_stream.batch import Batch
+from mhui_stream.digests import digests_of
+from mhui_stream.job import build_job
+from tests.windows.reference import DAY, Record
+
+HOUR = 3_600_000
+CLOCK_CHANGES = [1_711_760_400_000, 1_729_904_400_000]  # a day before London's, in spring and autumn 2024
+WEIGHTS = {item: weight for item, weight in zip("abcdefg", (30, 60, 20, 80, 40, 20, 90), strict=True)}
+
+
+def batch_of(records):
+    names = list(dict.fromkeys(item for record in records for item, _ in record.lines))
+    keys = list(dict.fromkeys(record.key for record in records))
+    code = {name: index for index, name in enumerate(names)}
+    return Batch(
+        names=names,
+        starts=np.cumsum([0, *(len(record.lines) for record in records)]),
+        items=np.array([code[item] for record in records for item, _ in record.lines], np.int32),
+        amounts=np.array([amount for record in records for _, amount in record.lines], np.int64),
+        times=np.array([record.time for record in records], np.int64),
+        stated=np.array([record.stated for record in records], np.bool_),
+        ids=digests_of([record.id for record in records]),
+        key_names=keys,
+        keys=np.array([keys.index(record.key) for record in records], np.int32),
+    )
+
+
+def random_conditions(rng):
+    bars = {
+        "min_utility": rng.choice([0.5, 3, 12.5]),
+        "min_share": rng.choice([0.05, 0.25, 0.5]),
+        "min_per_transaction": rng.choice([0.2, 1, 2.5]),
+        "top_k": rng.choice([1, 3, 10]),
+    }
+    filters = {
+        "min_length": 2,
+        "max_length": rng.choice([2, 3]),
+        "min_support": 2,
+        "min_bond": rng.choice([0.2, 0.5]),
+        "closed": True,
+        "include": rng.sample("abc", rng.randint(1, 2)),
+        "exclude": rng.sample("def", rng.randint(1, 2)),
+        "measure": rng.choice(["average_utility", "weighted_support"]),
+    }
+    chosen = rng.sample(sorted(bars.items()), rng.choice([1, 1, 2]))
+    return dict(chosen + [entry for entry in filters.items() if rng.random() < 0.2])
+
+
+def random_job(rng, kind, scope=None):
+    if kind == "count":
+        size = rng.choice([1, 3, 8, 25])
+        window = {"kind": "count", "size": size, "slide": rng.choice([1, rng.randint(1, size)])}
+    else:
+        hours = rng.choice([1, 2, 6, 24, 48])
+        window = {
+            "size": f"{hours * rng.choice([1, 2, 5])}h",
+            "slide": f"{hours}h",
+            "grace": rng.choice(["0s", "5m", f"{hours}h", f"{2 * hours + 1}h"]),
+            "timezone": rng.choice(["UTC", "Europe/London"]),
+        }
+    return build_job(
+        {
+            "name": "shop",
+            "input": {"decimals": 2, "same_id": rng.choice(["distinct", "replace", "keep"])},
+            "window": window | {"scope": scope or rng.choice(["partition", "partition", "key"])},
+            "mine": random_conditions(rng),
+            "output": {"emit": rng.choice(["every", "every", "changes"])},
+        }
+    )
+
+
+def random_stream(rng, job, length):
+    """Sales and returns, with disorder, gaps, mistyped years, retries, corrections and passing items."""
+    step, size = (job.window.step, job.window.length) if job.window.by_time else (HOUR, HOUR)
+    now, records = rng.choice(CLOCK_CHANGES) - rng.randint(0, 3) * step, []
+    lowest, disorder = rng.choice([0, -300]), rng.choice([0, 0.3])
+    for number in range(length):
+        now += rng.choice([0, 0, step // 7, step // 2])
+        if rng.random() < 0.04:
+            now += rng.choice([size + step, size + DAY, size + DAY + 1, 40 * DAY])
+        moment = now - (rng.randint(0, 2 * size + step) if rng.random() < disorder else 0)
+        if rng.random() < 0.015:
+            moment += rng.choice([-1, 1]) * 3650 * DAY
+        items = rng.choices([*"abcdefg", f"new{number // 4}"], k=rng.choice([0, 1, 2, 2, 3, 4, 5]))
+        lines = [(item, rng.choice([100, 100, rng.randint(lowest, 600)])) for item in items]
+        record = Record(lines, moment, rng.random() < 0.9, rng.choice([None, *[str(number)] * 4]))
+        record.key = rng.choice(["north", "north", "south/east", None])
+        if records and rng.random() < 0.2:
+            earlier = rng.choice(records[-12:])
+            record.id, record.key = earlier.id, earlier.key
+            if rng.random() < 0.6:
+                record.lines, record.stated = earlier.lines[::-1], earlier.stated
+                record.time = earlier.time if earlier.stated else record.time
+        records.append(record)
+    return records
+
+
+def random_cuts(rng, records):
+    longest, at = rng.choice([1, 4, 30, len(records)]), 0
+    while at < len(records):
+        size = rng.randint(1, longest)
+        yield records[at : at + size]
+        at += size
+
+
+def write(table, changes):
+    for key, value in changes:
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
