@@ -1,0 +1,208 @@
+"""From the job's `[kafka]` section to clients of both libraries, and from their failures to one message."""
+
+import functools
+import re
+import ssl
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from mhui_stream.errors import ClusterError, JobError
+from mhui_stream.job import Job
+from mhui_stream.job.cluster import resolve
+
+REQUEST_TIMEOUT = 30.0
+CONNECT_TIMEOUT = 10.0
+REFUSAL_TIMEOUT = 2.0
+"""How long to keep trying when every address has already turned us away."""
+
+_DENIED = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+)
+
+
+def client_config(job: Job, **overrides: Any) -> dict[str, Any]:
+    """confluent-kafka's configuration. An override may spell its dots as underscores."""
+    properties = resolve(job.kafka)
+    _check_with_librdkafka(tuple(properties.items()))
+    # librdkafka would print a line for every attempt to connect; failures are reported once, by us.
+    quiet = {} if "debug" in properties else {"log_level": 0}
+    return {"client.id": job.name, **quiet, **properties, "allow.auto.create.topics": False} | {
+        name if name.endswith("_cb") or name == "log_level" else name.replace("_", "."): value
+        for name, value in overrides.items()
+    }
+
+
+def producer_config(job: Job, **overrides: Any) -> dict[str, Any]:
+    """For a producer that writes each record once, to the partition that Java's would choose."""
+    preferred = {
+        "partitioner": "murmur2_random",
+        "message.max.bytes": 100_000_000,  # the topic's own limit decides
+    }
+    return preferred | client_config(job, **{"enable.idempotence": True, "acks": "all", **overrides})
+
+
+def consumer_config(job: Job, **overrides: Any) -> dict[str, Any]:
+    """For a consumer that is assigned its partitions, sees committed records only and commits nothing."""
+    preferred = {
+        "fetch.wait.max.ms": 100,
+        "fetch.queue.backoff.ms": 5,  # by default a full queue stops fetching for a second
+    }
+    needed = {
+        "group.id": f"{job.name}-reader",
+        "isolation.level": "read_committed",
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "auto.offset.reset": "error",
+    }
+    return preferred | client_config(job, **(needed | overrides))
+
+
+def bootstrap_servers(job: Job) -> list[str]:
+    """Each as `host:port`."""
+    return resolve(job.kafka)["bootstrap.servers"].split(",")
+
+
+def faust_credentials(job: Job) -> Any:
+    """The same security settings for Faust; None for plaintext."""
+    from faust.auth import SASLCredentials, SSLCredentials
+
+    properties = resolve(job.kafka)
+    context = _tls_context(properties)
+    if "SASL" not in properties["security.protocol"]:
+        return context and SSLCredentials(context)
+    return SASLCredentials(
+        username=properties["sasl.username"],
+        password=properties["sasl.password"],
+        mechanism=properties["sasl.mechanism"],
+        ssl_context=context,
+    )
+
+
+def connect(job: Job) -> AdminClient:
+    """An admin client that the cluster has answered, or within seconds the reason why there is none."""
+    trouble = Trouble(job)
+    admin = AdminClient(client_config(job, error_cb=trouble))
+    started = time.monotonic()
+    cluster = admin.describe_cluster(request_timeout=CONNECT_TIMEOUT)
+    while not cluster.done():
+        admin.poll(0.005)
+        if trouble.refused or (trouble.all_down and time.monotonic() - started > REFUSAL_TIMEOUT):
+            raise trouble.error()
+    if cluster.exception():
+        raise trouble.error()
+    return admin
+
+
+class Trouble:
+    """A client's `error_cb`: it remembers what went wrong with the connections, to tell it once."""
+
+    def __init__(self, job: Job) -> None:
+        self._properties = resolve(job.kafka)
+        self._last: KafkaError | None = None
+        self.all_down = False
+        self.refused = False
+        """Whether the credentials or certificates failed, which trying again will not cure."""
+
+    def __call__(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self.all_down = True
+        elif not self.refused:
+            self._last = error
+            self.refused = error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)
+
+    def clear(self) -> None:
+        self._last, self.all_down, self.refused = None, False, False
+
+    def error(self) -> ClusterError:
+        servers, protocol = self._properties["bootstrap.servers"], self._properties["security.protocol"]
+        code, detail = (self._last.code(), self._last.str()) if self._last else (None, "no answer")
+        detail = re.sub(r"^\S+://\S+ |^\S+/\w+: | \(after \d+ms in state.*", "", detail)
+        detail = _redact(detail, self._properties).rstrip(".")
+        if code == KafkaError._AUTHENTICATION:
+            problem, keys = "Kafka at {} refused the credentials", "sasl.username, password and mechanism"
+        elif code == KafkaError._SSL:
+            problem, keys = "TLS with Kafka at {} failed", "ssl.ca.location and the client's certificate"
+        else:
+            problem, keys = (
+                "cannot reach Kafka at {}",
+                f"bootstrap.servers and security.protocol ({protocol})",
+            )
+        return ClusterError(f"{problem.format(servers)}: {detail}. Check {keys} in the job's [kafka].")
+
+
+@contextmanager
+def explained(action: str) -> Iterator[None]:
+    """Report a failed request as "could not `action`"."""
+    try:
+        yield
+    except KafkaException as failure:
+        raise cluster_error(action, failure.args[0]) from None
+
+
+def cluster_error(action: str, error: KafkaError) -> ClusterError:
+    hint = (
+        " `mhui-stream topics acls` lists the rights that the job needs." if error.code() in _DENIED else ""
+    )
+    return ClusterError(f"could not {action}: {error.str().rstrip('.')}.{hint}")
+
+
+@functools.cache
+def _check_with_librdkafka(pairs: tuple[tuple[str, str], ...]) -> None:
+    """Have librdkafka judge the names and values, with no address to connect to."""
+    properties = dict(pairs)
+    _tls_context(properties)
+    try:
+        Producer({**properties, "bootstrap.servers": "", "log_level": 0, "enable.idempotence": True})
+    except (KafkaException, TypeError, ValueError) as failure:
+        reason = failure.args[0].str() if isinstance(failure, KafkaException) else str(failure)
+        raise JobError(f"[kafka] takes librdkafka's properties: {_redact(reason, properties)}") from None
+
+
+def _tls_context(properties: Mapping[str, str]) -> ssl.SSLContext | None:
+    if "SSL" not in properties["security.protocol"]:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    verified = properties.get("enable.ssl.certificate.verification") != "false"
+    context.check_hostname = verified and properties.get("ssl.endpoint.identification.algorithm") != "none"
+    context.verify_mode = ssl.CERT_REQUIRED if verified else ssl.CERT_NONE
+    if not properties.keys() & {"ssl.ca.location", "ssl.ca.pem"}:
+        context.load_default_certs()
+    for name, value in properties.items():
+        try:
+            match name:
+                case "ssl.ca.location" if Path(value).is_dir():
+                    context.load_verify_locations(capath=value)
+                case "ssl.ca.location":
+                    context.load_verify_locations(cafile=value)
+                case "ssl.ca.pem":
+                    context.load_verify_locations(cadata=value)
+                case "ssl.crl.location":
+                    context.load_verify_locations(cafile=value)
+                    context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+                case "ssl.cipher.suites":
+                    context.set_ciphers(value)
+                case "ssl.certificate.location":
+                    name += ", ssl.key.location or ssl.key.password"
+                    # With no password at all, OpenSSL would stop to ask for one on the terminal.
+                    password = properties.get("ssl.key.password", "")
+                    context.load_cert_chain(value, properties["ssl.key.location"], password)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise JobError(f"kafka.{name} cannot be used (files must be PEM): {reason}") from None
+    return context
+
+
+def _redact(text: str, properties: Mapping[str, str]) -> str:
+    for name, value in properties.items():
+        if name.endswith("password") and value:
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
+    return text

@@ -1,0 +1,149 @@
+"""Reading topics from outside the job: committed records only, with no group and no offsets stored."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, cast
+
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, Message, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from mhui_stream.errors import ClusterError, InputError
+from mhui_stream.job import Job
+from mhui_stream.kafka.connection import (
+    REQUEST_TIMEOUT,
+    Trouble,
+    cluster_error,
+    connect,
+    consumer_config,
+    explained,
+)
+from mhui_stream.kafka.topics import count_partitions
+from mhui_stream.model import Result
+
+BATCH = 10_000
+
+log = logging.getLogger(__name__)
+
+
+class Span(NamedTuple):
+    """A half-open range of one partition's offsets."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int
+
+
+def find_spans(admin: AdminClient, topic: str) -> list[Span]:
+    """What each partition of a topic holds now, up to its first transaction that is still open."""
+    count = count_partitions(admin, topic)
+    if not count:
+        raise ClusterError(f"topic {topic} does not exist. `mhui-stream topics apply` creates it.")
+
+    def offsets(which: OffsetSpec) -> list[int]:
+        found = admin.list_offsets(
+            {TopicPartition(topic, partition): which for partition in range(count)},
+            isolation_level=IsolationLevel.READ_COMMITTED,
+            request_timeout=REQUEST_TIMEOUT,
+        )
+        return [found[TopicPartition(topic, partition)].result().offset for partition in range(count)]
+
+    with explained(f"find the ends of topic {topic}"):
+        starts, ends = offsets(OffsetSpec.earliest()), offsets(OffsetSpec.latest())  # type: ignore[no-untyped-call]
+    return [Span(topic, partition, starts[partition], ends[partition]) for partition in range(count)]
+
+
+def read_spans(
+    job: Job, spans: Sequence[Span], follow: bool = False, batch: int = BATCH, **tuning: Any
+) -> Iterator[list[Message]]:
+    """The records of some spans of one topic, in lists that may be empty. `follow` goes past the ends."""
+    ends = {span.partition: span.end for span in spans if follow or span.start < span.end}
+    if not ends:
+        return
+    topic, trouble = spans[0].topic, Trouble(job)
+    # The last offsets may be transaction markers or aborted records, so only the broker can tell the end.
+    config = consumer_config(job, error_cb=trouble, enable_partition_eof=not follow, **tuning)
+    with closing(Consumer(config)) as consumer:
+        consumer.assign([TopicPartition(*span[:3]) for span in spans if span.partition in ends])
+        heard, warned = time.monotonic(), False
+        while ends:
+            records = consumer.consume(batch, 0.02)
+            if records:
+                heard, warned = time.monotonic(), False
+                trouble.clear()
+            elif trouble.refused or (not follow and time.monotonic() - heard > REQUEST_TIMEOUT):
+                raise trouble.error()
+            elif follow and trouble.all_down and not warned:
+                log.warning("Kafka is away; waiting for it.")
+                warned = True
+            if any(map(Message.error, records)) or (not follow and _may_end(records, ends)):
+                records = list(_sift(records, topic, ends, follow))
+            yield records
+
+
+def _may_end(records: list[Message], ends: dict[int, int]) -> bool:
+    """A quick test that spares most batches a look at each record."""
+    if not records or len(ends) > 1 or set(map(Message.partition, records)) != ends.keys():
+        return bool(records)
+    return cast(int, records[-1].offset()) + 1 >= min(ends.values())
+
+
+def _sift(records: list[Message], topic: str, ends: dict[int, int], follow: bool) -> Iterator[Message]:
+    """Drop events and records past the end, and take the partitions that are done out of `ends`."""
+    for record in records:
+        partition, offset, error = cast(int, record.partition()), cast(int, record.offset()), record.error()
+        if error is None:
+            if follow or offset < ends.get(partition, 0):
+                yield record
+            if not follow and offset + 1 >= ends.get(partition, 0):
+                ends.pop(partition, None)
+        elif error.code() == KafkaError._PARTITION_EOF:
+            ends.pop(partition, None)
+        elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise ClusterError(
+                f"records of {topic}, partition {partition}, were deleted before they were read"
+            )
+        elif (
+            error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED
+        ):  # librdkafka asks for a group we never use
+            raise cluster_error(f"read topic {topic}", error)
+
+
+def read_results(
+    job: Job,
+    from_start: bool = False,
+    until_end: bool = False,
+    stop: threading.Event | None = None,
+    recent: int = 0,
+    every_job: bool = False,
+) -> Iterator[Result]:
+    """The job's published results: whole, each once, and none that a final has superseded.
+
+    Unless `from_start`, it begins `recent` offsets before the end of each partition.
+    Jobs may share an output topic; `every_job` gives the others' results too.
+    """
+    from mhui_stream.formats.results import ResultJoiner
+
+    topic, joiner, prefix = job.output.topic, ResultJoiner(), f"{job.name}/".encode()
+    spans = find_spans(connect(job), topic)
+    if not from_start:
+        spans = [span._replace(start=max(span.start, span.end - recent)) for span in spans]
+    for records in read_spans(job, spans, follow=not until_end):
+        if stop is not None and stop.is_set():
+            return
+        for record in records:
+            value = record.value()
+            if value is None or not (every_job or (record.key() or b"").startswith(prefix)):
+                continue
+            try:
+                result = joiner.add(value, record.partition() or 0)
+            except InputError as error:
+                log.warning(
+                    "Skipped %s/%s at offset %s: %s", topic, record.partition(), record.offset(), error
+                )
+                continue
+            if result is not None:
+                yield result
