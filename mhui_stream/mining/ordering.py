@@ -1,0 +1,173 @@
+"""Itemsets as columns, and a result's order: value descending, then fewer items, then names."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mhui_stream.arrays import Codes, Ints
+from mhui_stream.compiled import inline, lean_kernel
+
+
+class Candidates(NamedTuple):
+    """Distinct itemsets with their exact figures."""
+
+    starts: Ints
+    """Itemset `c` has the items from `starts[c]` up to `starts[c + 1]`; the first is 0."""
+    items: Codes
+    utility: Ints
+    """The sum, even where the job's measure is an average."""
+    support: Ints
+
+
+def new_candidates(count: int, items: int) -> Candidates:
+    """Room for `count` itemsets with `items` items in all."""
+    starts = np.empty(count + 1, np.int64)
+    starts[0] = 0
+    return Candidates(starts, np.empty(items, np.int32), np.empty(count, np.int64), np.empty(count, np.int64))
+
+
+NO_CANDIDATES = new_candidates(0, 0)
+
+
+def join(parts: Sequence[Candidates]) -> Candidates:
+    parts = [part for part in parts if len(part.utility)]
+    if len(parts) < 2:
+        return parts[0] if parts else NO_CANDIDATES
+    offsets = np.cumsum([0, *(part.starts[-1] for part in parts)])
+    starts = [part.starts[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
+    _, items, utility, support = zip(*parts, strict=True)
+    return Candidates(
+        np.concatenate([*starts, offsets[-1:]]), *map(np.concatenate, (items, utility, support))
+    )
+
+
+def take(found: Candidates, rows: Ints) -> Candidates:
+    """The itemsets at `rows`, in that order."""
+    taken = new_candidates(len(rows), _count_items(found.starts, rows))
+    _copy_rows(found, rows, taken)
+    return taken
+
+
+def best_first(found: Candidates, rank: Codes, average: bool) -> Ints:
+    """The rows of `found` in a result's order. Each itemset's items must be in name order."""
+    keys = np.empty(len(found.utility), np.int64)
+    row_bits = len(keys).bit_length()
+    _write_keys(found, rank, average, row_bits, keys)
+    keys.sort()
+    _settle_ties(found, rank, average, row_bits, keys)
+    return keys
+
+
+@inline
+def compare_values(utility: int, length: int, other_utility: int, other_length: int, average: bool) -> int:
+    """Positive, zero or negative as the first value is larger, equal or smaller."""
+    if not average:
+        return utility - other_utility
+    # Multiplying the utilities out could overflow; multiplying the remainders cannot.
+    whole = utility // length - other_utility // other_length
+    return whole if whole else utility % length * other_length - other_utility % other_length * length
+
+
+@inline
+def comes_before(found: Candidates, rank: Codes, average: bool, row: int, other: int) -> bool:
+    start, other_start = found.starts[row], found.starts[other]
+    length, other_length = found.starts[row + 1] - start, found.starts[other + 1] - other_start
+    lead = compare_values(found.utility[row], length, found.utility[other], other_length, average)
+    if lead or length != other_length:
+        return bool(lead > 0 or (lead == 0 and length < other_length))
+    for place in range(length):
+        item, other_item = found.items[start + place], found.items[other_start + place]
+        if item != other_item:
+            return bool(rank[item] < rank[other_item])
+    return False
+
+
+@inline
+def next_gap(gap: int) -> int:
+    """The gaps of a Shell sort, from the length down to 1 and then 0. It needs no memory and little code."""
+    return gap * 4 // 11 | 1 if gap > 12 else int(gap > 1)
+
+
+@lean_kernel
+def sort_items(starts: Ints, items: Codes, rank: Codes) -> None:
+    """Put each itemset's items in name order."""
+    for row in range(len(starts) - 1):
+        for end in range(starts[row] + 1, starts[row + 1]):
+            item, place = items[end], end
+            while place > starts[row] and rank[items[place - 1]] > rank[item]:
+                items[place] = items[place - 1]
+                place -= 1
+            items[place] = item
+
+
+@inline
+def _width(number: int) -> int:
+    bits = 0
+    while number >> bits:
+        bits += 1
+    return bits
+
+
+@lean_kernel
+def _write_keys(found: Candidates, rank: Codes, average: bool, row_bits: int, keys: Ints) -> None:
+    """Pack as much of the order as fits above each row's number: value, length and first names."""
+    highest = longest = 0
+    for row in range(len(keys)):
+        highest = max(highest, found.utility[row])
+        longest = max(longest, found.starts[row + 1] - found.starts[row])
+    spare = 63 - row_bits - _width(highest)
+    length_bits, name_bits = _width(longest), max(1, _width(len(rank)))
+    names = min((spare - length_bits) // name_bits, longest)
+    for row in range(len(keys)):
+        start, length = found.starts[row], found.starts[row + 1] - found.starts[row]
+        utility = max(found.utility[row], 0)
+        key = (highest - (utility // length if average else utility)) >> max(0, -spare)
+        if names >= 0 and not average and utility:
+            key = key << length_bits | length
+            for place in range(names):
+                key = key << name_bits | np.int64(rank[found.items[start + min(place, length - 1)]])
+        elif names >= 0 and not average:
+            key <<= length_bits + names * name_bits
+        keys[row] = key << row_bits | row
+
+
+@lean_kernel
+def _settle_ties(found: Candidates, rank: Codes, average: bool, row_bits: int, keys: Ints) -> None:
+    """Turn sorted keys into rows, and sort each run that its keys did not tell apart."""
+    first = 0
+    while first < len(keys):
+        key, stop = keys[first] >> row_bits, first
+        while stop < len(keys) and keys[stop] >> row_bits == key:
+            keys[stop] &= (1 << row_bits) - 1
+            stop += 1
+        gap = next_gap(stop - first)
+        while gap:
+            for end in range(first + gap, stop):
+                row, place = keys[end], end
+                while place - gap >= first and comes_before(found, rank, average, row, keys[place - gap]):
+                    keys[place] = keys[place - gap]
+                    place -= gap
+                keys[place] = row
+            gap = next_gap(gap)
+        first = stop
+
+
+@lean_kernel
+def _count_items(starts: Ints, rows: Ints) -> int:
+    items = 0
+    for row in rows:
+        items += starts[row + 1] - starts[row]
+    return items
+
+
+@lean_kernel
+def _copy_rows(found: Candidates, rows: Ints, taken: Candidates) -> None:
+    end = 0
+    for index, row in enumerate(rows):
+        for place in range(found.starts[row], found.starts[row + 1]):
+            taken.items[np.uint64(end)] = found.items[np.uint64(place)]
+            end += 1
+        taken.starts[index + 1] = end
+        taken.utility[index] = found.utility[row]
+        taken.support[index] = found.support[row]

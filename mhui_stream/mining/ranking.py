@@ -1,0 +1,139 @@
+"""From exact candidates, in any order, to a result's ranking."""
+
+import numpy as np
+
+from mhui_stream.arrays import Bools, Floats, Ints
+from mhui_stream.compiled import lean_kernel
+from mhui_stream.mining.figures import measure
+from mhui_stream.mining.interface import Baskets, Items, Ranking
+from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, best_first, sort_items, take
+from mhui_stream.mining.records import Records
+from mhui_stream.mining.rules import Bar, Rules, least, least_utility
+from mhui_stream.mining.vertical import tid_lists
+
+NO_RANKING = Ranking(*NO_CANDIDATES, np.empty(0), np.empty(0))
+
+
+def meeting(found: Candidates, baskets: Baskets, items: Items, rules: Rules, bar: Bar) -> Candidates:
+    """The candidates that meet every condition, for methods that cannot check them as they search."""
+    passes = np.empty(len(found.utility), np.bool_)
+    _check(found, items.wanted, rules, bar, passes)
+    found = take(found, np.flatnonzero(passes))
+    sort_items(found.starts, found.items, items.rank)
+    if rules.bonded and len(found.utility):
+        holding_any = measure(baskets, found.starts, found.items, len(items.rank))["holding_any"]
+        _check_bonds(found.support, holding_any.copy(), rules.min_bond, passes)
+        found = take(found, np.flatnonzero(passes[: len(found.utility)]))
+    if rules.closed and len(found.utility):
+        found = take(found, np.flatnonzero(_are_closed(found, baskets)))
+    return found
+
+
+def ranked(
+    found: Candidates, baskets: Baskets, items: Items, average: bool, most: int, details: bool
+) -> Ranking:
+    """The best `most` of the candidates, whose items are in name order."""
+    if not len(found.utility):
+        return NO_RANKING
+    found = take(found, best_first(found, items.rank, average)[:most])
+    return describe(
+        found, measure(baskets, found.starts, found.items, len(items.rank)) if details else None, average
+    )
+
+
+def describe(found: Candidates, figures: Records | None, average: bool) -> Ranking:
+    """Work out what a result shows of itemsets that are in order."""
+    value = found.utility
+    if average:
+        value = np.empty_like(value)
+        _round_averages(found, value)
+    bond, largest_share = np.zeros(len(value)), np.zeros(len(value))
+    if figures is not None:
+        _round_details(figures, bond, largest_share)
+    return Ranking(found.starts, found.items, value, found.support, bond, largest_share)
+
+
+@lean_kernel
+def _round_averages(found: Candidates, value: Ints) -> None:
+    for row in range(len(value)):
+        length = found.starts[row + 1] - found.starts[row]
+        whole, rest = divmod(found.utility[row], length)
+        value[row] = whole + (2 * rest + (whole & 1) > length)
+
+
+@lean_kernel
+def _round_details(figures: Records, bond: Floats, largest_share: Floats) -> None:
+    for row in range(len(figures)):
+        figure = figures[row]
+        bond[row] = np.rint(figure.support / max(figure.holding_any, 1) * 10_000) / 10_000
+        largest_share[row] = np.rint(figure.largest / max(figure.positive, 1) * 10_000) / 10_000
+
+
+@lean_kernel
+def _check(found: Candidates, wanted: Bools, rules: Rules, bar: Bar, passes: Bools) -> None:
+    for row in range(len(passes)):
+        length = found.starts[row + 1] - found.starts[row]
+        included = not rules.needs_wanted
+        for place in range(found.starts[row], found.starts[row + 1]):
+            included |= wanted[found.items[place]]
+        passes[row] = (
+            included
+            and rules.min_length <= length <= rules.max_length
+            and found.support[row] >= rules.min_support
+            and found.utility[row] >= least_utility(bar, rules.average, length)
+        )
+
+
+@lean_kernel
+def _check_bonds(support: Ints, holding_any: Ints, min_bond: Bar, passes: Bools) -> None:
+    for row in range(len(support)):
+        passes[row] = support[row] >= least(min_bond, holding_any[row])
+
+
+def _are_closed(found: Candidates, baskets: Baskets) -> Bools:
+    lists = tid_lists(baskets)
+    closed = np.empty(len(found.utility), np.bool_)
+    numbers = np.searchsorted(lists.codes, found.items)
+    line_numbers = np.searchsorted(lists.codes, baskets.items[baskets.starts[0] : baskets.starts[-1]])
+    scratch = np.zeros((2, len(lists.codes)), np.int64)
+    starts = baskets.starts - baskets.starts[0]
+    _check_closed(found, numbers, lists.starts, lists.baskets, starts, line_numbers, scratch, closed)
+    return closed
+
+
+@lean_kernel
+def _check_closed(
+    found: Candidates,
+    numbers: Ints,
+    list_starts: Ints,
+    holders: Ints,
+    starts: Ints,
+    line_numbers: Ints,
+    scratch: Ints,
+    closed: Bools,
+) -> None:
+    """Intersect the baskets that hold each itemset, until nothing but the itemset is left."""
+    member_of, last_shared = scratch[0], scratch[1]
+    turn = 0
+    for row in range(len(closed)):
+        members = numbers[found.starts[row] : found.starts[row + 1]]
+        rarest = members[0]
+        for item in members:
+            member_of[item] = row + 1
+            if list_starts[item + 1] - list_starts[item] < list_starts[rarest + 1] - list_starts[rarest]:
+                rarest = item
+        shared = 0
+        for basket in holders[list_starts[rarest] : list_starts[rarest + 1]]:
+            lines, held = line_numbers[starts[basket] : starts[basket + 1]], 0
+            for item in lines:
+                held += member_of[item] == row + 1
+            if held == len(members):
+                is_first, shared = shared == 0, 0
+                turn += 1
+                for item in lines:
+                    if is_first or last_shared[item] == turn - 1:
+                        last_shared[item] = turn
+                        shared += 1
+                if shared == len(members):
+                    break
+        closed[row] = shared == len(members)

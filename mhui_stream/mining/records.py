@@ -1,0 +1,16 @@
+"""Arrays of records, which let kernels name fields and keep them together in the cache."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Record = Any
+"""One element of such an array. It is a view: setting a field changes the array."""
+
+Records = NDArray[Any]
+
+
+def record(**fields: type) -> np.dtype[Any]:
+    """The type of a record whose fields are attributes, with the JIT on or off."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))

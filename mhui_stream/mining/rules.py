@@ -1,0 +1,111 @@
+"""A job's conditions in the exact, integer form that kernels compare with."""
+
+from fractions import Fraction
+from math import lcm
+from typing import NamedTuple
+
+from mhui_stream.compiled import inline
+from mhui_stream.job.mine import Mining
+from mhui_stream.job.values import exact
+
+MAX_WINDOW_AMOUNT = 2**62
+"""The most that a window's absolute amounts may add up to. No sum or bound is larger."""
+
+UNREACHABLE = MAX_WINDOW_AMOUNT + 1
+
+MAX_COUNT = 2**31 - 1
+"""No itemset has more items than this, and no window more baskets."""
+
+
+class Bar(NamedTuple):
+    """What a quotient, such as an average or a bond, must reach: `whole + numerator / denominator`."""
+
+    whole: int
+    numerator: int = 0
+    denominator: int = 1
+    strict: int = 0
+    """1 if the quotient must be larger, not just as large."""
+
+
+def bar_at(numerator: int, denominator: int) -> Bar:
+    """The bar that the same quotients pass as pass this fraction, in numbers that cannot overflow."""
+    whole, numerator = divmod(numerator, denominator)
+    if whole >= UNREACHABLE or not numerator:
+        return Bar(min(whole, UNREACHABLE))
+    if denominator <= MAX_COUNT:
+        return Bar(whole, numerator, denominator)
+    # No quotient of a count lies between the fraction and its nearest neighbour with such a divisor.
+    part = Fraction(numerator, denominator)
+    nearest = part.limit_denominator(MAX_COUNT)
+    return Bar(whole, nearest.numerator, nearest.denominator, int(nearest < part))
+
+
+@inline
+def least(bar: Bar, divisor: int) -> int:
+    """The least positive dividend that reaches `bar` when it is divided by `divisor`."""
+    if bar.whole > MAX_COUNT and bar.whole > UNREACHABLE // divisor:
+        return UNREACHABLE
+    dividend = bar.whole * divisor
+    if bar.numerator == 0:
+        return max(1, dividend + bar.strict)
+    return dividend + (bar.numerator * divisor + bar.denominator - 1 + bar.strict) // bar.denominator
+
+
+class Threshold:
+    """The highest of a job's three thresholds, which moves with the window."""
+
+    __slots__ = ("_average", "_denominator", "_fixed", "_per_basket", "_share")
+
+    def __init__(self, conditions: Mining, decimals: int) -> None:
+        terms = (
+            exact(conditions.min_utility or 0) * 10**decimals,
+            exact(conditions.min_per_transaction or 0) * 10**decimals,
+            exact(conditions.min_share or 0),
+        )
+        self._denominator = lcm(*(term.denominator for term in terms))
+        self._fixed, self._per_basket, self._share = (int(term * self._denominator) for term in terms)
+        self._average = conditions.measure != "utility"
+
+    def bar(self, baskets: int, gross_utility: int) -> Bar:
+        """The bar in such a window. For plain utility it is `whole` alone, which is at least 1."""
+        numerator = max(self._fixed, self._per_basket * baskets, self._share * gross_utility)
+        if self._average:
+            return bar_at(numerator, self._denominator)
+        return Bar(min(-(-numerator // self._denominator) or 1, UNREACHABLE))
+
+
+class Rules(NamedTuple):
+    """The conditions that do not move with the window."""
+
+    min_length: int
+    max_length: int
+    min_support: int
+    min_bond: Bar
+    bonded: bool
+    """Whether `min_bond` asks for anything."""
+    closed: bool
+    needs_wanted: bool
+    average: bool
+    """Whether an itemset's value is its utility over its length."""
+    keep: int
+    """How many of the best are worth finding: `top_k`, or one more than `max_itemsets`."""
+
+
+def rules_of(conditions: Mining) -> Rules:
+    return Rules(
+        min_length=min(conditions.min_length or 1, MAX_COUNT),
+        max_length=min(conditions.max_length or MAX_COUNT, MAX_COUNT),
+        min_support=conditions.min_support or 1,
+        min_bond=bar_at(*exact(conditions.min_bond or 0).as_integer_ratio()),
+        bonded=bool(conditions.min_bond),
+        closed=conditions.closed,
+        needs_wanted=bool(conditions.include),
+        average=conditions.measure != "utility",
+        keep=min(conditions.top_k or MAX_COUNT, conditions.max_itemsets + 1, MAX_COUNT),
+    )
+
+
+@inline
+def least_utility(bar: Bar, average: bool, length: int) -> int:
+    """The least utility with which an itemset of this length reaches `bar`."""
+    return least(bar, length) if average else bar.whole
