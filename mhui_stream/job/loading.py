@@ -18,7 +18,7 @@ def load_job(path: str | Path | None = None, settings: Iterable[str] = ()) -> Jo
     """Read a job file, then apply settings such as `mine.top_k=10` on top of it."""
     document = _read(Path(path)) if path else {}
     for setting in settings:
-        _apply(document, setting)
+        apply_setting(document, setting)
     try:
         return build_job(document)
     except JobError as error:
@@ -52,8 +52,8 @@ def _read(path: Path) -> dict[str, Any]:
     return document
 
 
-def _apply(document: dict[str, Any], setting: str) -> None:
-    """Set one `section.key=value`; an empty value removes the key."""
+def apply_setting(document: dict[str, Any], setting: str) -> list[str]:
+    """Set one `section.key=value`, or remove the key if the value is empty. Returns the key's path."""
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not equals or not key:
         raise JobError("--set takes section.key=value, such as mine.top_k=10")
@@ -69,6 +69,7 @@ def _apply(document: dict[str, Any], setting: str) -> None:
         table[name] = _parse(text, _KEYS.get(key, inspect.StrType()))
     else:
         table.pop(name, None)
+    return [*sections, name]
 
 
 def _parse(text: str, kind: inspect.Type) -> object:

@@ -48,7 +48,7 @@ class Calendar:
 
     def start(self, unit: int) -> int:
         period = bisect_right(self._first_units.data, unit) - 1
-        return self._period_starts.item(period) + (unit - self._first_units.item(period)) * self._slide
+        return int(self._period_starts.item(period) + (unit - self._first_units.item(period)) * self._slide)
 
 
 calendar_for = functools.cache(Calendar)

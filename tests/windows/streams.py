@@ -9,7 +9,7 @@ from tests.windows.reference import DAY, Record
 
 HOUR = 3_600_000
 CLOCK_CHANGES = [1_711_760_400_000, 1_729_904_400_000]  # a day before London's, in spring and autumn 2024
-WEIGHTS = {item: weight for item, weight in zip("abcdefg", (30, 60, 20, 80, 40, 20, 90), strict=True)}
+WEIGHTS = {"a": 30, "b": 60, "c": 20, "d": 80, "e": 40, "f": 20, "g": 90}
 
 
 def batch_of(records):

@@ -1,0 +1,24 @@
+"""`compile`: fill the kernel cache, as when building an image."""
+
+import argparse
+import sys
+import time
+from typing import get_args
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="the papers' methods too, not just the job's own")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mhui_stream.job import load_job
+    from mhui_stream.job.mine import Algorithm
+    from mhui_stream.warmup import warm_up, warm_up_files
+
+    began = time.monotonic()
+    warm_up(load_job(arguments.job, arguments.set))
+    warm_up_files()
+    for algorithm in get_args(Algorithm) if arguments.all else ():
+        measure = "weighted_support" if algorithm == "wsfi" else "utility"
+        warm_up(load_job(None, [f"mine.algorithm={algorithm}", f"mine.measure={measure}", "mine.min_utility=1"]))
+    print(f"The kernels are ready ({time.monotonic() - began:.1f} s).", file=sys.stderr)
