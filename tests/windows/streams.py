@@ -5,6 +5,7 @@ import numpy as np
 from mhui_stream.batch import Batch
 from mhui_stream.digests import digests_of
 from mhui_stream.job import build_job
+from tests.oracle import mine_window
 from tests.windows.reference import DAY, Record
 
 HOUR = 3_600_000
@@ -113,3 +114,47 @@ def write(table, changes):
             table.pop(key, None)
         else:
             table[key] = value
+
+
+def summary(result):
+    window = result.window
+    return {
+        "key": result.source.key,
+        "window": (window.start, window.end, window.full, window.transactions, window.late),
+        "totals": (window.utility, window.gross_utility),
+        "itemsets": [
+            (each.items, each.utility, each.support, each.bond, each.largest_share, each.previous_rank)
+            for each in result.itemsets
+        ],
+        "left": list(result.left),
+    }
+
+
+def expected_results(job, windows):
+    """The summaries that the reference's windows must give."""
+    conditions, scale, previous = job.conditions, 10**job.input.decimals, {}
+    for window in windows:
+        baskets = window.baskets
+        if conditions.measure == "weighted_support":
+            baskets = [{item: WEIGHTS.get(item, scale) for item in basket} for basket in baskets]
+        found = mine_window(baskets, conditions, job.input.decimals)
+        before, now = previous.get(window.key), [each.items for each in found]
+        previous[window.key] = now
+        if job.output.emit == "changes" and before is not None and set(before) == set(now):
+            continue
+        rank = {items: place for place, items in enumerate(before or [], 1)}
+        totals = [total for each in baskets for item, total in each.items() if item not in conditions.exclude]
+        yield {
+            "key": window.key,
+            "window": (window.start, window.end, window.full, len(baskets), window.late),
+            "totals": (sum(totals) / scale, sum(total for total in totals if total > 0) / scale),
+            "itemsets": [(each.items, each.value / scale, *each[2:], rank.get(each.items)) for each in found],
+            "left": [items for items in rank if items not in now],
+        }
+
+
+def by_source(summaries):
+    grouped = {}
+    for each in summaries:
+        grouped.setdefault(each["key"], []).append(each)
+    return grouped

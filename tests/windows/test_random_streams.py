@@ -118,7 +118,9 @@ def test_global_results_do_not_depend_on_which_partition_is_ahead(seed):
     rng = random.Random(seed)
     job = random_job(rng, "time", "global")
     records = random_stream(rng, job, 120)
-    partitions = [[record for record in records if record.key == key] for key in ("north", "south/east", None)]
+    partitions = [
+        [record for record in records if record.key == key] for key in ("north", "south/east", None)
+    ]
     first = merged_results(rng, job, partitions)
     assert first
     assert merged_results(rng, job, partitions) == first

@@ -1,0 +1,93 @@
+import re
+import tomllib
+
+import pytest
+
+from mhui_stream.cli.main import main
+from mhui_stream.errors import JobError
+from mhui_stream.job import load_job
+
+
+def job_from(tmp_path, text, *settings):
+    (tmp_path / "job.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_job(tmp_path / "job.toml", settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[mine]\ntopk = 3", "unknown key mine.topk. Did you mean mine.top_k?"),
+        ("[window]\ntop_k = 3", "Did you mean mine.top_k?"),
+        ("[windows]\nsize = 3", "Did you mean window?"),
+        ("[window]\nkind = 'Count'", "Did you mean count?"),
+        ("[mine]\ntop_k = 0", "mine.top_k: expected a whole number >= 1"),
+        ("[mine]\nmin_share = 5", "mine.min_share: expected a decimal number <= 1"),
+        ("[mine]\nmin_utility = nan", "mine.min_utility"),
+        ("[mine]\nmin_length = 3\nmax_length = 2", "larger than mine.max_length"),
+        ("[window]\nsize = 100", 'set window.kind = "count"'),
+        ("[window]\nsize = '7d'", "window.slide is missing"),
+        ("[window]\nsize = '7 days or so'\nslide = '1d'", "window.size"),
+        ("[window]\nsize = '14h'\nslide = '7h'", "must divide a day"),
+        ("[window]\nsize = '90m'\nslide = '1h'", "multiple of slide"),
+        ("[window]\ntimezone = 'London'", "window.timezone"),
+        ("[window]\nkind = 'count'\nsize = 9\nscope = 'global'", "needs a time window"),
+        ("[output]\ntopic = 'transactions'", "must be different topics"),
+        ("[mine\n", "line 1"),
+        ("name = 'é'".encode("latin-1"), "save the file as UTF-8"),
+    ],
+)
+def test_a_bad_job_is_refused_by_file_and_key(tmp_path, text, message):
+    with pytest.raises(JobError, match=rf"job\.toml: .*{re.escape(message)}"):
+        job_from(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("stated", "in_force"),
+    [
+        ("", "top_k = 20, min_length = 2, max_length = 4, min_support = 10, min_bond = 0.2"),
+        ("max_length = 1", "top_k = 20, min_length = 1, max_length = 1, min_support = 10, min_bond = 0.2"),
+        ("min_length = 5\nmin_bond = 0", "top_k = 20, min_length = 5, min_support = 10, min_bond = 0"),
+        ("top_k = 3", "top_k = 3"),
+        ("min_utility = 0", "min_utility = 0"),
+    ],
+)
+def test_only_a_job_with_no_bar_gets_the_defaults(tmp_path, stated, in_force):
+    assert job_from(tmp_path, f"[mine]\n{stated}").conditions.describe() == in_force
+
+
+def test_options_override_the_file_without_needing_quotes(tmp_path):
+    text = "[kafka]\nbootstrap.servers = 'a:1'\n[mine]\ntop_k = 5\nclosed = true"
+    settings = ["name=2024", "mine.top_k=", "mine.exclude=007,POST", "kafka.bootstrap.servers=b:2"]
+    job = job_from(tmp_path, text, *settings)
+    assert (job.name, job.mine.top_k, job.mine.closed) == ("2024", None, True)
+    assert (job.mine.exclude, job.kafka) == (("007", "POST"), {"bootstrap.servers": "b:2"})
+
+
+def test_a_file_saved_by_notepad_loads_and_its_paths_are_relative_to_it(tmp_path):
+    job = job_from(tmp_path, b"\xef\xbb\xbf[input]\r\ncatalog = 'products.csv'\r\ntopics = 'sales'\r\n")
+    assert (job.input.catalog, job.input.topics) == (str(tmp_path / "products.csv"), ("sales",))
+
+
+def test_a_password_is_kept_as_typed_and_never_shown():
+    job = load_job(None, ["kafka.sasl.password=0x10"])
+    assert job.kafka["sasl.password"] == "0x10"
+    assert "0x10" not in repr(job)
+
+
+def test_init_writes_out_the_defaults_and_the_options_and_replaces_nothing(tmp_path, capsys):
+    path = tmp_path / "shop.toml"
+    settings = ["input.fields.item=sku", "kafka.client.id=till", "topics.partitions=3", "name=shop"]
+    assert main(["init", str(path), *(f"--set={setting}" for setting in settings)]) == 0
+    job = load_job(path)
+    assert job.mine == load_job().conditions
+    assert (job.name, job.input.fields.item, job.topics.partitions) == ("shop", "sku", 3)
+    assert (job.window.scope, job.kafka["client.id"]) == ("global", "till")
+    assert main(["init", str(path)]) == 2
+    assert "--force" in capsys.readouterr().err
+    assert load_job(path) == job
+
+
+def test_every_commented_line_of_the_template_is_valid_too(tmp_path, capsys):
+    main(["init", "-"])
+    text = re.sub(r"^# ", "", capsys.readouterr().out, flags=re.MULTILINE)
+    assert job_from(tmp_path, text).input.same_id == tomllib.loads(text)["input"]["same_id"] == "replace"
