@@ -87,7 +87,9 @@ def _is_live(rows: Rows, row: int, horizons: Ints, span: int) -> bool:
     """Whether a window from the source's horizon on shows the row, or a repeat could still match it."""
     horizon = horizons[rows.source[row]]
     if rows.flags[row] & SUPERSEDED:
-        return bool(rows.leaves[row] > max(horizon, rows.enters[row]))
+        # A withdrawal never shows, but on loading it is what says when the row before it left.
+        matters = rows.leaves[row] > rows.enters[row] or rows.flags[row] & WITHDRAWN != 0
+        return bool(matters and rows.leaves[row] > horizon)
     return bool(rows.position[row] + span > horizon)
 
 

@@ -76,7 +76,7 @@ def test_settings_that_change_the_meaning_are_refused(before, change, named):
 @pytest.mark.parametrize("change", ["window.size=120m", "window.grace=1h", "mine.measure=weighted_support"])
 def test_other_changes_are_not(change):
     engine, _ = reopen([*TIME, change], stored(TIME))
-    assert engine.held == 120
+    assert engine.held == 70  # the last two hours
 
 
 def test_a_newer_format_is_refused():

@@ -164,7 +164,7 @@ class TestGlobalScope:
 
     def test_a_lagging_partition_holds_the_window_back(self):
         assert self.sell(self.busy, 0, 1, 2) == []
-        assert self.sell(self.quiet, 0, 1) == [(1, 2)]
+        assert self.sell(self.quiet, 0, 0, 1) == [(1, 3)]
 
     def test_an_idle_one_does_not_while_its_owner_says_so(self):
         self.sell(self.busy, 0, 1)
