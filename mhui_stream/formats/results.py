@@ -202,7 +202,7 @@ class ResultJoiner:
         """Two generations bound the memory when keys come and go, at no cost to those that stay."""
         if len(self._progress) >= _REMEMBERED_SOURCES:
             self._forgetting, self._progress = self._progress, {}
-        progress = self._progress[source] = self._forgetting.pop(source, None) or _Progress()
+        progress = self._progress[source] = self._forgetting.pop(source, _Progress())
         return progress
 
     def _join(self, source: tuple[str, int], message: ResultMessage) -> bool:

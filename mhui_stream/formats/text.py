@@ -1,5 +1,6 @@
 """Values as a person reads them."""
 
+import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -43,3 +44,14 @@ def window_name(window: Window, timezone: str) -> str:
     clock = "%H:%M:%S" if start.second or end.second else "%H:%M"
     day = "" if start.date() == end.date() else "%Y-%m-%d "
     return f"{start:%Y-%m-%d {clock}} to {end:{day}{clock} %Z}"
+
+
+def describe_settings(settings: Mapping[str, object]) -> str:
+    """Swept settings, as `--set` would give them."""
+    return ", ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
+
+
+def setting_text(value: object) -> str:
+    if value is None:
+        return "unset"
+    return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,102 @@
+"""Why a run found nothing: mines its busiest window again, with conditions taken away."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec import structs
+
+from mhui_stream.batch import Batch
+from mhui_stream.formats.text import bundle_name, counted
+from mhui_stream.job import Job
+from mhui_stream.job.mine import Mining
+from mhui_stream.job.wsfi import Wsfi
+from mhui_stream.model import Itemset, Result
+from mhui_stream.windows import Engine
+
+_MOST_LINES = 5_000_000
+_WORK = 100_000_000
+# Those that say what a bundle is come first, so that the blame falls on a bar rather than on them.
+_CONDITIONS = (
+    *("exclude", "include", "min_length", "max_length", "closed"),
+    *("min_support", "min_bond", "min_utility", "min_share", "min_per_transaction"),
+)
+
+
+class EmptyRuns:
+    """Keeps the start of the input, which may not be readable twice, until every job has found something."""
+
+    def __init__(self, jobs: Sequence[Job], weights: Mapping[str, int] | None) -> None:
+        self._jobs = jobs
+        self._weights = weights
+        self._batches: list[Batch] = []
+        self._lines = 0
+        self._overflowed = False
+        self._busiest: dict[int, Result | None] = dict.fromkeys(range(len(jobs)))
+        """For each job that has found nothing yet."""
+
+    def observe(self, batch: Batch) -> None:
+        self._overflowed = self._lines >= _MOST_LINES
+        if self._busiest and not self._overflowed:
+            self._batches.append(batch)
+            self._lines += len(batch.items) + len(batch)
+
+    def add(self, index: int, result: Result) -> None:
+        if index not in self._busiest:
+            return
+        busiest = self._busiest[index]
+        if result.itemsets or not result.complete:  # an incomplete result has advice of its own
+            del self._busiest[index]
+            if not self._busiest:
+                self._batches.clear()
+        elif not busiest or (
+            result.window.transactions > busiest.window.transactions and not self._overflowed
+        ):
+            self._busiest[index] = result
+
+    def explain(self, index: int) -> str | None:
+        """None if the job found something, or has no window to look into."""
+        if index not in self._busiest:
+            return None
+        if not any(self._batches):
+            return "Nothing was found: the input has no transactions."
+        job, busiest = self._jobs[index], self._busiest[index]
+        if busiest is None:
+            return None
+        place = "the input" if job.window.size is None else f"window {busiest.id}"
+        if self._overflowed:
+            place += f", going by the first {counted(sum(map(len, self._batches)), 'transaction')},"
+        # Put the conditions back one at a time. Those that leave nothing are to blame.
+        kept, blamed = Mining(), []
+        best = self._best(job, kept, busiest)
+        if best is None:
+            return (
+                f"Nothing was found: no item in {place} has a positive {job.mine.measure.replace('_', ' ')}."
+            )
+        for key in _CONDITIONS:
+            stated = {key: getattr(job.conditions, key)}
+            if Mining(**stated) == Mining():
+                continue
+            if found := self._best(job, structs.replace(kept, **stated), busiest):
+                kept, best = structs.replace(kept, **stated), found
+            else:
+                blamed.append(Mining(**stated).describe())
+        culprits = " and ".join(blamed) or "the settings in [wsfi]"
+        name = bundle_name(best.items[:5], {}) + " + ..." * (len(best.items) > 5)
+        return (
+            f"Nothing was found, because of {culprits}. Otherwise the best itemset in {place} would be "
+            f"{name}, with {job.mine.measure.replace('_', ' ')} {best.utility:,}, support {best.support:,} "
+            f"and bond {best.bond}."
+        )
+
+    def _best(self, job: Job, conditions: Mining, window: Result) -> Itemset | None:
+        """The top itemset of that window, or of its source's first count window, under other conditions."""
+        mine = structs.replace(conditions, top_k=1, measure=job.mine.measure, max_work=_WORK)
+        probe = structs.replace(job, mine=mine, wsfi=Wsfi())
+        engine = Engine(probe, weights=self._weights, since=window.window.end)
+        for batch in self._batches:
+            if job.window.scope == "key":
+                is_ours = np.array([key == window.source.key for key in batch.key_names], np.bool_)
+                batch = batch.take(np.flatnonzero(is_ours[batch.keys]))
+            engine.feed(batch)
+        result = next(engine.finish(), None)
+        return result.itemsets[0] if result and result.itemsets else None

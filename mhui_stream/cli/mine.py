@@ -1,0 +1,62 @@
+"""`mine`: run a job on files, with no broker."""
+
+import argparse
+
+from mhui_stream.cli.backtest import Backtest, add_backtest_arguments
+from mhui_stream.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", nargs="+", help="transactions; - is standard input")
+    add_backtest_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mhui_stream.cli.display import progress
+    from mhui_stream.cli.empty_runs import EmptyRuns
+    from mhui_stream.formats.files import read_files
+    from mhui_stream.formats.text import counted
+    from mhui_stream.model import Source
+    from mhui_stream.windows import Engine
+
+    with Backtest(arguments) as backtest, progress("Mining transactions") as advance:
+        jobs, weights = backtest.jobs, backtest.catalog.weights
+        engines = [Engine(job, Source(), weights=weights, details=backtest.details) for job in jobs]
+        empty_runs = EmptyRuns(jobs, weights)
+        repeats = [0] * len(jobs)
+        read = 0
+        for batch in read_files(arguments.files, jobs[0], backtest.catalog):
+            backtest.observe(batch)
+            empty_runs.observe(batch)
+            for index, engine in enumerate(engines):
+                admission = engine.feed(batch)
+                for reject in admission.rejects:
+                    raise InputError(f"transaction {read + reject.row + 1:,} of the input: {reject.message}")
+                repeats[index] += admission.repeats
+                for result in engine.results():
+                    backtest.add(index, result)
+                    empty_runs.add(index, result)
+            read += len(batch)
+            advance(len(batch))
+        for index, engine in enumerate(engines):
+            for result in engine.finish():
+                backtest.add(index, result)
+                empty_runs.add(index, result)
+
+        for index, (job, engine) in enumerate(zip(jobs, engines, strict=True)):
+            if repeats[index] and job.input.same_id == "distinct":
+                backtest.note(
+                    index,
+                    f"Dropped {counted(repeats[index], 'repeat')}, with the id, time and lines of an "
+                    'earlier transaction. input.same_id = "keep" would count them.',
+                )
+            if engine.unfilled:
+                counting = read - repeats[index]
+                whose = f" for {counted(engine.unfilled, 'key')}" if job.window.scope == "key" else ""
+                backtest.note(
+                    index,
+                    f"The count window never filled{whose}, and so gave no result: window.size is "
+                    f"{job.window.length:,}, and the input has {counted(counting, 'transaction')}.",
+                )
+            if reason := empty_runs.explain(index):
+                backtest.note(index, reason)
