@@ -1,9 +1,11 @@
 """Baskets in, itemsets out: exact mining of one sliding window."""
 
-from mhui_stream.job import Job
-from mhui_stream.mining.interface import Miner
+import numpy as np
 
-__all__ = ["new_miner"]
+from mhui_stream.job import Job, build_job
+from mhui_stream.mining.interface import Baskets, Items, Miner, Slides
+
+__all__ = ["new_miner", "warm_up"]
 
 
 def new_miner(job: Job, details: bool = True) -> Miner:
@@ -15,3 +17,16 @@ def new_miner(job: Job, details: bool = True) -> Miner:
     from mhui_stream.mining.auto import AutoMiner
 
     return AutoMiner(job, details)
+
+
+def warm_up() -> None:
+    """Compile, or load from the cache, every kernel that the default miner may need."""
+    count = 400
+    starts, items = np.arange(0, 2 * count + 1, 2), np.tile(np.arange(2, dtype=np.int32), count)
+    baskets = Baskets(starts, items, np.tile(np.array([3, -1]), count))
+    known = Items(np.arange(2, dtype=np.int32), np.zeros(2, np.bool_))
+    slides = Slides(np.array([count - 8] + [1] * 8), np.array([0] + [1] * 8))
+    for measure in ("utility", "average_utility"):
+        miner = new_miner(build_job({"mine": {"top_k": 2, "measure": measure}}))
+        for _ in range(2):
+            list(miner.slide(baskets, slides, known))

@@ -1,0 +1,5 @@
+"""A fresh, exact search of one window. docs/miner.md explains the method."""
+
+from mhui_stream.mining.search.strategy import Search
+
+__all__ = ["Search"]

@@ -1,0 +1,164 @@
+"""Upper bounds on utility, and the lists of rows that each branch of a node works on.
+
+A row's bound is never below what the row gives any itemset in question: it counts gains and leaves out
+losses, and it is at least 0, as the itemset may miss the row. Merged baskets hold the same items, so they
+always count together. For an average, a bound is on the average times the shortest length in question.
+"""
+
+import numpy as np
+
+from mhui_stream.arrays import Ints
+from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.mining.bits import prefetch
+from mhui_stream.mining.records import Record, Records
+from mhui_stream.mining.rules import Rules
+from mhui_stream.mining.search.tables import Indexes, Scratch, Table
+
+_AHEAD = 6
+"""How many rows ahead to fetch: those of a large table are scattered over memory."""
+
+
+@inline
+def room_after(rules: Rules, length: int) -> int:
+    """How many more items a bound must allow for in itemsets that are longer than `length`."""
+    return (max(length + 1, rules.min_length) if rules.average else rules.max_length) - length
+
+
+@inline
+def _keep_largest(largest: Ints, count: int, room: int, gain: int) -> int:
+    """Offer a gain to the `room` largest of the `count` seen so far. Returns the one that is left out, or 0."""
+    left_out = 0
+    if count >= room:
+        if room == 0 or gain <= largest[room - 1]:
+            return gain
+        left_out, count = largest[room - 1], room - 1
+    while count > 0 and largest[count - 1] < gain:
+        largest[count] = largest[count - 1]
+        count -= 1
+    largest[count] = gain
+    return left_out
+
+
+@inline
+def _with_longer(bound: int, next_gain: int, shortest: int, unlimited: int) -> int:
+    """Further items raise an average to `next_gain` at the most, since none gives more."""
+    if float(next_gain) * shortest >= float(unlimited) * 1.001:  # also keeps the product from overflowing
+        return unlimited
+    return min(max(bound, next_gain * shortest), unlimited)
+
+
+@lean_kernel
+def _limited_bound(
+    utilities: Ints,
+    row: Record,
+    free: int,
+    place: int,
+    rules: Rules,
+    length: int,
+    largest: Ints,
+    unlimited: int,
+) -> int:
+    """A row's bound where it has more items than an itemset has room for: only the largest count."""
+    room, next_gain = room_after(rules, length), 0
+    bound = row.prefix + utilities[place]
+    for count in range(free + row.stop - place - 1):
+        gain = max(utilities[row.start + count if count < free else place + 1 + count - free], 0)
+        left_out = _keep_largest(largest, count, room, gain)
+        bound += gain - left_out
+        next_gain = max(next_gain, left_out)
+    return int(_with_longer(bound, next_gain, length + room, unlimited) if rules.average else bound)
+
+
+@inline
+def tally_items(
+    table: Table, branch: Record, free: int, length: int, rules: Rules, witnessing: bool, scratch: Scratch
+) -> tuple[int, int, int]:
+    """Over a branch's rows, sum each item's support and a bound on the itemsets that it could be in.
+
+    Returns how many items were touched, a bound on all longer itemsets, and how many lines were read.
+    """
+    rows, items, utilities, holders = table.rows, table.items, table.utilities, table.holders
+    tallies, touched = scratch.tallies, scratch.touched
+    item, first, stop, room = branch.item, branch.first, branch.stop, room_after(rules, length)
+    count = total = lines = 0
+    for holder in range(first, stop):
+        if holder + 2 * _AHEAD < stop:
+            prefetch(rows, holders[holder + 2 * _AHEAD])
+            end = np.int64(rows[holders[holder + _AHEAD]].stop)
+            prefetch(items, end - 2)
+            prefetch(utilities, end - 1)
+            prefetch(utilities, end - 8)
+        row = rows[holders[holder]]
+        place, bound, weight = np.uint32(row.stop - 1), row.prefix, row.weight
+        while items[place] != item:
+            bound += max(utilities[place], 0)
+            place = np.uint32(place - 1)
+        scratch.places[np.uint32(holder - first)] = place
+        bound += utilities[place]
+        for line in range(row.start, row.start + free):
+            bound += max(utilities[np.uint64(line)], 0)
+        choices = free + np.int64(row.stop) - place - 1
+        if choices > room:
+            bound = _limited_bound(
+                utilities, row, free, np.int64(place), rules, length, scratch.largest, bound
+            )
+        bound = max(bound, 0) if length + choices >= rules.min_length else 0
+        total += bound
+        lines += choices + 4
+        for line in range(place + 1, row.stop):
+            count = _add(tallies, touched, count, items[np.uint64(line)], weight, bound)
+        if witnessing:
+            lines += place - row.start - free
+            for line in range(row.start + free, place):
+                if rules.closed or utilities[np.uint64(line)] > 0:
+                    count = _add(tallies, touched, count, items[np.uint64(line)], weight, bound)
+    return count, total, lines
+
+
+@inline
+def _add(tallies: Records, touched: Indexes, count: int, item: int, weight: int, bound: int) -> int:
+    tally = tallies[item]
+    touched[np.uint64(count)] = item
+    count += int(tally.support == 0)
+    tally.support += weight
+    tally.bound += bound
+    return count
+
+
+@lean_kernel
+def deliver(
+    table: Table, first: int, stop: int, free: int, length: int, rules: Rules, tallies: Records, largest: Ints
+) -> None:
+    """In one pass over a node's rows, list each item's holders, and sum its branch's utility and bound.
+
+    A branch's itemsets hold its item, and beyond that only later items and free ones.
+    """
+    rows, items, utilities, holders = table.rows, table.items, table.utilities, table.holders
+    room = room_after(rules, length) - 1
+    missing = rules.min_length - length - free
+    for index in range(first, stop):
+        row = rows[np.uint64(index)]
+        prefix, start, later, end = row.prefix, np.int64(row.start), np.int64(row.later), np.int64(row.stop)
+        is_limited = free + end - later - 1 > room
+        gains = left_out = next_gain = 0
+        for line in range(start, start + free):
+            gain = max(utilities[np.uint64(line)], 0)
+            gains += gain
+            if is_limited:
+                gain = _keep_largest(largest, line - start, room, gain)
+                left_out, next_gain = left_out + gain, max(next_gain, gain)
+        for line in range(end - 1, later - 1, -1):
+            tally, utility = tallies[items[np.uint64(line)]], utilities[np.uint64(line)]
+            holders[tally.cursor] = index
+            tally.cursor += 1
+            tally.utility += prefix + utility
+            bound = prefix + utility + gains
+            gains += max(utility, 0)
+            if is_limited:
+                if rules.average:
+                    bound = _with_longer(bound - left_out, next_gain, length + 1 + room, bound)
+                else:
+                    bound -= left_out
+                gain = _keep_largest(largest, free + end - 1 - line, room, max(utility, 0))
+                left_out, next_gain = left_out + gain, max(next_gain, gain)
+            tally.bound += max(bound, 0) if end - line >= missing else 0

@@ -1,0 +1,132 @@
+"""Builds a child node's table from its parent's: the rows of one branch, cut down and merged."""
+
+import numpy as np
+
+from mhui_stream.compiled import inline
+from mhui_stream.mining.records import Record
+from mhui_stream.mining.search.tables import Scratch, Table
+
+EXACT_KEYS = 64
+"""Up to this many items, each has a bit of its own, and rows with one signature hold the same items."""
+
+SCATTER = -0x61C8864680B583EB
+
+
+@inline
+def key_for(index: int, count: int) -> int:
+    """The part of a row's signature that stands for the `index`th of `count` items. It is never 0."""
+    if count <= EXACT_KEYS:
+        return np.int64(1) << index  # type: ignore[return-value]
+    scattered = np.int64(index + 1) * SCATTER
+    return (scattered ^ scattered >> 29) * SCATTER | 1  # type: ignore[return-value]
+
+
+@inline
+def project(
+    parent: Table,
+    branch: Record,
+    above: Record,
+    table: Table,
+    node: Record,
+    everywhere: int,
+    is_exact: bool,
+    absorbing: bool,
+    gone: int,
+    scratch: Scratch,
+) -> None:
+    """Copy the items that have a key, and merge the rows that then hold the same later items.
+
+    The `everywhere` items that all rows hold join the free ones or, if `absorbing`, the prefix.
+    `gone` is the number that stands for a lost witness, or -1 if no witnesses are kept.
+    """
+    tallies, buckets, signatures = scratch.tallies, scratch.buckets, scratch.signatures
+    items, utilities = table.items, table.utilities
+    old_items, old_utilities = parent.items, parent.utilities
+    first_row, count, end, free, support = above.rows_end, 0, above.lines_end, above.free, branch.support
+    holders = parent.holders[branch.first : branch.stop]
+    shift = 63
+    while 1 << (64 - shift) < 2 * len(holders):
+        shift -= 1
+    mask = (1 << (64 - shift)) - 1
+    for bucket in range(mask + 1):
+        buckets[bucket] = 0
+    for holder in range(len(holders)):
+        old, place, start = parent.rows[holders[holder]], np.int64(scratch.places[holder]), end
+        prefix, old_start, old_stop = old.prefix + old_utilities[np.uint64(place)], old.start, old.stop
+        for line in range(old_start, old_start + free):
+            utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
+            end += 1
+        if everywhere:
+            for line in range(place + 1, old_stop):
+                is_everywhere = int(tallies[old_items[np.uint64(line)]].support == support)
+                utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
+                if absorbing:
+                    prefix += old_utilities[np.uint64(line)] * is_everywhere
+                else:
+                    end += is_everywhere
+        if gone >= 0:
+            for line in range(old_start + free, place):
+                items[np.uint64(end)] = item = old_items[np.uint64(line)]
+                utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
+                end += int(tallies[item].key != 0)
+        later, signature = end, np.int64(0)
+        for line in range(place + 1, old_stop):
+            items[np.uint64(end)] = item = old_items[np.uint64(line)]
+            utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
+            signature += tallies[item].key
+            end += int(tallies[item].key != 0)
+        if end == later and not node.free:
+            end = start
+            continue
+        bucket = signature * SCATTER >> shift & mask
+        twin = np.int64(buckets[np.uint64(bucket)])
+        while twin:
+            is_alike = signatures[np.uint64(twin - 1)] == signature
+            if is_alike and (is_exact or _holds_the_same(table, first_row + twin - 1, later, end)):
+                break
+            bucket = (bucket + 1) & mask
+            twin = np.int64(buckets[np.uint64(bucket)])
+        if twin:
+            row = table.rows[np.uint64(first_row + twin - 1)]
+            row.prefix += prefix
+            row.weight += old.weight
+            _merge_lines(table, row, start, node.free, later, end, gone)
+            end = start
+        else:
+            row = table.rows[np.uint64(first_row + count)]
+            row.prefix, row.start, row.later, row.stop, row.weight = prefix, start, later, end, old.weight
+            signatures[count] = signature
+            count += 1
+            buckets[np.uint64(bucket)] = count
+    node.rows_end, node.lines_end = first_row + count, end
+
+
+@inline
+def _holds_the_same(table: Table, index: int, later: int, end: int) -> bool:
+    row = table.rows[index]
+    if row.stop - row.later != end - later:
+        return False
+    step = 0
+    while later + step < end and table.items[row.later + step] == table.items[later + step]:
+        step += 1
+    return later + step == end
+
+
+@inline
+def _merge_lines(table: Table, row: Record, start: int, free: int, later: int, end: int, gone: int) -> None:
+    """Add the lines from `start` up to `end` to a row's. A witness stays only if both have it."""
+    items, utilities = table.items, table.utilities
+    row_start, row_later = np.int64(row.start), np.int64(row.later)
+    for step in range(free):
+        utilities[np.uint64(row_start + step)] += utilities[np.uint64(start + step)]
+    for step in range(end - later):
+        utilities[np.uint64(row_later + step)] += utilities[np.uint64(later + step)]
+    other = start + free
+    for line in range(row_start + free, row_later):
+        if items[line] != gone:
+            while other < later and items[other] < items[line]:
+                other += 1
+            if other < later and items[other] == items[line]:
+                utilities[line] += utilities[other]
+            else:
+                items[line] = gone

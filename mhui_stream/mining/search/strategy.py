@@ -1,0 +1,79 @@
+"""Decides which searches to run: from what floor, and to what length when the work is too much."""
+
+from mhui_stream.mining.interface import Baskets, Items
+from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates
+from mhui_stream.mining.rules import MAX_COUNT, UNREACHABLE, Bar, Rules
+from mhui_stream.mining.search.lanes import search
+from mhui_stream.mining.search.root import Census
+from mhui_stream.mining.search.tables import Query
+
+_GUESSES = (0.9, 0.6, 0.3)
+"""Floors to try, as parts of the last window's. One that is too high costs little, as it prunes so much."""
+
+_LONG_BASKET = 64
+_LENGTHS_ONE_BY_ONE = 8
+
+
+class Search:
+    """The search of one window."""
+
+    def __init__(
+        self, baskets: Baskets, items: Items, rules: Rules, bar: Bar, max_work: int, racing: bool
+    ) -> None:
+        self._census = Census(baskets, items)
+        self._query = Query(rules, bar, max_work, racing, int(rules.closed), 0, MAX_COUNT)
+        self.steps = 0
+
+    def best(self, last_floor: int = 0) -> tuple[Candidates, int | None]:
+        """The best itemsets; and if the work limit ruled out long ones, the length that they are exact to."""
+        rules = self._query.rules
+        found = self._up_to(rules.max_length, last_floor)
+        if found is not None:
+            return found, None
+        # Work grows steeply with length, and each failure costs the whole limit: so climb from below.
+        best, finished = NO_CANDIDATES, rules.min_length - 1
+        failed = min(rules.max_length, self._census.longest)
+        has_failed = False
+        while finished + 1 < failed:
+            if finished < rules.min_length + _LENGTHS_ONE_BY_ONE:
+                length = finished + 1
+            else:
+                length = (finished + failed) // 2 if has_failed else min(2 * finished, failed - 1)
+            found = self._up_to(length, 0)
+            if found is None:
+                failed, has_failed = length, True
+            else:
+                best, finished = found, length
+        return best, finished
+
+    def all_within(self, settled: range) -> Candidates | None:
+        """The itemsets if only the `settled` baskets lower a bond; None if they are too many or too much work."""
+        found = self._run(self._query._replace(settled_first=settled.start, settled_stop=settled.stop))
+        return found if found is not None and len(found.utility) < self._query.rules.keep else None
+
+    def _up_to(self, length: int, last_floor: int) -> Candidates | None:
+        query, census = self._query, self._census
+        rules = query.rules
+        if length == 1:  # that takes one pass, whatever the data
+            query = query._replace(max_work=UNREACHABLE)
+        if length < rules.max_length:
+            query = query._replace(rules=rules._replace(max_length=length))
+        if not query.racing:
+            return self._run(query)
+        if _LONG_BASKET < census.longest <= length and not (rules.closed or rules.average or rules.bonded):
+            # Adding any of n gainful items that are in all its baskets gives 2^n - 1 better itemsets.
+            query = query._replace(witnesses=rules.keep.bit_length())
+        if rules.min_length == 1 and not (rules.closed or rules.needs_wanted):
+            certain = census.utility_of_best(rules.keep, rules.min_support)
+            query = query._replace(bar=Bar(certain)) if certain > query.bar.whole else query
+        for part in _GUESSES:
+            if int(part * last_floor) > query.bar.whole:
+                found = self._run(query._replace(bar=Bar(int(part * last_floor))))
+                if found is None or len(found.utility) >= rules.keep:
+                    return found
+        return self._run(query)
+
+    def _run(self, query: Query) -> Candidates | None:
+        found, steps = search(self._census, query)
+        self.steps += steps + 4 * self._census.lines
+        return found

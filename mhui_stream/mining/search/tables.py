@@ -1,0 +1,180 @@
+"""The search's data: tables of rows, and each thread's scratch memory.
+
+Items are numbered in search order, and each row lists its items in that order.
+"""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mhui_stream.arrays import Codes, Ints
+from mhui_stream.mining.ordering import Candidates, new_candidates
+from mhui_stream.mining.records import Records, record
+from mhui_stream.mining.rules import Bar, Rules
+
+Indexes = NDArray[np.uint32]
+"""Unsigned, which spares each use a check for a negative index."""
+
+ROW = record(
+    prefix=np.int64,  # the utility of the node's itemset here
+    start=np.uint32,  # first come the free items' utilities, then the witnesses,
+    later=np.uint32,  # and from here the items that may still be added
+    stop=np.uint32,
+    weight=np.uint32,  # how many baskets were merged into the row
+)
+
+BRANCH = record(
+    utility=np.int64,  # of the node's itemset with `item`
+    bound=np.int64,  # on every itemset down this branch
+    item=np.uint32,
+    support=np.uint32,
+    first=np.uint32,  # the range of `holders` that lists the rows with `item`
+    stop=np.uint32,
+)
+
+TALLY = record(
+    bound=np.int64,
+    utility=np.int64,
+    key=np.int64,  # what the item adds to a row's signature; 0 if it is dropped
+    support=np.uint32,
+    cursor=np.uint32,  # where its next holder goes
+)
+
+NODE = record(
+    length=np.int64,  # how much of `path` is the node's itemset
+    free=np.int64,  # how much of `free` every row here holds
+    holding_any=np.int64,
+    next_branch=np.int64,
+    branches_end=np.int64,  # the four `_end`s are where a child's table starts
+    rows_end=np.int64,
+    lines_end=np.int64,
+    holders_end=np.int64,
+)
+
+PROGRESS = record(
+    status=np.int64,
+    steps=np.int64,
+    next_check=np.int64,
+    lane=np.int64,
+    stored=np.int64,  # itemsets in `found`, some of them ousted since
+    leaders=np.int64,
+    floor_utility=np.int64,  # the worst of `keep` itemsets, once so many are known
+    floor_length=np.int64,
+)
+RUNNING, OUT_OF_WORK, OUT_OF_ROOM = range(3)
+
+
+class Query(NamedTuple):
+    """What one search looks for."""
+
+    rules: Rules
+    bar: Bar
+    max_work: int
+    racing: bool
+    """Whether the floor is expected to rise, as it does for `top_k`."""
+    witnesses: int
+    """This many skipped items in every row rule a node out; 0 if no number does."""
+    settled_first: int
+    settled_stop: int
+    """The range of baskets that count in a bond's divisor."""
+
+
+class Table(NamedTuple):
+    """The baskets that hold a node's itemset, cut down to what matters below it."""
+
+    rows: Records
+    items: Indexes
+    utilities: Ints
+    holders: Indexes
+    branches: Records
+
+
+class Root(NamedTuple):
+    """The whole window's table, with a row for each basket and a branch for each item. Threads share it."""
+
+    table: Table
+    codes: Codes
+    reach: Indexes
+    """How many settled baskets hold each item."""
+
+
+class Scratch(NamedTuple):
+    """What is worked out for one node at a time."""
+
+    tallies: Records
+    touched: Indexes
+    """The items whose tallies are in use."""
+    places: Indexes
+    """Where each row has the branch's item."""
+    signatures: Ints
+    buckets: Indexes
+    largest: Ints
+    keys: Ints
+    values: Ints
+
+
+class Path(NamedTuple):
+    """The way from the root to the present node."""
+
+    nodes: Records
+    items: Indexes
+    free: Indexes
+    """Items that are in every row of the node: any subset of them extends its itemset."""
+    free_utility: Ints
+    covered: Indexes
+    """For a bond: how many of `items` each basket holds."""
+
+
+class Leaders(NamedTuple):
+    """The best itemsets so far."""
+
+    found: Candidates
+    heap: Ints
+    members: Codes
+    """The codes of the node's own and free items, in name order."""
+    chosen: Indexes
+    running: Ints
+    picks: Ints
+
+
+class Workspace:
+    """One thread's memory, kept between searches. Its pages cost nothing until they are first used."""
+
+    _local = threading.local()
+    _USUAL_SIZE = 1 << 16
+    _USUAL_ROOM = 1 << 20
+
+    def __init__(self, size: int, room: int) -> None:
+        """`size` is more than the items and than the baskets; `room` is a guess that may prove too small."""
+        self.size, self.room = size, room
+
+        def indexes(count: int = size) -> Indexes:
+            return np.empty(count, np.uint32)
+
+        def ints(count: int = size) -> Ints:
+            return np.empty(count, np.int64)
+
+        lines = min(4 * room, 2**32 - 1)
+        self.table = Table(
+            np.empty(room, ROW), indexes(lines), ints(lines), indexes(lines), np.empty(room, BRANCH)
+        )
+        self.scratch = Scratch(
+            np.empty(size, TALLY), indexes(), indexes(), ints(), indexes(4 * size), ints(), ints(), ints()
+        )
+        self.path = Path(np.empty(size, NODE), indexes(), indexes(), ints(), indexes())
+        found = new_candidates(room // 4, 4 * room)
+        self.leaders = Leaders(found, ints(room // 4), np.empty(size, np.int32), indexes(), ints(), ints())
+        self.progress = np.zeros(1, PROGRESS)
+
+    @classmethod
+    def for_root(cls, root: Root) -> "Workspace":
+        """The thread's own; or for a large window a new one, whose memory is given back afterwards."""
+        size = max(len(root.codes), len(root.table.rows)) + 2
+        if size > 4 * cls._USUAL_SIZE:
+            return cls(size, max(cls._USUAL_ROOM, 2 * size))
+        kept: Workspace | None = getattr(cls._local, "workspace", None)
+        if kept is None or kept.size < size:
+            kept = cls._local.workspace = cls(max(2 * size, cls._USUAL_SIZE), cls._USUAL_ROOM)
+        return kept
