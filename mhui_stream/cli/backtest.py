@@ -61,7 +61,7 @@ class Backtest:
         from mhui_stream.cli.out_files import export_for, whole_file
         from mhui_stream.formats.exports import Plan
 
-        plan = Plan(self.variants, self.catalog.labels)
+        plan = Plan(self.variants, self.catalog.labels, self.catalog.weights)
         with ExitStack() as files:
             self._exports = [
                 export_for(name)(files.enter_context(whole_file(name)), plan) for name in self._names

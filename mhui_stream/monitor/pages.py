@@ -25,6 +25,7 @@ def job_summary(job: Job) -> dict[str, Any]:
     return {
         "name": job.name,
         "window": span,
+        "slides": window.size is not None,
         "conditions": job.conditions.describe(),
         "measure": job.mine.measure.replace("_", " "),
         "timezone": window.timezone if window.by_time else None,

@@ -20,6 +20,7 @@ class Plan(NamedTuple):
 
     variants: Sequence[Variant]
     labels: Mapping[str, str]
+    weights: Mapping[str, int] | None = None
 
 
 class Export(Protocol):

@@ -1,0 +1,142 @@
+// The backtest report.
+
+const picked = { variant: 0, source: 0, end: null };
+const page = document.body.appendChild(html("main"));
+const sweptKeys = Object.keys(DATA.variants[0].swept);
+
+// Sums come before ratios, so that a quiet week weighs no more than its sales.
+function followUpOf(windows) {
+  const followed = windows.filter((each) => each.followUp).map((each) => each.followUp);
+  const total = (what, period) => sum(followed.map((each) => each[what][period]));
+  return {
+    windows: followed.length,
+    kept: ratio(total("listed", 1), total("listed", 0)),
+    trade: ratio(total("everything", 1), total("everything", 0)),
+    covered: ratio(total("listed", 1), total("everything", 1)),
+  };
+}
+
+const windowsOf = (variant) => DATA.series.filter((each) => each.variant === variant).flatMap((each) => each.windows);
+
+function pick(change) {
+  Object.assign(picked, change);
+  draw();
+}
+
+function summaryTiles() {
+  const { tally, job } = DATA.variants[picked.variant];
+  const { kept, trade, windows } = followUpOf(windowsOf(picked.variant));
+  const sources = DATA.allSources > 1 ? `over ${counted(DATA.allSources, "source")}, ` : "";
+  return html("div", { class: "tiles" },
+    tile("Windows", whole(tally.windows), `${sources}${tally.incomplete ? whole(tally.incomplete) : "none"} incomplete`, tally.incomplete ? "warn" : ""),
+    tile("Bundles a window", tenths(tally.found / tally.windows), `${counted(tally.empty, "window")} with none`),
+    job.slides && tile("Turnover", percent(ratio(tally.entered, tally.compared)), "of a list is new since the last"),
+    job.slides && tile("Still earned next period", percent(kept), windows ? `while all sales went to ${percent(trade)}` : "needs two windows' length of input"));
+}
+
+function sweepCard() {
+  const followUps = DATA.variants.map((_, variant) => followUpOf(windowsOf(variant)));
+  const barred = (name, index) => [percent(followUps[index][name]), meter(followUps[index][name] / Math.max(...followUps.map((each) => each[name])), "c0")];
+  const columns = [
+    ...sweptKeys.map((key) => [key, "setting"]),
+    ["Bundles a window", "number"],
+    ["Empty", "number roomy-only", "Windows with no bundle"],
+    ["Incomplete", "number roomy-only", "Results that a limit cut short"],
+    ["Turnover", "number", "The share of a list that is new since the previous window"],
+    ["Still earned", "number", "What the top lists earned in the next period, against their own windows"],
+    ["Of next sales", "number", "The share of the next period's sales that the top lists covered"],
+  ];
+  const rows = DATA.variants.map(({ swept, tally }, variant) => ({
+    class: variant === picked.variant ? "choice picked" : "choice",
+    onclick: () => pick({ variant }),
+    cells: [
+      ...sweptKeys.map((key, index) => index ? swept[key] : html("label", {},
+        html("input", { type: "radio", name: "variant", id: `variant-${variant}`, checked: variant === picked.variant }), swept[key])),
+      tenths(tally.found / tally.windows),
+      whole(tally.empty ?? 0),
+      whole(tally.incomplete ?? 0),
+      percent(ratio(tally.entered, tally.compared)),
+      barred("kept", variant),
+      barred("covered", variant),
+    ],
+  }));
+  return card("How the settings compare", hint("Choose a row to see it below"), table(columns, rows));
+}
+
+function turnoverCard(view) {
+  const { windows } = view;
+  const [entered, left] = [windows.map((each) => each.entered), windows.map((each) => -each.left)];
+  const most = Math.max(2, ...entered, ...left.map(Math.abs));
+  return card("What entered and left", legend(["good", "entered"], ["bad", "left"]),
+    chart({
+      ...view,
+      title: "Bundles that entered and left, window by window",
+      timezone: view.job.timezone,
+      height: 190,
+      ticks: roundTicks(-most, most),
+      format: (count) => compact(Math.abs(count)),
+      bars: [{ values: entered, tone: "good" }, { values: left, tone: "bad" }],
+      describe: (index) => [legendRow("good", "entered", whole(entered[index])), legendRow("bad", "left", whole(windows[index].left))],
+    }),
+    hint("Each window is compared with the one just before it. Click a chart to see a window's bundles."));
+}
+
+function followUpCard(view) {
+  const windows = view.windows.filter((each) => each.followUp);
+  const change = (what) => windows.map(({ followUp }) => ratio(followUp[what][1], followUp[what][0]));
+  const [kept, trade] = [change("listed"), change("everything")];
+  const lines = [{ values: trade, tone: "muted" }, { values: kept, tone: "c0" }];
+  const unit = view.job.measure === "weighted support" ? "weight" : "amount";
+  return card("Did the top list keep earning?", legend(["c0", "top list"], ["muted", "all sales"]),
+    windows.length ? chart({
+      title: "Earnings in the next period, against the window's own",
+      windows,
+      timezone: view.job.timezone,
+      chosen: windows.indexOf(view.windows[view.chosen]),
+      choose: (index) => pick({ end: windows[index].end }),
+      height: 190,
+      ticks: roundTicks(Math.min(0, ...kept, ...trade), Math.max(1, ...kept, ...trade)),
+      format: percent,
+      lines,
+      describe: (index) => [
+        legendRow("c0", windows[index].followUp.listed.map(amount).join(" → "), percent(kept[index])),
+        legendRow("muted", "all sales", percent(trade[index])),
+      ],
+    }) : html("p", { class: "empty" }, "No whole window has a whole period after it in this input."),
+    hint(`What a window's best ${DATA.top} bundles earned in the next period, against what they earned in the window. `,
+      "That period is as long as the window and starts at its end, so they share no sale. ",
+      `A line's ${unit} counts once, however many bundles hold it. `,
+      "Where the top list falls below all sales, it faded faster than trade did."));
+}
+
+function sourcePicker() {
+  const more = DATA.allSources > DATA.sources.length && ` (the largest ${DATA.sources.length} of ${whole(DATA.allSources)})`;
+  return html("label", { class: "picker" }, "Source", more,
+    html("select", { id: "source", onchange: (event) => pick({ source: Number(event.target.value) }) },
+      DATA.sources.map((name, index) => html("option", { value: index, selected: index === picked.source }, name))));
+}
+
+function seriesCards({ windows, allWindows }, job) {
+  const followed = windows.findLastIndex((each) => each.followUp && each.top.length);
+  const asked = picked.end == null ? followed : windows.findIndex((each) => each.end >= picked.end);
+  const choose = (index) => pick({ end: windows[index].end });
+  const view = { windows, bundles: DATA.bundles, job, chosen: asked < 0 ? windows.length - 1 : asked, choose };
+  return [
+    allWindows > windows.length && hint(`Showing ${whole(windows.length)} of ${whole(allWindows)} windows, evenly spaced.`),
+    windows.length > 1 && [historyCard(view, draw), html("div", { class: "pair" }, followUpCard(view), turnoverCard(view))],
+    windowCard(view),
+  ];
+}
+
+function draw() {
+  const { job, tally } = DATA.variants[picked.variant];
+  const series = DATA.series.find((each) => each.variant === picked.variant && each.source === picked.source);
+  keepingFocus(() => show(page,
+    masthead("backtest", job),
+    tally.windows > 0 && summaryTiles(),
+    sweptKeys.length > 0 && sweepCard(),
+    DATA.sources.length > 1 && sourcePicker(),
+    series ? seriesCards(series, job) : html("p", { class: "card empty" }, "No window was published.")));
+}
+
+draw();
