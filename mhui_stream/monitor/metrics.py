@@ -1,7 +1,6 @@
 """A worker's status in Prometheus's terms. No item or key is ever a label."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -32,7 +31,6 @@ class _StatusCollector(Collector):
     def __init__(self, status: WorkerStatus, job: Job) -> None:
         self._status = status
         self._job = job
-        self._version = version("mhui-stream")
         self._reasons: set[str] = set()
 
     def collect(self) -> Iterator[Metric]:
@@ -52,8 +50,8 @@ class _StatusCollector(Collector):
 
     def _health(self) -> Iterator[Metric]:
         status = self._status
-        info = GaugeMetricFamily("mhui_job_info", "The job and the release.", labels=["name", "version"])
-        info.add_metric([self._job.name, self._version], 1)
+        info = GaugeMetricFamily("mhui_job_info", "The job that this worker runs.", labels=["name"])
+        info.add_metric([self._job.name], 1)
         yield info
         yield GaugeMetricFamily("mhui_ready", "1 when /readyz passes.", not status.why_not_ready())
         yield GaugeMetricFamily("mhui_stuck", "1 when /healthz fails.", bool(status.why_stuck()))

@@ -1,0 +1,43 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from mhui_stream.cli.main import main
+
+
+@pytest.fixture
+def mine(capsys):
+    """Run `mine` as in a pipe."""
+
+    def run(*words):
+        code = main(["mine", *map(str, words)])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, results=[json.loads(line) for line in out.splitlines()], err=err)
+
+    return run
+
+
+# Playwright keeps an event loop running in this thread, so it must not outlive a module.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "the browser tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails the test if a script fails, breaks the page's policy or reaches for the network."""
+    page = browser.new_page()
+    problems = []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+    local = ("file:", "data:", "http://127.0.0.1:")
+    page.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
+    yield page
+    page.close()
+    assert not problems
