@@ -14,6 +14,8 @@ LARGEST_PART = 900_000
 """Bytes of key and value, which leaves room under Kafka's default limit of 1 MB for a record."""
 
 _LISTS = ("itemsets", "left", "latent")
+_SMALLEST_ITEMSET = 70  # bytes; its keys alone take most of them
+_SAMPLE = 500
 _REMEMBERED_SOURCES = 200_000
 
 Encode = Callable[[Any], bytes]
@@ -47,9 +49,10 @@ def encode_result(result: Result, format: Literal["msgpack", "json"]) -> list[by
     """The values of a result's records, in order. Their key is `result.source_id`."""
     encode = _ENCODERS[format]
     message = _message(result)
-    whole = encode(message)
-    if len(whole) + len(result.id) <= LARGEST_PART:
-        return [whole]
+    if len(message.itemsets) * _SMALLEST_ITEMSET < LARGEST_PART:
+        whole = encode(message)
+        if len(whole) + len(result.id) <= LARGEST_PART:
+            return [whole]
     bare = structs.replace(message, itemsets=[], left=[], latent=None if result.latent is None else [])
     # The margin is for the part numbers and `continues`.
     room = max(LARGEST_PART - len(encode(bare)) - len(result.id) - 64, LARGEST_PART // 10)
@@ -61,7 +64,7 @@ def encode_result(result: Result, format: Literal["msgpack", "json"]) -> list[by
     return [
         encode(structs.replace(bare, part=part, parts=len(pieces), **piece))
         for part, piece in enumerate(pieces, 1)
-    ] or [whole]
+    ] or [encode(bare)]
 
 
 def json_line(result: Result, sweep: Mapping[str, Any] | None = None) -> bytes:
@@ -97,17 +100,19 @@ def _split(rows: Sequence[Any], encode: Encode, room: int) -> Iterator[tuple[msg
     """Encoded runs of `rows` that fit in `room`, each with whether it continues the row before it."""
     if not rows:
         return
-    encoded = encode(rows)
-    if len(encoded) <= room:
-        yield msgspec.Raw(encoded), False
-    elif len(rows) == 1:
-        for index, piece in enumerate(_split_row(rows[0], encode, room)):
-            yield msgspec.Raw(piece), index > 0
-    else:
-        # Aim a little under, so that few runs need splitting again.
-        count = max(1, int(0.85 * len(rows) * room / len(encoded)))
-        for start in range(0, len(rows), count):
-            yield from _split(rows[start : start + count], encode, room)
+    sample = rows[:: len(rows) // _SAMPLE or 1]
+    size = len(encode(sample)) * len(rows) // len(sample)
+    count = max(1, int(0.9 * len(rows) * room / size))  # a little under, so that few runs are split again
+    for start in range(0, len(rows), count):
+        run = rows[start : start + count]
+        if len(encoded := encode(run)) <= room:
+            yield msgspec.Raw(encoded), False
+        elif len(run) > 1:
+            yield from _split(run[: len(run) // 2], encode, room)
+            yield from _split(run[len(run) // 2 :], encode, room)
+        else:
+            for index, piece in enumerate(_split_row(run[0], encode, room)):
+                yield msgspec.Raw(piece), index > 0
 
 
 def _split_row(row: Itemset | tuple[str, ...], encode: Encode, room: int) -> Iterator[bytes]:
