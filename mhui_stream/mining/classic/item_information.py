@@ -1,0 +1,211 @@
+"""MHUI's item information (thesis 3.2.1): where in the window each item is, as TID lists or bit vectors.
+
+A TID is a transaction's place in the window, from 0. An item's number is its index in `codes`.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from mhui_stream.arrays import Codes, Ints, Words
+from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.mining.bits import lowest_bit
+from mhui_stream.mining.classic.budget import Budget
+from mhui_stream.mining.classic.levels import shared_length
+from mhui_stream.mining.classic.pairs import NO_KEYS, Pairs, walk_pairs
+from mhui_stream.mining.interface import Baskets
+from mhui_stream.mining.vertical import TidLists, bit_vectors, tid_lists
+from mhui_stream.mining.window import NO_BASKETS
+
+
+class ItemInformation(Protocol):
+    """`gross` is the window's transaction utility table."""
+
+    @property
+    def codes(self) -> Codes:
+        """The window's items, ascending."""
+
+    def cells(self, items: int, baskets: int) -> int:
+        """The room that it would take beyond the window's own, in the terms of `MAX_CELLS`."""
+
+    def slide(self, leaving: int, kept: int, entering: TidLists, size: int) -> None:
+        """Drop the oldest `leaving` transactions. After the `kept` ones come `entering`, up to `size`."""
+
+    def weigh(self, level: Codes, gross: Ints, budget: Budget) -> tuple[Ints, Ints]:
+        """Join the items of each itemset, for its TWU and its support."""
+
+    def pairs(
+        self, heads: Ints, twu: Ints, baskets: Baskets, gross: Ints, minimum: int, budget: Budget
+    ) -> Pairs:
+        """The high-TWU pairs that these item numbers head, given each item's own `twu`."""
+
+
+class TidListing:
+    """A sorted list of TIDs for each item."""
+
+    def __init__(self) -> None:
+        self.lists = tid_lists(NO_BASKETS)
+
+    @property
+    def codes(self) -> Codes:
+        return self.lists.codes
+
+    def cells(self, items: int, baskets: int) -> int:
+        return 0
+
+    def slide(self, leaving: int, kept: int, entering: TidLists, size: int) -> None:
+        self.lists = TidLists(*_slide_lists(self.lists, leaving, kept, entering))
+
+    def weigh(self, level: Codes, gross: Ints, budget: Budget) -> tuple[Ints, Ints]:
+        twu, support = np.zeros((2, len(level)), np.int64)
+        _join_lists(self.lists, _numbers(self.codes, level), gross, twu, support, budget.steps)
+        budget.check()
+        return twu, support
+
+    def pairs(
+        self, heads: Ints, twu: Ints, baskets: Baskets, gross: Ints, minimum: int, budget: Budget
+    ) -> Pairs:
+        return walk_pairs(self.lists, heads, baskets, gross, minimum, budget)
+
+
+class BitVectors:
+    """A bit for each item and transaction."""
+
+    def __init__(self) -> None:
+        self.codes = np.empty(0, np.int32)
+        self.vectors = np.empty((0, 0), np.uint64)
+
+    def cells(self, items: int, baskets: int) -> int:
+        return items * (baskets // 64 + 1)
+
+    def slide(self, leaving: int, kept: int, entering: TidLists, size: int) -> None:
+        codes = np.union1d(self.codes, entering.codes)
+        vectors = np.zeros((len(codes), (size + 63) // 64), np.uint64)
+        _shift_into(vectors, _numbers(codes, self.codes), self.vectors, -leaving)
+        _shift_into(vectors, _numbers(codes, entering.codes), bit_vectors(entering, size - kept), kept)
+        present = vectors.any(axis=1)
+        self.codes, self.vectors = (codes, vectors) if present.all() else (codes[present], vectors[present])
+
+    def weigh(self, level: Codes, gross: Ints, budget: Budget) -> tuple[Ints, Ints]:
+        return self._weigh(_numbers(self.codes, level), gross, budget)
+
+    def pairs(
+        self, heads: Ints, twu: Ints, baskets: Baskets, gross: Ints, minimum: int, budget: Budget
+    ) -> Pairs:
+        # Partners a little under the threshold are tried too, or its every dip would call for a new try.
+        partners = np.flatnonzero(twu > minimum // 2).astype(np.int32)
+        strongest_other = np.full(len(heads), minimum // 2)
+        keys, sums, found = [NO_KEYS], [NO_KEYS], 0
+        for index, head in enumerate(heads):
+            others = partners[partners > head]
+            joined, _ = self._weigh(np.column_stack((np.full_like(others, head), others)), gross, budget)
+            high = joined >= minimum
+            keys.append(np.int64(self.codes[head]) << 32 | self.codes[others[high]])
+            sums.append(joined[high])
+            strongest_other[index] = joined[~high].max(initial=minimum // 2)
+            found += len(sums[-1])
+            budget.check(len(partners), cells=2 * found)
+        return Pairs(np.concatenate(keys), np.concatenate(sums), strongest_other)
+
+    def _weigh(self, numbers: Codes, gross: Ints, budget: Budget) -> tuple[Ints, Ints]:
+        twu, support = np.zeros((2, len(numbers)), np.int64)
+        _join_vectors(self.vectors, numbers, gross, twu, support, budget.steps)
+        budget.check()
+        return twu, support
+
+
+def _numbers(codes: Codes, wanted: Codes) -> Codes:
+    return np.searchsorted(codes, wanted).astype(np.int32)
+
+
+@kernel
+def _slide_lists(old: TidLists, leaving: int, kept: int, new: TidLists) -> tuple[Codes, Ints, Codes, Ints]:
+    """Take `leaving` from every TID, drop those that fall below 0, and append the new ones."""
+    codes = np.empty(len(old.codes) + len(new.codes), np.int32)
+    starts = np.zeros(len(codes) + 1, np.int64)
+    tids = np.empty(len(old.baskets) + len(new.baskets), np.int32)
+    in_old = in_new = count = end = 0
+    while in_old < len(old.codes) or in_new < len(new.codes):
+        is_old = in_new == len(new.codes) or (
+            in_old < len(old.codes) and old.codes[in_old] <= new.codes[in_new]
+        )
+        codes[count] = old.codes[in_old] if is_old else new.codes[in_new]
+        if is_old:
+            for tid in old.baskets[old.starts[in_old] : old.starts[in_old + 1]]:
+                tids[end] = tid - leaving
+                end += tid >= leaving
+            in_old += 1
+        if in_new < len(new.codes) and new.codes[in_new] == codes[count]:
+            for tid in new.baskets[new.starts[in_new] : new.starts[in_new + 1]]:
+                tids[end] = kept + tid
+                end += 1
+            in_new += 1
+        if end > starts[count]:
+            count += 1
+            starts[count] = end
+    return codes[:count], starts[: count + 1], tids[:end], np.empty(0, np.int64)  # MHUI keeps no utilities
+
+
+@inline
+def _has_new_prefix(level: Codes, row: int) -> bool:
+    return row == 0 or shared_length(level, row - 1, level, row) < level.shape[1] - 1
+
+
+@kernel
+def _join_lists(lists: TidLists, level: Codes, gross: Ints, twu: Ints, support: Ints, steps: Ints) -> None:
+    """Itemsets that differ in their last item share the join of the rest, which is kept as marks."""
+    last = level.shape[1] - 1
+    marks, mark = np.zeros(len(gross), np.int64), 0
+    for row in range(len(level)):
+        for column in range(0 if _has_new_prefix(level, row) else last, last + 1):
+            item = level[row, column]
+            tids = lists.baskets[lists.starts[item] : lists.starts[item + 1]]
+            steps[0] -= len(tids) + 8
+            if column == last:
+                total = count = 0
+                for tid in tids:
+                    held = marks[np.uint32(tid)] == mark
+                    total, count = total + held * gross[np.uint32(tid)], count + held
+                twu[row], support[row] = total, count
+            else:
+                for tid in tids:
+                    marks[np.uint32(tid)] = (mark + 1) * ((column == 0) | (marks[np.uint32(tid)] == mark))
+                mark += 1
+        if steps[0] < 0:
+            return
+
+
+@lean_kernel
+def _shift_into(vectors: Words, numbers: Codes, source: Words, shift: int) -> None:
+    """Set, in the rows `numbers`, the bits of `source` moved up by `shift`, which may be negative."""
+    words, bits = shift >> 6, np.uint64(shift & 63)
+    for row, number in enumerate(numbers):
+        for word in range(max(words, 0), min(words + source.shape[1], vectors.shape[1])):
+            vectors[number, word] |= source[row, word - words] << bits
+        for word in range(
+            max(words + 1, 0), min(words + 1 + source.shape[1], vectors.shape[1]) if bits else 0
+        ):
+            vectors[number, word] |= source[row, word - words - 1] >> (np.uint64(64) - bits)
+
+
+@kernel
+def _join_vectors(vectors: Words, level: Codes, gross: Ints, twu: Ints, support: Ints, steps: Ints) -> None:
+    """Itemsets that differ in their last item share the AND of the rest."""
+    prefix = np.empty(vectors.shape[1], np.uint64)
+    for row in range(len(level)):
+        if _has_new_prefix(level, row):
+            prefix[:] = ~np.uint64(0)
+            for item in level[row, :-1]:
+                for word in range(len(prefix)):
+                    prefix[word] &= vectors[item, word]
+            steps[0] -= len(prefix) * level.shape[1] // 4
+        vector, total, count = vectors[level[row, -1]], 0, 0
+        for word in range(len(prefix)):
+            held = prefix[word] & vector[word]
+            while held:
+                total, count = total + gross[64 * word + lowest_bit(held)], count + 1
+                held &= held - np.uint64(1)
+        twu[row], support[row] = total, count
+        steps[0] -= len(prefix) + 2 * count + 8
+        if steps[0] < 0:
+            return

@@ -1,0 +1,167 @@
+"""Level-wise candidates, and the scan of a window that counts them.
+
+A level is a table of equally long itemsets: a row each, the codes ascending, the rows in lexicographic order.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mhui_stream.arrays import Codes, Ints
+from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.mining.classic.budget import MAX_CELLS, NO_ROOM, Budget
+from mhui_stream.mining.interface import Baskets
+
+_SEARCH_STEPS = 8  # about what a binary search costs
+
+
+class Totals(NamedTuple):
+    """What a scan adds up for each itemset."""
+
+    utility: Ints
+    twu: Ints
+    """Transaction-weighted utilization: the gross utility of the transactions that hold it."""
+    support: Ints
+
+
+def next_level(level: Codes, budget: Budget) -> Codes:
+    """Apriori's candidates: the itemsets one item longer, all of whose subsets are in `level`."""
+    candidates = _join_and_prune(level, budget.steps)
+    budget.check()
+    return candidates
+
+
+def scan(levels: Sequence[Codes], baskets: Baskets, width: int, budget: Budget) -> Totals:
+    """Count the itemsets of `levels`, in their order. They start at length 1 and hold all their prefixes.
+
+    `width` is above every item code.
+    """
+    ends = np.cumsum([len(level) for level in levels])
+    first_child = np.full(ends[-1] + 1, ends[-1])
+    for parents, children, end in zip(levels, levels[1:], ends, strict=False):
+        _link(parents, children, end, first_child[end - len(parents) : end])
+    last_items = np.concatenate([level[:, -1] for level in levels])
+    roots = np.full(width, -1)
+    roots[levels[0][:, 0]] = np.arange(ends[0])
+    totals = _scan(roots, last_items, first_child, baskets, budget.steps)
+    budget.check()
+    return Totals(*totals.T)
+
+
+def scan_last(levels: Sequence[Codes], baskets: Baskets, width: int, budget: Budget) -> tuple[Ints, Ints]:
+    """The TWU and the support of the last level's itemsets."""
+    totals = scan(levels, baskets, width, budget)
+    first = len(totals.twu) - len(levels[-1])
+    return totals.twu[first:], totals.support[first:]
+
+
+@inline
+def shared_length(left: Codes, row: int, right: Codes, other: int) -> int:
+    """How many items two rows begin with in common. `right` is no narrower than `left`."""
+    length = 0
+    while length < left.shape[1] and left[row, length] == right[other, length]:
+        length += 1
+    return length
+
+
+@inline
+def _holds(level: Codes, itemset: Codes) -> bool:
+    low, high = 0, len(level)
+    while low < high:
+        middle = (low + high) // 2
+        column = shared_length(level, middle, itemset, 0)
+        if column == level.shape[1]:
+            return True
+        if level[middle, column] < itemset[0, column]:
+            low = middle + 1
+        else:
+            high = middle
+    return False
+
+
+@kernel
+def _join_and_prune(level: Codes, steps: Ints) -> Codes:
+    length = level.shape[1]
+    cells, used = np.empty(4 * (length + 1), np.int32), 0
+    subset = np.empty((1, length), np.int32)
+    for row in range(len(level)):
+        other = row + 1
+        while other < len(level) and shared_length(level, row, level, other) >= length - 1 and steps[0] >= 0:
+            if used + length >= len(cells):
+                cells = np.concatenate((cells, cells))
+            for column in range(length):
+                cells[used + column] = level[row, column]
+            cells[used + length] = level[other, length - 1]
+            viable = True
+            for dropped in range(length - 1):  # dropping either of the last two gives a row that was joined
+                for column in range(length):
+                    subset[0, column] = cells[used + column + (column >= dropped)]
+                steps[0] -= _SEARCH_STEPS * length
+                if not _holds(level, subset):
+                    viable = False
+                    break
+            used += viable * (length + 1)
+            steps[0] = NO_ROOM if used > MAX_CELLS else steps[0] - length
+            other += 1
+    return cells[:used].copy().reshape(-1, length + 1)
+
+
+@lean_kernel
+def _link(parents: Codes, children: Codes, first: int, first_child: Ints) -> None:
+    """Make a prefix tree of two levels: note where each parent's children begin, counting from `first`."""
+    child = 0
+    for parent in range(len(parents)):
+        first_child[parent] = first + child
+        while child < len(children) and shared_length(parents, parent, children, child) == parents.shape[1]:
+            child += 1
+
+
+@inline
+def find(values: Codes | Ints, low: int, high: int, value: int) -> int:
+    """Where `value` is in the ascending `values[low:high]`, or -1."""
+    stop = high
+    while low < high:
+        middle = (low + high) // 2
+        if values[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < stop and values[low] == value else -1
+
+
+@kernel
+def _scan(roots: Ints, last_items: Codes, first_child: Ints, baskets: Baskets, steps: Ints) -> Ints:
+    """Walk, for each basket, the part of the candidates' prefix tree that it holds."""
+    starts, items, utilities = baskets
+    totals = np.zeros((len(last_items), 3), np.int64)
+    line_of = np.full(len(roots), -1)
+    pending = np.empty((len(last_items), 2), np.int64)
+    for basket in range(len(starts) - 1):
+        first, stop = starts[basket], starts[basket + 1]
+        waiting = gross = 0
+        for line in range(first, stop):
+            line_of[items[line]] = line
+            gross += max(utilities[line], 0)
+            if roots[items[line]] >= 0:
+                pending[waiting, 0], pending[waiting, 1] = roots[items[line]], utilities[line]
+                waiting += 1
+        while waiting:
+            waiting -= 1
+            node, utility = pending[waiting, 0], pending[waiting, 1]
+            totals[node, 0] += utility
+            totals[node, 1] += gross
+            totals[node, 2] += 1
+            low, high = first_child[node], first_child[node + 1]
+            # Look the children up in the basket, or the basket up in the children: whichever is less work.
+            by_child = high - low < _SEARCH_STEPS * (stop - first)
+            steps[0] -= min(high - low, _SEARCH_STEPS * (stop - first)) * 2
+            for at in range(low, high) if by_child else range(first, stop):
+                child = at if by_child else find(last_items, low, high, items[at])
+                if child >= 0 and line_of[last_items[child]] >= first:
+                    pending[waiting, 0] = child
+                    pending[waiting, 1] = utility + utilities[line_of[last_items[child]]]
+                    waiting += 1
+        if steps[0] < 0:
+            break
+    return totals

@@ -1,0 +1,122 @@
+"""What the classic methods share: a threshold for top-k, and the support that the conditions imply."""
+
+from abc import abstractmethod
+from fractions import Fraction
+
+import numpy as np
+
+from mhui_stream.arrays import Ints
+from mhui_stream.compiled import kernel, lean_kernel
+from mhui_stream.job import Job
+from mhui_stream.mining.base import Findings, WindowMiner
+from mhui_stream.mining.classic.budget import Budget
+from mhui_stream.mining.interface import Answer, Baskets, Items
+from mhui_stream.mining.ordering import Candidates
+from mhui_stream.mining.ranking import meeting
+from mhui_stream.mining.rules import Bar, least_utility
+
+CANDIDATE_KINDS = ("items", "pairs", "longer")
+
+_LOWERING = 0.8
+_MARGIN = 0.95  # under the last window's k-th value, so that one round is usually enough
+
+
+class ClassicMiner(WindowMiner):
+    """A method that mines to a threshold."""
+
+    def __init__(self, job: Job, details: bool) -> None:
+        super().__init__(job, details)
+        self._last_share = 1.0
+        self._advice: str | None = None
+
+    @abstractmethod
+    def mine(self, bar: Bar, longest: int, items: Items, budget: Budget) -> Findings:
+        """Find at least the itemsets of up to `longest` items that reach `bar`."""
+
+    def answer(self, slide: int, items: Items) -> Answer:
+        self._advice = None
+        answer = super().answer(slide, items)
+        return answer._replace(advice=self._advice) if self._advice else answer
+
+    def search(self, bar: Bar, items: Items) -> Findings:
+        if not self.conditions.top_k:
+            return self.mine_and_check(bar, self.rules.max_length, items, Budget(self.max_work))
+        guessed = self._last_share < 1
+        findings = self._search_downwards(bar, items)
+        if findings.exact_to_length and guessed:  # the last window may have misled it: start from the top
+            self._advice = None
+            return self._search_downwards(bar, items)
+        return findings
+
+    def mine_and_check(self, bar: Bar, longest: int, items: Items, budget: Budget) -> Findings:
+        """The itemsets that reach `bar` and meet every other condition."""
+        findings = self.mine(bar, longest, items, budget)
+        if findings.exact_to_length and budget.out_of_room:
+            self._advice = (
+                f"{self.conditions.algorithm} has no room for its candidates, so it stopped at itemsets of "
+                f"length {findings.exact_to_length}. For a complete result, raise the threshold, set "
+                'mine.max_length, mine.min_support or mine.min_bond, or set mine.algorithm = "auto".'
+            )
+        found = meeting(findings.itemsets, self.window.baskets, items, self.rules, bar)
+        return findings._replace(itemsets=found, checked=True)
+
+    def minimum(self, bar: Bar, length: int) -> int:
+        """The utility that an itemset of this length needs, and so the TWU that it and its subsets need."""
+        return _least_utility(bar, self.rules.average, length)
+
+    def needed_support(self, supports: Ints) -> Ints:
+        """For each item, the support that `min_support` and `min_bond` ask of any itemset with it.
+
+        A bond is at most the itemset's support over this item's. Like TWU, both only fall as items are added.
+        """
+        by_bond = np.ceil(supports * float(fraction(self.rules.min_bond)) - 1e-6).astype(np.int64)
+        return np.maximum(by_bond, self.rules.min_support)
+
+    def _search_downwards(self, floor: Bar, items: Items) -> Findings:
+        """Lower a trial threshold until k itemsets reach it: whatever it hides is worse than they are."""
+        gross, wanted, baskets = self.window.gross_utility, self.rules.keep, self.window.baskets
+        amounts = baskets.utilities[lines(baskets)] if self.rules.average else gross_utilities(baskets)
+        pointless = max(floor.whole, amounts[amounts > 0].min(initial=gross))  # nothing is pruned under this
+        trial, longest, cut = int(gross * self._last_share), self.rules.max_length, None
+        budget = Budget(self.max_work)
+        while True:
+            bar = Bar(trial) if trial > pointless and longest > 1 else floor
+            findings = self.mine_and_check(bar, longest, items, budget)
+            if findings.exact_to_length:
+                longest = cut = findings.exact_to_length
+            if len(findings.itemsets.utility) >= wanted or bar is floor:
+                break
+            if budget.steps[0] < 0:
+                budget = Budget(budget.allowance // 2)
+            trial = int(trial * _LOWERING)
+        values = self._values(findings.itemsets)
+        enough = len(values) >= wanted and not cut
+        self._last_share = _MARGIN * float(np.sort(values)[-wanted]) / gross if enough else 1.0
+        return findings._replace(exact_to_length=cut)
+
+    def _values(self, found: Candidates) -> Ints:
+        return found.utility // np.diff(found.starts) if self.rules.average else found.utility
+
+
+def fraction(bar: Bar) -> Fraction:
+    return bar.whole + Fraction(bar.numerator, bar.denominator)
+
+
+def lines(baskets: Baskets) -> slice:
+    """Where these baskets' items and utilities are."""
+    return slice(baskets.starts[0], baskets.starts[-1])
+
+
+@kernel
+def gross_utilities(baskets: Baskets) -> Ints:
+    """The transaction utility table. It leaves losses out, or TWU would not be a bound."""
+    gross = np.zeros(len(baskets.starts) - 1, np.int64)
+    for basket in range(len(gross)):
+        for line in range(baskets.starts[basket], baskets.starts[basket + 1]):
+            gross[basket] += max(baskets.utilities[line], 0)
+    return gross
+
+
+@lean_kernel
+def _least_utility(bar: Bar, average: bool, length: int) -> int:
+    return least_utility(bar, average, length)
