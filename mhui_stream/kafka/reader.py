@@ -3,14 +3,15 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from mhui_stream.errors import ClusterError, InputError
+from mhui_stream.formats.results import ResultJoiner
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import (
     REQUEST_TIMEOUT,
@@ -20,7 +21,7 @@ from mhui_stream.kafka.connection import (
     consumer_config,
     explained,
 )
-from mhui_stream.kafka.topics import count_partitions
+from mhui_stream.kafka.topics import require_topic
 from mhui_stream.model import Result
 
 BATCH = 10_000
@@ -39,9 +40,7 @@ class Span(NamedTuple):
 
 def find_spans(admin: AdminClient, topic: str) -> list[Span]:
     """What each partition of a topic holds now, up to its first transaction that is still open."""
-    count = count_partitions(admin, topic)
-    if not count:
-        raise ClusterError(f"topic {topic} does not exist. `mhui-stream topics apply` creates it.")
+    count = require_topic(admin, topic)
 
     def offsets(which: OffsetSpec) -> list[int]:
         found = admin.list_offsets(
@@ -57,7 +56,11 @@ def find_spans(admin: AdminClient, topic: str) -> list[Span]:
 
 
 def read_spans(
-    job: Job, spans: Sequence[Span], follow: bool = False, batch: int = BATCH, **tuning: Any
+    job: Job,
+    spans: Sequence[Span],
+    follow: bool = False,
+    batch: int = BATCH,
+    tuning: Mapping[str, int] | None = None,
 ) -> Iterator[list[Message]]:
     """The records of some spans of one topic, in lists that may be empty. `follow` goes past the ends."""
     ends = {span.partition: span.end for span in spans if follow or span.start < span.end}
@@ -65,7 +68,7 @@ def read_spans(
         return
     topic, trouble = spans[0].topic, Trouble(job)
     # The last offsets may be transaction markers or aborted records, so only the broker can tell the end.
-    config = consumer_config(job, error_cb=trouble, enable_partition_eof=not follow, **tuning)
+    config = {**(tuning or {}), **consumer_config(job, error_cb=trouble, enable_partition_eof=not follow)}
     with closing(Consumer(config)) as consumer:
         consumer.assign([TopicPartition(*span[:3]) for span in spans if span.partition in ends])
         heard, warned = time.monotonic(), False
@@ -125,13 +128,21 @@ def read_results(
     Unless `from_start`, it begins `recent` offsets before the end of each partition.
     Jobs may share an output topic; `every_job` gives the others' results too.
     """
-    from mhui_stream.formats.results import ResultJoiner
-
-    topic, joiner, prefix = job.output.topic, ResultJoiner(), f"{job.name}/".encode()
-    spans = find_spans(connect(job), topic)
+    spans = find_spans(connect(job), job.output.topic)
     if not from_start:
         spans = [span._replace(start=max(span.start, span.end - recent)) for span in spans]
-    for records in read_spans(job, spans, follow=not until_end):
+    yield from results_in(job, spans, not until_end, stop, every_job)
+
+
+def results_in(
+    job: Job,
+    spans: Sequence[Span],
+    follow: bool = False,
+    stop: threading.Event | None = None,
+    every_job: bool = False,
+) -> Iterator[Result]:
+    topic, joiner, prefix = job.output.topic, ResultJoiner(), f"{job.name}/".encode()
+    for records in read_spans(job, spans, follow):
         if stop is not None and stop.is_set():
             return
         for record in records:

@@ -15,8 +15,9 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
-from mhui_stream.errors import JobError
+from mhui_stream.errors import ClusterError, JobError
 from mhui_stream.job import Job
+from mhui_stream.job.values import HOUR
 from mhui_stream.kafka.connection import REQUEST_TIMEOUT, cluster_error, connect, explained
 
 Role = Literal["input", "results", "dead letters", "changelog", "relay", "receipts"]
@@ -83,7 +84,7 @@ def define_topics(job: Job, counts: Mapping[str, int], input_limit: int = _KAFKA
     """Every topic of the job, given the partition counts and largest record of the inputs that exist."""
     log = {"cleanup.policy": "delete", "max.message.bytes": str(_KAFKAS_LIMIT)}
     # The segment being written is never compacted, and a recovery reads it all: keep it small.
-    state = log | {"cleanup.policy": "compact", "segment.bytes": str(64 << 20)}
+    state = log | {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "segment.ms": str(4 * HOUR)}
     inputs = {name: counts.get(name, job.topics.partitions) for name in job.input.topics}
     topics = [
         *(Topic(name, "input", count) for name, count in inputs.items()),
@@ -133,6 +134,14 @@ def count_partitions(admin: AdminClient, name: str) -> int:
     if topic.error and topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART and not topic.partitions:
         raise cluster_error(f"look up topic {name}", topic.error)
     return len(topic.partitions)
+
+
+def require_topic(admin: AdminClient, name: str) -> int:
+    """The number of partitions of a topic that must exist."""
+    count = count_partitions(admin, name)
+    if not count:
+        raise ClusterError(f"topic {name} does not exist. Check its name, or run `mhui-stream topics apply`.")
+    return count
 
 
 def check_topics(job: Job, admin: AdminClient | None = None) -> list[Problem]:

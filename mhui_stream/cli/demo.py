@@ -1,0 +1,106 @@
+"""`demo`: a local Kafka, a real worker and an invented shop, with the results as they come."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from mhui_stream.errors import JobError
+
+if TYPE_CHECKING:
+    from mhui_stream.demo.services import Demo
+    from mhui_stream.model import Result
+
+PIPED_WINDOWS = 10
+_OWN_SCREEN, _USERS_SCREEN, _CLEAR = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l", "\x1b[H\x1b[J"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Of a job file, the demo takes only [mine]."
+    parser.add_argument(
+        "--windows",
+        type=int,
+        metavar="N",
+        help=f"end after N results; 0 for never (default: never on a terminal, {PIPED_WINDOWS} in a pipe)",
+    )
+    parser.add_argument(
+        "--day", type=float, default=3, metavar="SECONDS", help="a shop day's length (default: 3)"
+    )
+    parser.add_argument("--port", type=int, help="of the live page (default: any that is free)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from msgspec import structs
+
+    from mhui_stream.cli.display import ResultPrinter, note
+    from mhui_stream.demo.services import CONDITIONS, running_demo
+    from mhui_stream.job import load_job
+
+    terminal = sys.stdout.isatty()
+    windows = PIPED_WINDOWS * (not terminal) if arguments.windows is None else arguments.windows
+    if windows < 0 or not 0 < arguments.day <= 86_400:
+        raise JobError("--windows cannot be negative, and --day must be above 0 and at most 86400")
+    stated = structs.asdict(load_job(arguments.job).conditions) if arguments.job else CONDITIONS
+    conditions = {key: value for key, value in stated.items() if value is not None}
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        running_demo(conditions, arguments.set, arguments.day, arguments.port, _step) as demo,
+        ResultPrinter(demo.job, {}) as printer,
+    ):
+        note(f"Conditions: {demo.job.conditions.describe()}")
+        note(f"Live page: {demo.page}")
+        finals = islice((each for each in demo.results if each.final and each.window.full), windows or None)
+        if not terminal:
+            for result in finals:
+                printer.show(result)
+            return
+        last = None
+        try:
+            for result in finals:
+                print(f"{_OWN_SCREEN * (last is None)}{_CLEAR}{_heading(demo, result, arguments.day)}")
+                printer.show(last := result)
+                print(f"Live page: {demo.page}   Job: {demo.job_file}   Ctrl-C stops.", end="", flush=True)
+        finally:
+            if last is not None:
+                print(_USERS_SCREEN)
+                printer.show(last)
+
+
+def _heading(demo: Demo, result: Result, day_seconds: float) -> str:
+    from mhui_stream.demo import shop
+    from mhui_stream.job.values import DAY
+
+    heading = (
+        f"The bundles that earn the most at an invented grocer's, where a day takes {day_seconds:g} s.\n"
+    )
+    if result.window.kind == "time":
+        craze, age = next(shop.crazes((result.window.end - 1 - shop.OPENING_DAY) // DAY))
+        heading += f"{('Today', 'Yesterday', f'{age} days ago')[min(age, 2)]}: {craze.news}.\n"
+    return heading
+
+
+@contextmanager
+def _step(doing: str) -> Iterator[None]:
+    """Say what we are waiting for, and on a terminal show that time is passing."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, highlight=False)
+    if not sys.stderr.isatty():
+        print(doing, file=sys.stderr)
+        yield
+        return
+    started = time.monotonic()
+    columns = SpinnerColumn(), TextColumn(doing), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as spinner:
+        spinner.add_task(doing, total=None)
+        yield
+    console.print(f"[green]✓[/] {doing} [dim]{time.monotonic() - started:.0f} s[/]")

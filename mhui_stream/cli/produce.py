@@ -1,0 +1,27 @@
+"""`produce`: send files' transactions to the input topic."""
+
+import argparse
+
+from mhui_stream.errors import JobError, suggest
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", nargs="+", help="transactions; - is standard input")
+    parser.add_argument("--topic", help="which input topic, if the job has several (default: the first)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from mhui_stream.cli.display import note, progress
+    from mhui_stream.formats.catalog import load_catalog
+    from mhui_stream.formats.messages import encode_messages
+    from mhui_stream.formats.text import counted
+    from mhui_stream.job import load_job
+    from mhui_stream.kafka.produce import produce
+
+    job = load_job(arguments.job, arguments.set)
+    topic = arguments.topic or job.input.topics[0]
+    if topic not in job.input.topics:
+        raise JobError(f"--topic {topic} is not in input.topics. {suggest(topic, job.input.topics)}")
+    with progress("Sending transactions") as advance:
+        sent = produce(job, encode_messages(arguments.files, job, load_catalog(job)), advance, topic)
+    note(f"Sent {counted(sent, 'transaction')} to {topic}")

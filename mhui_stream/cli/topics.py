@@ -1,0 +1,104 @@
+"""`topics`: create the job's topics, check them, or print their definitions."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shlex
+import sys
+from typing import TYPE_CHECKING
+
+from mhui_stream.errors import JobError
+
+if TYPE_CHECKING:
+    from mhui_stream.job import Job
+
+COMMANDS = ("worker", "topics", "produce", "tail", "replay", "dead-letters")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "action",
+        choices=_ACTIONS,
+        help="apply: create what is missing; check: report what differs, and exit 1 if anything does; "
+        "export: print Strimzi resources; acls: print the least ACLs; schema: print a JSON Schema",
+    )
+    export = parser.add_argument_group("export")
+    export.add_argument("--cluster", default="kafka", help="the Strimzi cluster's name (default: kafka)")
+    export.add_argument("--with-input", action="store_true", help="include the input topics")
+    export.add_argument(
+        "--look-up",
+        action="store_true",
+        help="ask Kafka how many partitions the input has, instead of taking topics.partitions",
+    )
+    acls = parser.add_argument_group("acls")
+    acls.add_argument("--for", dest="user", choices=COMMANDS, default="worker", help="default: worker")
+    acls.add_argument("--principal", help="default: User: and the job's name")
+    schema = parser.add_argument_group("schema")
+    schema.add_argument(
+        "--of", choices=("transaction", "result", "job"), default="result", help="default: result"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int | None:
+    from mhui_stream.job import load_job
+
+    return _ACTIONS[arguments.action](load_job(arguments.job, arguments.set), arguments)
+
+
+def _apply(job: Job, arguments: argparse.Namespace) -> int:
+    from mhui_stream.kafka.topics import apply_topics
+
+    for change in apply_topics(job):
+        print(change[0].upper() + change[1:], file=sys.stderr)
+    return _check(job, arguments)
+
+
+def _check(job: Job, _: argparse.Namespace) -> int:
+    from mhui_stream.kafka.topics import check_topics
+
+    problems = check_topics(job)
+    for problem in problems:
+        print(f"Topic {problem.topic} {problem.message}", file=sys.stderr)
+    if not problems:
+        print(f"The topics are as job {job.name} needs them.", file=sys.stderr)
+    return int(bool(problems))
+
+
+def _export(job: Job, arguments: argparse.Namespace) -> None:
+    from mhui_stream.kafka.strimzi import kafka_topics
+    from mhui_stream.kafka.topics import define_topics, partition_counts, require_scope
+
+    topics = define_topics(job, partition_counts(job) if arguments.look_up else {})
+    require_scope(job, {topic.name: topic.partitions for topic in topics})
+    if not (arguments.look_up or arguments.with_input):
+        print(
+            f"A changelog needs as many partitions as its input. This takes topics.partitions = "
+            f"{job.topics.partitions}; --look-up asks the cluster.",
+            file=sys.stderr,
+        )
+    # An operator that was handed an existing input topic would reset its configuration.
+    wanted = [topic for topic in topics if arguments.with_input or topic.role != "input"]
+    print(kafka_topics(wanted, arguments.cluster, job.topics.replication_factor), end="")
+
+
+def _acls(job: Job, arguments: argparse.Namespace) -> None:
+    from mhui_stream.kafka.access import acl_arguments, grants
+
+    principal = arguments.principal or f"User:{job.name}"
+    if ":" not in principal:
+        raise JobError(f"--principal takes a type and a name, such as User:{principal}")
+    print(f"# What `mhui-stream {arguments.user}` needs for job {job.name}.")
+    print("# Run with sh, followed by --bootstrap-server and any other options for kafka-acls.sh.")
+    print("set -e")
+    for grant in grants(job, arguments.user):
+        print(f'kafka-acls.sh "$@" {shlex.join(acl_arguments(grant, principal))}')
+
+
+def _schema(_: Job, arguments: argparse.Namespace) -> None:
+    from mhui_stream.formats.schemas import json_schema
+
+    print(json.dumps(json_schema(arguments.of), indent=2))
+
+
+_ACTIONS = {"apply": _apply, "check": _check, "export": _export, "acls": _acls, "schema": _schema}

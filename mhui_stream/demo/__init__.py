@@ -1,0 +1,1 @@
+"""The demo: an invented shop, and the local services that mine its sales."""
