@@ -3,10 +3,11 @@
 
 const COLOURS = 8;
 const MOST_LINES = 120;
-const SPARK_WINDOWS = 30;
+const NEAR_WINDOWS = 60;
+const SPARK_WINDOWS = 20;
 const ONE_ORDER = 0.5;
 
-const looks = { axis: "value", tones: new Map() };
+const looks = { axis: "value", range: "near", tones: new Map() };
 
 // The best few get colours, and keep them for as long as they stay among the best.
 function tonesFor(view) {
@@ -28,15 +29,32 @@ function bundleName({ items, names, size }) {
   return html("span", { class: "name" }, parts.map((part, index) => [index > 0 && html("i", {}, " + "), part]));
 }
 
-function historyCard(view, redraw) {
+// Every bundle's record, those with the most windows first.
+function regulars(windows) {
+  const records = new Map();
+  windows.forEach(({ top }, index) => top.forEach(([bundle, value], place) => {
+    const record = records.get(bundle) ?? { bundle, count: 0, rank: Infinity, value: 0 };
+    if (value > record.value) Object.assign(record, { value, peak: index });
+    records.set(bundle, Object.assign(record, { count: record.count + 1, rank: Math.min(record.rank, place + 1) }));
+  }));
+  return [...records.values()].sort((a, b) => b.count - a.count || b.value - a.value);
+}
+
+// The part of a view that is around its chosen window.
+function near(view) {
+  const first = Math.max(0, Math.min(view.chosen - NEAR_WINDOWS / 2, view.windows.length - NEAR_WINDOWS));
+  const windows = view.windows.slice(first, first + NEAR_WINDOWS);
+  return { ...view, windows, chosen: view.chosen - first, choose: (index) => view.choose(first + index) };
+}
+
+function historyCard(wholeView, redraw) {
+  const view = looks.range === "near" ? near(wholeView) : wholeView;
   const { windows, bundles, job, chosen } = view;
   const byRank = looks.axis === "rank";
   const tones = tonesFor(view);
   const series = new Map();
-  const appearances = new Map();
-  for (const { top } of windows) for (const [bundle] of top) appearances.set(bundle, (appearances.get(bundle) ?? 0) + 1);
-  const commonest = [...appearances.keys()].sort((a, b) => appearances.get(b) - appearances.get(a));
-  for (const bundle of [...windows[chosen].top.map(([bundle]) => bundle), ...commonest.slice(0, MOST_LINES)]) {
+  const commonest = regulars(windows).slice(0, MOST_LINES).map(({ bundle }) => bundle);
+  for (const bundle of [...windows[chosen].top.map(([bundle]) => bundle), ...commonest]) {
     series.set(bundle, windows.map(() => null));
   }
   windows.forEach(({ top }, index) => top.forEach(([bundle, value], rank) => {
@@ -44,12 +62,17 @@ function historyCard(view, redraw) {
   }));
   const most = Math.max(...[...series.values()].map((values) => Math.max(...values)), 0);
   const ranks = most > 5 ? [20, 15, 10, 5, 1].filter((rank) => rank < most + 5) : [5, 4, 3, 2, 1];
-  const option = (axis, text) => html("button", {
-    id: `axis-${axis}`,
-    "aria-pressed": String(looks.axis === axis),
-    onclick: () => { looks.axis = axis; redraw(); },
-  }, text);
-  return card("Bundles over time", html("div", { class: "switch" }, option("value", capital(job.measure)), option("rank", "Rank")),
+  const toggle = (look, options) => html("div", { class: "switch" }, Object.entries(options).map(([value, text]) =>
+    html("button", {
+      id: `${look}-${value}`,
+      "aria-pressed": String(looks[look] === value),
+      onclick: () => { looks[look] = value; redraw(); },
+    }, text)));
+  const controls = [
+    wholeView.windows.length > NEAR_WINDOWS && toggle("range", { near: "Nearby", all: "All" }),
+    toggle("axis", { value: capital(job.measure), rank: "Rank" }),
+  ];
+  return card("Bundles over time", controls,
     chart({
       ...view,
       title: `Each bundle's ${byRank ? "rank" : job.measure}, window by window`,
@@ -86,20 +109,21 @@ function bundleTable(view) {
     ["#", "rank"],
     job.slides && ["Move", "movement", "Against the previous final window"],
     ["Bundle", "bundle"],
-    [capital(job.measure), "number"],
+    [capital(job.measure), "number value"],
     job.slides && ["History", "wide-only"],
     ["Support", "number roomy-only", "Transactions that hold all the items"],
     ["Bond", "number roomy-only", "Of the transactions that hold any of the items, the share that hold all"],
     ["Top order", "number roomy-only", "The share that came from a single order"],
-    followUp && ["Next period", "number", "What it earned in the period after, against this window"],
+    followUp && ["Next period", "number roomy-only", "What it earned in the period after, against this window"],
   ];
   const rows = top.map(([bundle, value, support, bond, share, previous], index) => {
     const tone = tones.get(bundle) ?? "other";
     const oneOrder = html("span", { class: share >= ONE_ORDER ? "warn" : null }, percent(share));
+    const later = followUp && ` · next period ${percent(followUp.kept[index])}`;
     const cells = [
       [swatch(tone), index + 1],
       movement(index + 1, previous),
-      [bundleName(bundles[bundle]), html("small", { class: "narrow-only" }, `support ${whole(support)} · top order `, oneOrder.cloneNode(true))],
+      [bundleName(bundles[bundle]), html("small", { class: "narrow-only" }, `support ${whole(support)} · top order `, oneOrder.cloneNode(true), later)],
       [amount(value), meter(value / top[0][1], tone)],
       sparkline(recent.map((each) => each.top.find((row) => row[0] === bundle)?.[1] ?? null), tone),
       whole(support),
@@ -108,6 +132,7 @@ function bundleTable(view) {
       percent(followUp?.kept[index]),
     ];
     return {
+      class: "ranked",
       cells: cells.filter((_, column) => columns[column]),
       onpointerenter: () => spotlight(bundle),
       onpointerleave: () => spotlight(null),

@@ -1,11 +1,11 @@
 // Charts over a series of windows, drawn as SVG at the size they are shown.
 
-const MARGIN = { left: 46, right: 12, top: 12, bottom: 26 };
+const MARGIN = { left: 52, right: 12, top: 12, bottom: 26 };
 const DAY = 86400000;
 
 // Round numbers that cover low..high.
 function roundTicks(low, high) {
-  const rough = (high - low || 1) / 4;
+  const rough = (high - low || 1) / 5;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const first = Math.floor(low / step);

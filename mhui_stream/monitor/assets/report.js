@@ -7,12 +7,13 @@ const sweptKeys = Object.keys(DATA.variants[0].swept);
 // Sums come before ratios, so that a quiet week weighs no more than its sales.
 function followUpOf(windows) {
   const followed = windows.filter((each) => each.followUp).map((each) => each.followUp);
-  const total = (what, period) => sum(followed.map((each) => each[what][period]));
+  const listing = followed.filter((each) => each.kept.length);
+  const total = (what, period, among = listing) => sum(among.map((each) => each[what][period]));
   return {
     windows: followed.length,
     kept: ratio(total("listed", 1), total("listed", 0)),
     trade: ratio(total("everything", 1), total("everything", 0)),
-    covered: ratio(total("listed", 1), total("everything", 1)),
+    covered: ratio(total("listed", 1), total("everything", 1, followed)),
   };
 }
 
@@ -39,7 +40,7 @@ function sweepCard() {
   const barred = (name, index) => [percent(followUps[index][name]), meter(followUps[index][name] / Math.max(...followUps.map((each) => each[name])), "c0")];
   const columns = [
     ...sweptKeys.map((key) => [key, "setting"]),
-    ["Bundles a window", "number"],
+    ["Bundles", "number roomy-only", "In a window, on average"],
     ["Empty", "number roomy-only", "Windows with no bundle"],
     ["Incomplete", "number roomy-only", "Results that a limit cut short"],
     ["Turnover", "number", "The share of a list that is new since the previous window"],
@@ -85,7 +86,9 @@ function followUpCard(view) {
   const windows = view.windows.filter((each) => each.followUp);
   const change = (what) => windows.map(({ followUp }) => ratio(followUp[what][1], followUp[what][0]));
   const [kept, trade] = [change("listed"), change("everything")];
-  const lines = [{ values: trade, tone: "muted" }, { values: kept, tone: "c0" }];
+  // After a holiday the ratio can be in the thousands, which would flatten the rest.
+  const capped = (values) => values.map((value) => value && Math.max(0, Math.min(2, value)));
+  const lines = [{ values: capped(trade), tone: "muted" }, { values: capped(kept), tone: "c0" }];
   const unit = view.job.measure === "weighted support" ? "weight" : "amount";
   return card("Did the top list keep earning?", legend(["c0", "top list"], ["muted", "all sales"]),
     windows.length ? chart({
@@ -95,8 +98,8 @@ function followUpCard(view) {
       chosen: windows.indexOf(view.windows[view.chosen]),
       choose: (index) => pick({ end: windows[index].end }),
       height: 190,
-      ticks: roundTicks(Math.min(0, ...kept, ...trade), Math.max(1, ...kept, ...trade)),
-      format: percent,
+      ticks: roundTicks(0, Math.max(1, ...capped([...kept, ...trade]))),
+      format: (value) => percent(value) + (value === 2 ? "+" : ""),
       lines,
       describe: (index) => [
         legendRow("c0", windows[index].followUp.listed.map(amount).join(" → "), percent(kept[index])),
@@ -107,6 +110,16 @@ function followUpCard(view) {
       "That period is as long as the window and starts at its end, so they share no sale. ",
       `A line's ${unit} counts once, however many bundles hold it. `,
       "Where the top list falls below all sales, it faded faster than trade did."));
+}
+
+function regularsCard({ windows, bundles, job, choose }) {
+  const columns = [["Bundle", "bundle"], ["Windows", "number"], ["Best rank", "number"], [`Best ${job.measure}`, "number roomy-only"]];
+  const rows = regulars(windows).slice(0, 10).map(({ bundle, count, rank, value, peak }) => ({
+    class: "choice",
+    onclick: () => choose(peak),
+    cells: [bundleName(bundles[bundle]), [whole(count), meter(count / windows.length, "c0")], rank, amount(value)],
+  }));
+  return rows.length > 0 && card("Longest on the list", hint("Choose a bundle to see its best window"), table(columns, rows));
 }
 
 function sourcePicker() {
@@ -123,8 +136,9 @@ function seriesCards({ windows, allWindows }, job) {
   const view = { windows, bundles: DATA.bundles, job, chosen: asked < 0 ? windows.length - 1 : asked, choose };
   return [
     allWindows > windows.length && hint(`Showing ${whole(windows.length)} of ${whole(allWindows)} windows, evenly spaced.`),
-    windows.length > 1 && [historyCard(view, draw), html("div", { class: "pair" }, followUpCard(view), turnoverCard(view))],
+    windows.length > 1 && [html("div", { class: "pair" }, followUpCard(view), turnoverCard(view)), historyCard(view, draw)],
     windowCard(view),
+    windows.length > 1 && regularsCard(view),
   ];
 }
 
