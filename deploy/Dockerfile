@@ -15,7 +15,7 @@ FROM base-${TARGETARCH} AS build
 ARG EXTRAS=""
 COPY pyproject.toml README.md /source/
 COPY mhui_stream /source/mhui_stream
-RUN python -m venv /opt/mhui-stream && pip install --no-cache-dir "/source${EXTRAS}" && mhui-stream compile
+RUN python -m venv /opt/mhui-stream && pip install --no-cache-dir "/source${EXTRAS}" && mhui-stream compile --all
 
 # hadolint ignore=DL3006
 FROM base-${TARGETARCH}
@@ -23,6 +23,6 @@ COPY --from=build /opt/mhui-stream /opt/mhui-stream
 RUN useradd --uid 10001 --no-log-init --home-dir /var/lib/mhui-stream --create-home mhui
 USER 10001:10001
 WORKDIR /var/lib/mhui-stream
-EXPOSE 8080
+EXPOSE 8480
 ENTRYPOINT ["mhui-stream"]
-CMD ["worker", "--job=/etc/mhui-stream/job.toml", "--data-dir=/var/lib/mhui-stream/state", "--http=0.0.0.0:8080"]
+CMD ["worker", "--job=/etc/mhui-stream/job.toml", "--data-dir=/var/lib/mhui-stream/state", "--http=0.0.0.0:8480"]

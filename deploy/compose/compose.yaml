@@ -19,7 +19,7 @@ x-worker: &worker
   restart: unless-stopped
   stop_grace_period: 30s
   healthcheck:
-    test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8080/healthz')"]
+    test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8480/healthz')"]
     start_period: 30s
 
 services:
@@ -62,9 +62,9 @@ services:
       - worker
       - --job=/etc/mhui-stream/job.toml
       - --data-dir=/var/lib/mhui-stream/state
-      - --http=0.0.0.0:8080
+      - --http=0.0.0.0:8480
       - --share-page
-    ports: ["127.0.0.1:8080:8080"]
+    ports: ["127.0.0.1:8480:8480"]
     volumes: ["worker-1:/var/lib/mhui-stream"]
 
   worker-2:

@@ -7,7 +7,7 @@ spec:
   publishNotReadyAddresses: true  # so that a recovering worker's metrics can be scraped
   selector: {app.kubernetes.io/name: mhui-stream}
   ports:
-    - {name: http, port: 8080, targetPort: http}
+    - {name: http, port: 8480, targetPort: http}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -24,7 +24,7 @@ spec:
       labels: {app.kubernetes.io/name: mhui-stream}
       annotations:
         prometheus.io/scrape: "true"
-        prometheus.io/port: "8080"
+        prometheus.io/port: "8480"
     spec:
       terminationGracePeriodSeconds: 30
       automountServiceAccountToken: false
@@ -41,11 +41,11 @@ spec:
             - worker
             - --job=/etc/mhui-stream/job.toml
             - --data-dir=/var/lib/mhui-stream/state
-            - --http=0.0.0.0:8080
+            - --http=0.0.0.0:8480
           envFrom:
             - secretRef: {name: mhui-stream-worker}
           ports:
-            - {name: http, containerPort: 8080}
+            - {name: http, containerPort: 8480}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

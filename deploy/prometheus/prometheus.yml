@@ -7,4 +7,4 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: mhui-stream
     static_configs:
-      - targets: ["worker-1:8080", "worker-2:8080"]
+      - targets: ["worker-1:8480", "worker-2:8480"]

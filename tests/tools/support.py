@@ -4,7 +4,9 @@ import json
 import random
 import sys
 import time
+import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +17,7 @@ from mhui_stream.kafka.connection import connect, producer_config
 from mhui_stream.kafka.reader import find_spans, read_results, read_spans
 from mhui_stream.kafka.tether import Tethered
 
+DEPLOY = Path(__file__).parents[2] / "deploy"
 MONDAY = 1_704_067_200_000  # 2024-01-01
 DAILY = {"size": "2d", "slide": "1d"}
 TOP = {"top_k": 5, "min_length": 2}
@@ -78,6 +81,16 @@ def records(job, topic):
     return [record for some in read_spans(job, find_spans(connect(job), topic)) for record in some]
 
 
+def get(url):
+    """None while nothing listens, or the answer is an error."""
+    try:
+        return (
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5).read().decode()
+        )
+    except OSError:
+        return None
+
+
 def eventually(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
@@ -118,3 +131,15 @@ def worker(job, folder, *options):
         *(options or ["--http=off"]),
     ]
     return running([sys.executable, "-m", "mhui_stream", "worker", *words], folder / "worker.log")
+
+
+def deployed(arguments, job_file, port=None):
+    """A container's arguments as a command here: its folders beside `job_file`, and its port on loopback."""
+    places = {
+        "/etc/mhui-stream/job.toml": job_file,
+        "/var/lib/mhui-stream": job_file.parent / f"volume-{port}",
+        "0.0.0.0:8480": f"127.0.0.1:{port}",
+    }
+    for there, here in places.items():
+        arguments = [argument.replace(there, str(here)) for argument in arguments]
+    return [sys.executable, "-m", "mhui_stream", *arguments]

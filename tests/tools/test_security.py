@@ -5,10 +5,12 @@ import json
 import shlex
 import signal
 import ssl
+import subprocess
 import time
 import uuid
 
 import pytest
+import yaml
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaConnectionError
 from confluent_kafka import admin as kafka
@@ -16,11 +18,11 @@ from faust.transport.drivers.aiokafka import credentials_to_aiokafka_auth
 from msgspec import structs
 
 from mhui_stream.errors import ClusterError, JobError
-from mhui_stream.job import build_job
+from mhui_stream.job import build_job, load_job
 from mhui_stream.kafka.connection import CONNECT_TIMEOUT, bootstrap_servers, connect, faust_credentials
-from mhui_stream.kafka.local_broker import LocalBroker
+from mhui_stream.kafka.local_broker import LocalBroker, free_ports
 from tests.tools.certificates import issue
-from tests.tools.support import DAILY, TOP, eventually, sales, send, worker
+from tests.tools.support import DAILY, DEPLOY, TOP, deployed, eventually, running, sales, send, worker
 
 PASSWORD = "correct-horse-battery"
 COMMANDS = ("worker", "topics", "produce", "tail", "replay", "dead-letters")
@@ -229,3 +231,24 @@ def test_the_published_acls_are_enough_for_each_command(cli, settings, secure, t
     assert "3 same" in run("replay", "--verify").err
     assert "Sent 1 dead letter" in run("dead-letters", "--resend").err
     assert "topics acls" in cli(as_user("tail"), "produce", file).err
+
+
+def test_the_kubernetes_commands_run_with_secrets_from_the_environment(
+    secure, pki, cli, tmp_path, monkeypatch
+):
+    def arguments(name):
+        *_, workload = yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text())
+        return workload["spec"]["template"]["spec"]["containers"][0]["args"]
+
+    text = (DEPLOY / "kubernetes/job.toml").read_text().replace("/etc/kafka-ca", str(pki))
+    job_file = tmp_path / "job.toml"
+    job_file.write_text(text.replace("kafka-kafka-bootstrap:9093", secure.addresses["BOTH"]))
+    monkeypatch.setenv("KAFKA_USERNAME", "ann")
+    monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
+    job = load_job(job_file)
+    for command in ("topics", "worker", "produce"):
+        allow(secure, cli(job, "topics", "acls", f"--for={command}", "--principal=User:ann").out)
+    eventually(lambda: subprocess.run(deployed(arguments("topics"), job_file)).returncode == 0, 20)
+    send(job, sales(2))
+    with running(deployed(arguments("workers"), job_file, free_ports(1)[0]), tmp_path / "log") as process:
+        process.wait_for_finals(job, 1)

@@ -44,7 +44,7 @@ def test_a_real_worker_verifies_when_behind_and_after_a_reset(cli, ready_job, tm
     assert (outcome.code, outcome.out) == (0, "") and "run 1: 4 not published yet, 3 same." in outcome.err
     assert cli(job, "replay", "--verify", "--set=mine.top_k=4").code == 1
 
-    assert cli(job, "reset", "--to=2024-01-05").code == 0
+    assert cli(job, "reset", "--from=2024-01-05").code == 0
     with worker(job, tmp_path) as process:
         process.wait_for_finals(job, 3 + 4)
     outcome = cli(job, "replay", "--verify")
