@@ -125,12 +125,18 @@ class Trouble:
     def error(self) -> ClusterError:
         servers, protocol = self._properties["bootstrap.servers"], self._properties["security.protocol"]
         code, detail = (self._last.code(), self._last.str()) if self._last else (None, "no answer")
+        node = re.match(r"(?:\w+://)?(\S+)/\d+: ", detail)  # a broker that the cluster itself has named
         detail = re.sub(r"^\S+://\S+ |^\S+/\w+: | \(after \d+ms in state.*", "", detail)
         detail = _redact(detail, self._properties).rstrip(".")
         if code == KafkaError._AUTHENTICATION:
             problem, keys = "Kafka at {} refused the credentials", "sasl.username, password and mechanism"
         elif code == KafkaError._SSL:
             problem, keys = "TLS with Kafka at {} failed", "ssl.ca.location and the client's certificate"
+        elif node and node[1] not in servers.split(","):
+            return ClusterError(
+                f"cannot reach {node[1]}, which Kafka at {servers} gives as a broker's address: {detail}. "
+                "If that broker is up, check its advertised.listeners."
+            )
         else:
             problem, keys = (
                 "cannot reach Kafka at {}",

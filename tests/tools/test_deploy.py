@@ -13,7 +13,7 @@ from jsonschema import validate
 
 from mhui_stream.formats.schemas import json_schema
 from mhui_stream.job import load_job
-from mhui_stream.kafka.jars import KAFKA_VERSION, TOOLS, java
+from mhui_stream.kafka.jars import KAFKA_VERSION, java
 from mhui_stream.kafka.local_broker import LocalBroker, free_ports
 from tests.tools.support import DEPLOY, deployed, get, running, sales
 
@@ -70,12 +70,12 @@ def test_kafkas_own_clients_and_kcat_feed_and_read_a_json_job(stack, cli):
     lines = "".join(f"{number % 24}|{json.dumps(sale)}\n" for number, sale in enumerate(sales(3, a_day=240)))
     server = ["--bootstrap-server", address]
     keyed = ["--reader-property", "parse.key=true", "--reader-property", "key.separator=|"]
-    producer = java("org.apache.kafka.tools.ConsoleProducer", TOOLS)
+    producer = java("org.apache.kafka.tools.ConsoleProducer")
     output(*producer, *server, "--topic", "transactions", *keyed, given=lines)
     worker.wait_for_finals(job, 2)
 
     by_kcat = output("kcat", "-C", "-e", "-q", "-b", address, "-t", "itemsets").splitlines()
-    consumer = java("org.apache.kafka.tools.consumer.ConsoleConsumer", TOOLS)
+    consumer = java("org.apache.kafka.tools.consumer.ConsoleConsumer")
     options = ["--from-beginning", "--isolation-level", "read_committed", "--max-messages", str(len(by_kcat))]
     assert output(*consumer, *server, "--topic", "itemsets", *options).splitlines() == by_kcat
     results = list(map(json.loads, by_kcat))
