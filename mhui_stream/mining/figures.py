@@ -1,16 +1,17 @@
 """Measures given itemsets in a window, on bit vectors, sharing the work on common prefixes."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import count_bits, lowest_bit
 from mhui_stream.mining.interface import Baskets
-from mhui_stream.mining.records import Records, record
+from mhui_stream.mining.records import Record, Records, record
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
+from mhui_stream.mining.threads import run_all, split
+from mhui_stream.mining.window import part
 
 FIGURES = record(
     utility=np.int64,
@@ -23,11 +24,25 @@ FIGURES = record(
 _PREFIX = record(parent=np.int32, column=np.int32, depth=np.int32, size=np.int32, place=np.int32)
 _STEP = record(column=np.uint32, depth=np.uint32)
 
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 22
 """Baskets are read in blocks, so that their table of utilities has about this many cells."""
 
-_MANY_BITS = 12
+_MANY_BITS = 20
 """From this many baskets in a word on, it is quicker to work on all 64 at once."""
+
+
+class _Block(NamedTuple):
+    """Some baskets by item, and what the prefix at each depth has in them."""
+
+    bits: Ints
+    amounts: Ints
+    """Of no meaning where the bit is not set."""
+    holding_any: Ints
+    words: Ints
+    """The words in which some basket holds the whole prefix, and at the row's end their number."""
+    holding_all: Ints
+    """Those words' bits."""
+    sums: Ints
 
 
 def measure(baskets: Baskets, starts: Ints, items: Codes, vocabulary: int) -> Records:
@@ -37,12 +52,25 @@ def measure(baskets: Baskets, starts: Ints, items: Codes, vocabulary: int) -> Re
     steps, ends = np.empty(len(items), _STEP), np.empty(len(starts) - 1, np.int64)
     prefixes, table = np.empty(len(items) + 1, _PREFIX), np.zeros(2 << len(items).bit_length(), np.int32)
     count, width, depth = _plan(starts, items, slots, columns, prefixes, table, steps, ends)
-    words = max(1, min((len(baskets.starts) + 62) // 64, _BLOCK_CELLS // 64 // (width + depth + 1), 64))
-    figures = np.zeros(count, FIGURES)
-    bits = np.empty((width + 2 * (depth + 1), words), np.int64)
-    amounts = np.empty((width + depth + 1, words * 64), np.int64)
-    _measure_blocks(baskets, slots, columns, width, steps[:count], bits, amounts, figures)
-    return figures[ends]
+
+    def measure_part(run: slice) -> Records:
+        words = max(1, min((run.stop - run.start + 63) // 64, _BLOCK_CELLS // 64 // (width + depth + 1), 64))
+        block = _Block(
+            np.empty((width, words), np.int64),
+            np.empty((width, words * 64), np.int64),
+            *np.empty((3, depth + 1, words + 1), np.int64),
+            np.empty((depth + 1, words * 64), np.int64),
+        )
+        figures = np.zeros(count, FIGURES)
+        _measure_blocks(part(baskets, run.start, run.stop), slots, columns, steps[:count], block, figures)
+        return figures
+
+    size = len(baskets.starts) - 1
+    figures, *others = run_all(measure_part, split(size, size * (4 + count // 64)))
+    for other in others:
+        for field in FIGURES.names or ():
+            (np.maximum if field == "largest" else np.add)(figures[field], other[field], out=figures[field])
+    return figures.take(ends)
 
 
 @lean_kernel
@@ -69,7 +97,7 @@ def _plan(
                 slots[slot], columns[slot] = items[place], width
                 width += 1
             column = np.int64(columns[slot])
-            probe = (parent * 0x2545F491 + column * 0x3C6EF372) >> 4 & len(table) - 1
+            probe = (parent * 3 + (column * 0x3C6EF372 >> 4)) & len(table) - 1
             while table[probe] and (
                 prefixes[table[probe]].parent != parent or prefixes[table[probe]].column != column
             ):
@@ -97,62 +125,63 @@ def _plan(
 
 @lean_kernel
 def _measure_blocks(
-    baskets: Baskets,
-    slots: Codes,
-    columns: Codes,
-    width: int,
-    steps: Records,
-    bits: Ints,
-    amounts: Ints,
-    figures: Records,
+    baskets: Baskets, slots: Codes, columns: Codes, steps: Records, block: _Block, figures: Records
 ) -> None:
-    """`bits` and `amounts` have a row for each column, and then rows for the prefix at each depth."""
-    count, block = len(baskets.starts) - 1, amounts.shape[1]
-    holding_all, holding_any, sums = bits[width : len(amounts)], bits[len(amounts) :], amounts[width:]
-    for word in range(bits.shape[1]):
-        holding_all[0, word], holding_any[0, word] = -1, 0
-    for lane in range(block):
-        sums[0, lane] = 0
-    for first in range(0, count, block):
-        for column in range(width):
-            for word in range(bits.shape[1]):
-                bits[column, word] = 0
-        for lane in range(min(block, count - first)):
-            for line in range(baskets.starts[first + lane], baskets.starts[first + lane + 1]):
-                slot = slot_of(slots, baskets.items[line])
-                if slots[slot] != VACANT:
-                    bits[columns[slot], lane >> 6] |= np.int64(1) << (lane & 63)
-                    amounts[columns[slot], lane] = baskets.utilities[line]
+    count, words = len(baskets.starts) - 1, block.bits.shape[1]
+    for word in range(words):
+        block.holding_any[0, word], block.holding_all[0, word], block.words[0, word] = 0, -1, word
+    block.words[0, words] = words
+    for lane in range(words * 64):
+        block.sums[0, lane] = 0
+    for first in range(0, count, words * 64):
+        _read_block(baskets, first, min(first + words * 64, count), slots, columns, block)
         for index in range(len(steps)):
             column, depth, figure = steps[index].column, steps[index].depth, figures[index]
-            above = np.uint32(depth - 1)
-            touched = shared = 0
-            for word in range(bits.shape[1]):
-                holding_any[depth, word] = holding_any[above, word] | bits[column, word]
-                holding_all[depth, word] = holding_all[above, word] & bits[column, word]
-                touched += count_bits(holding_any[depth, word])
-                shared |= holding_all[depth, word]
+            above, bits = np.uint32(depth - 1), block.bits[column]
+            any_before, any_after, touched = block.holding_any[above], block.holding_any[depth], 0
+            for word in range(words):
+                any_after[word] = either = any_before[word] | bits[word]
+                touched += count_bits(either)
             figure.holding_any += touched
-            if shared:
-                _add_item(holding_all[depth], sums[above], amounts[column], sums[depth], figure)
+            listed, holding, found = block.words[depth], block.holding_all[depth], 0
+            for entry in range(block.words[above, words]):
+                listed[np.uint64(found)] = word = block.words[above, entry]
+                holding[np.uint64(found)] = both = block.holding_all[above, entry] & bits[np.uint64(word)]
+                found += int(both != 0)
+            listed[words] = found
+            _add_item(
+                listed[:found], holding, block.sums[above], block.amounts[column], block.sums[depth], figure
+            )
 
 
 @inline
-def _add_item(holding: Ints, before: Ints, item: Ints, after: NDArray[Any], figure: Any) -> None:
+def _read_block(baskets: Baskets, first: int, stop: int, slots: Codes, columns: Codes, block: _Block) -> None:
+    for column in range(len(block.bits)):
+        for word in range(block.bits.shape[1]):
+            block.bits[column, word] = 0
+    for lane in range(stop - first):
+        for line in range(baskets.starts[first + lane], baskets.starts[first + lane + 1]):
+            slot = slot_of(slots, baskets.items[np.uint64(line)])
+            if slots[slot] != VACANT:
+                block.bits[np.uint32(columns[slot]), lane >> 6] |= np.int64(1) << (lane & 63)
+                block.amounts[np.uint32(columns[slot]), lane] = baskets.utilities[np.uint64(line)]
+
+
+@inline
+def _add_item(words: Ints, holding: Ints, before: Ints, item: Ints, after: Ints, figure: Record) -> None:
     """Extend a prefix's utility by an item's in the baskets that hold both, and count them."""
     utility = positive = largest = support = 0
-    for word in range(len(holding)):
-        held = holding[word]
+    for entry in range(len(words)):
+        held, first = holding[entry], words[entry] * 64
         support += count_bits(held)
         if count_bits(held) >= _MANY_BITS:
             for bit in range(64):
-                lane = np.uint64(word * 64 + bit)
-                amount = (before[lane] + item[lane]) & -(held >> bit & 1)
-                after[lane] = amount
+                lane = np.uint64(first + bit)
+                after[lane] = amount = (before[lane] + item[lane]) & -(held >> bit & 1)
                 utility, positive, largest = utility + amount, positive + max(amount, 0), max(largest, amount)
         else:
             for _ in range(count_bits(held)):
-                lane = np.uint64(word * 64 + lowest_bit(held))
+                lane = np.uint64(first + lowest_bit(held))
                 held &= held - 1
                 after[lane] = amount = before[lane] + item[lane]
                 utility, positive, largest = utility + amount, positive + max(amount, 0), max(largest, amount)

@@ -7,6 +7,8 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.mining.bits import prefetch
+from mhui_stream.mining.threads import run_all, split
 
 
 class Candidates(NamedTuple):
@@ -44,13 +46,16 @@ def join(parts: Sequence[Candidates]) -> Candidates:
 
 def take(found: Candidates, rows: Ints) -> Candidates:
     """The itemsets at `rows`, in that order."""
-    taken = new_candidates(len(rows), _count_items(found.starts, rows))
-    _copy_rows(found, rows, taken)
+    starts, (utility, support) = np.empty(len(rows) + 1, np.int64), np.empty((2, len(rows)), np.int64)
+    _copy_figures(found, rows, starts, utility, support)
+    taken = Candidates(starts, np.empty(starts[-1], np.int32), utility, support)
+    parts = split(len(rows), len(taken.items))
+    run_all(lambda part: _copy_items(found, rows, taken, part.start, part.stop), parts)
     return taken
 
 
 def best_first(found: Candidates, rank: Codes, average: bool) -> Ints:
-    """The rows of `found` in a result's order. Each itemset's items must be in name order."""
+    """The rows of `found` in a result's order. Utilities must be positive, and items in name order."""
     keys = np.empty(len(found.utility), np.int64)
     row_bits = len(keys).bit_length()
     _write_keys(found, rank, average, row_bits, keys)
@@ -112,23 +117,23 @@ def _width(number: int) -> int:
 @lean_kernel
 def _write_keys(found: Candidates, rank: Codes, average: bool, row_bits: int, keys: Ints) -> None:
     """Pack as much of the order as fits above each row's number: value, length and first names."""
-    highest = longest = 0
+    highest, longest, unit = 0, 0, 1 if average else 10**9
     for row in range(len(keys)):
+        while found.utility[row] % unit:  # unused decimals would waste bits
+            unit //= 10
         highest = max(highest, found.utility[row])
         longest = max(longest, found.starts[row + 1] - found.starts[row])
-    spare = 63 - row_bits - _width(highest)
+    spare = 63 - row_bits - _width(highest // unit)
     length_bits, name_bits = _width(longest), max(1, _width(len(rank)))
     names = min((spare - length_bits) // name_bits, longest)
     for row in range(len(keys)):
         start, length = found.starts[row], found.starts[row + 1] - found.starts[row]
-        utility = max(found.utility[row], 0)
-        key = (highest - (utility // length if average else utility)) >> max(0, -spare)
-        if names >= 0 and not average and utility:
+        key = (highest - (found.utility[row] // length if average else found.utility[row])) // unit
+        key >>= max(0, -spare)
+        if names >= 0 and not average:
             key = key << length_bits | length
             for place in range(names):
                 key = key << name_bits | np.int64(rank[found.items[start + min(place, length - 1)]])
-        elif names >= 0 and not average:
-            key <<= length_bits + names * name_bits
         keys[row] = key << row_bits | row
 
 
@@ -154,20 +159,21 @@ def _settle_ties(found: Candidates, rank: Codes, average: bool, row_bits: int, k
 
 
 @lean_kernel
-def _count_items(starts: Ints, rows: Ints) -> int:
-    items = 0
-    for row in rows:
-        items += starts[row + 1] - starts[row]
-    return items
+def _copy_figures(found: Candidates, rows: Ints, starts: Ints, utility: Ints, support: Ints) -> None:
+    starts[0] = 0
+    for index, row in enumerate(rows):
+        starts[index + 1] = starts[index] + found.starts[row + 1] - found.starts[row]
+        utility[index], support[index] = found.utility[row], found.support[row]
 
 
 @lean_kernel
-def _copy_rows(found: Candidates, rows: Ints, taken: Candidates) -> None:
-    end = 0
-    for index, row in enumerate(rows):
-        for place in range(found.starts[row], found.starts[row + 1]):
-            taken.items[np.uint64(end)] = found.items[np.uint64(place)]
-            end += 1
-        taken.starts[index + 1] = end
-        taken.utility[index] = found.utility[row]
-        taken.support[index] = found.support[row]
+def _copy_items(found: Candidates, rows: Ints, taken: Candidates, first: int, stop: int) -> None:
+    for index in range(first, stop):
+        if index + 16 < stop:
+            prefetch(found.starts, rows[index + 16])
+            prefetch(found.items, found.starts[rows[index + 8]])
+            prefetch(found.items, found.starts[rows[index + 8] + 1])
+        source = found.starts[rows[index]]
+        for place in range(taken.starts[index], taken.starts[index + 1]):
+            taken.items[np.uint64(place)] = found.items[np.uint64(source)]
+            source += 1

@@ -35,10 +35,13 @@ def ranked(
     """The best `most` of the candidates, whose items are in name order."""
     if not len(found.utility):
         return NO_RANKING
-    found = take(found, best_first(found, items.rank, average)[:most])
-    return describe(
-        found, measure(baskets, found.starts, found.items, len(items.rank)) if details else None, average
-    )
+    order, figures = best_first(found, items.rank, average)[:most], None
+    if details and len(order) == len(found.utility):  # in the search's order, neighbours share prefixes
+        figures = measure(baskets, found.starts, found.items, len(items.rank)).take(order)
+    found = take(found, order)
+    if details and figures is None:
+        figures = measure(baskets, found.starts, found.items, len(items.rank))
+    return describe(found, figures, average)
 
 
 def describe(found: Candidates, figures: Records | None, average: bool) -> Ranking:

@@ -4,6 +4,9 @@ from fractions import Fraction
 from math import lcm
 from typing import NamedTuple
 
+import numpy as np
+
+from mhui_stream.arrays import Ints
 from mhui_stream.compiled import inline
 from mhui_stream.job.mine import Mining
 from mhui_stream.job.values import exact
@@ -68,10 +71,25 @@ class Threshold:
 
     def bar(self, baskets: int, gross_utility: int) -> Bar:
         """The bar in such a window. For plain utility it is `whole` alone, which is at least 1."""
-        numerator = max(self._fixed, self._per_basket * baskets, self._share * gross_utility)
         if self._average:
-            return bar_at(numerator, self._denominator)
-        return Bar(min(-(-numerator // self._denominator) or 1, UNREACHABLE))
+            return bar_at(self._numerator(baskets, gross_utility), self._denominator)
+        return Bar(self._least_utility(baskets, gross_utility))
+
+    def bars(self, baskets: list[int], gross_utility: list[int]) -> Ints:
+        """A row with the bar of each of several windows."""
+        bars = np.empty((len(baskets), len(Bar._fields)), np.int64)
+        if self._average:
+            bars[:] = list(map(self.bar, baskets, gross_utility))
+        else:
+            bars[:] = Bar(0)
+            bars[:, 0] = list(map(self._least_utility, baskets, gross_utility))
+        return bars
+
+    def _numerator(self, baskets: int, gross_utility: int) -> int:
+        return max(self._fixed, self._per_basket * baskets, self._share * gross_utility)
+
+    def _least_utility(self, baskets: int, gross_utility: int) -> int:
+        return min(-(-self._numerator(baskets, gross_utility) // self._denominator) or 1, UNREACHABLE)
 
 
 class Rules(NamedTuple):

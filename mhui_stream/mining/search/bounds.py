@@ -69,7 +69,7 @@ def _limited_bound(
     return int(_with_longer(bound, next_gain, length + room, unlimited) if rules.average else bound)
 
 
-@inline
+@lean_kernel
 def tally_items(
     table: Table, branch: Record, free: int, length: int, rules: Rules, witnessing: bool, scratch: Scratch
 ) -> tuple[int, int, int]:

@@ -7,11 +7,13 @@ from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.records import Record, Records
 from mhui_stream.mining.rules import least
 from mhui_stream.mining.search.bounds import deliver, tally_items
-from mhui_stream.mining.search.leaders import drop_ousted, may_go_on, needed
+from mhui_stream.mining.search.dense import is_dense, lay_out, search_grid
+from mhui_stream.mining.search.leaders import arrange, drop_ousted, may_go_on, needed
 from mhui_stream.mining.search.projection import EXACT_KEYS, key_for, project
-from mhui_stream.mining.search.subsets import report, sort_pairs
+from mhui_stream.mining.search.subsets import may_report, report, sort_pairs
 from mhui_stream.mining.search.tables import (
     OUT_OF_ROOM,
+    Grids,
     Leaders,
     Path,
     Query,
@@ -32,6 +34,7 @@ def descend(
     query: Query,
     table: Table,
     scratch: Scratch,
+    grids: Grids,
     path: Path,
     leaders: Leaders,
     progresses: Records,
@@ -40,11 +43,13 @@ def descend(
     """Search the root's branches in `turns` until `quota` steps are spent. Returns how many were searched."""
     rules, progress = query.rules, progresses[0]
     _reset(root, query, scratch, path)
+    if progress.leaders:
+        arrange(leaders.found, leaders.heap, rank, rules.average, progress, progress.leaders)
     turn = depth = covered = 0
     while may_go_on(query, progress, meter):
         above = path.nodes[depth]
         if depth == 0:
-            if turn == len(turns) or progress.steps >= quota:
+            if turn == len(turns) or (turn > 0 and progress.steps >= quota):
                 break
             parent, branch = root.table, root.table.branches[turns[turn]]
             turn += 1
@@ -68,12 +73,12 @@ def descend(
             covered = _cover_path(root, path, covered, node, progress)
             if branch.support < least(rules.min_bond, node.holding_any):  # it only falls as items are added
                 continue
-        utility = branch.utility
+        utility, columns = branch.utility, 0
         if node.length == rules.max_length and not rules.closed:
             node.free = 0
         else:
-            is_viable, utility = _expand(
-                root, parent, branch, above, table, node, query, scratch, path, progress
+            is_viable, utility, columns = _expand(
+                root, parent, branch, above, table, node, query, scratch, grids, path, progress
             )
             if not is_viable:
                 continue
@@ -81,11 +86,13 @@ def descend(
                 covered = _cover_path(root, path, covered, node, progress)
                 if branch.support < least(rules.min_bond, node.holding_any):
                     continue
-        if _may_report(path, node, utility, query, progress):
+        if may_report(path, node, utility, query, progress):
             report(
                 path, node.length, node.free, utility, np.int64(branch.support), root.codes, rank,
                 leaders, scratch.keys, scratch.values, query, progress, meter,
             )  # fmt: skip
+        if columns:
+            search_grid(root.codes, rank, query, scratch, grids, path, leaders, progress, meter)
         depth += int(node.branches_end > node.next_branch)
     if progress.stored > progress.leaders:
         drop_ousted(leaders.found, progress)
@@ -130,14 +137,6 @@ def _cover_path(root: Root, path: Path, covered: int, node: Record, progress: Re
 
 
 @inline
-def _may_report(path: Path, node: Record, utility: int, query: Query, progress: Record) -> bool:
-    for index in range(node.free):
-        utility += max(path.free_utility[index], 0)
-    shortest = max(node.length, query.rules.min_length)
-    return bool(node.length + node.free >= shortest and utility >= needed(query, progress, shortest))
-
-
-@inline
 def _expand(
     root: Root,
     parent: Table,
@@ -147,9 +146,10 @@ def _expand(
     node: Record,
     query: Query,
     scratch: Scratch,
+    grids: Grids,
     path: Path,
     progress: Record,
-) -> tuple[bool, int]:
+) -> tuple[bool, int, int]:
     """Give a node its table and branches. Returns whether it is viable, and its itemset's utility."""
     rules, tallies, touched = query.rules, scratch.tallies, scratch.touched
     witnessing, gone = query.witnesses > 0, len(root.codes)
@@ -157,7 +157,7 @@ def _expand(
     progress.steps += lines + count
     least_bound = needed(query, progress, max(node.length + 1, rules.min_length))
     kept, later, everywhere, witnesses = _sift(root, branch, node, count, least_bound, query, scratch)
-    utility = branch.utility
+    utility, columns = branch.utility, 0
     is_viable = not (witnessing and witnesses >= query.witnesses)
     if rules.closed and everywhere:
         is_viable &= bound >= least_bound and node.length + everywhere <= rules.max_length
@@ -166,7 +166,7 @@ def _expand(
     elif later or everywhere or node.free:
         if not _has_room(table, above, branch, lines, later):
             progress.status = OUT_OF_ROOM
-            return False, 0
+            return False, 0, 0
         if everywhere:
             utility += _note_shared(parent, branch, node, rules.closed, scratch, path)
         for index in range(kept):
@@ -177,11 +177,14 @@ def _expand(
         )  # fmt: skip
         progress.steps += lines + 2 * (node.lines_end - above.lines_end)
         _total_free(table, above, node, path)
-        if later and node.length < rules.max_length:
+        if is_dense(above, node, later, query):
+            columns = later
+            lay_out(table, above, node, later, scratch, grids, progress)
+        elif later and node.length < rules.max_length:
             _branch_out(table, branch, above, node, kept, query, scratch, progress)
     for index in range(count):
         _clear(tallies[touched[index]])
-    return is_viable, utility
+    return is_viable, utility, columns
 
 
 @inline

@@ -9,54 +9,55 @@ from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, best_first, j
 from mhui_stream.mining.rules import MAX_COUNT, UNREACHABLE
 from mhui_stream.mining.search.descent import descend
 from mhui_stream.mining.search.root import Census
-from mhui_stream.mining.search.tables import OUT_OF_ROOM, RUNNING, Query, Root, Workspace
+from mhui_stream.mining.search.tables import INHERITED, OUT_OF_ROOM, RUNNING, Query, Root, Workspace
 from mhui_stream.mining.threads import run_all
 
 LANES = 16
 SOLO_STEPS = 400_000
 """A search that ends within about this many steps is over before other threads could help."""
 
-
-class Floor(NamedTuple):
-    """The worst of enough itemsets."""
-
-    utility: int = 0
-    length: int = MAX_COUNT
+_BRANCHES_PER_RACING_LANE = 32
 
 
 def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
     """The best `keep` itemsets, and perhaps more, or None if that is too much work; and the steps taken.
 
-    The root's branches are dealt out to a fixed number of lanes. These learn of each other's finds only
-    between rounds, so each takes the same steps whether it runs before, after or beside the others.
+    The root's branches are dealt out to lanes. These learn of each other's finds only between rounds, so
+    each takes the same steps whether it runs before, after or beside the others. The most common items go
+    first: their branches are small, and raise the floor for the large ones.
     """
-    rank = census.items.rank
+    rank, rules = census.items.rank, query.rules
     root, turns = census.root(query)
-    found, floor, steps = NO_CANDIDATES, Floor(), 0
+    leaders, others, steps = NO_CANDIDATES, NO_CANDIDATES, 0
     lanes, quota = 1, SOLO_STEPS
     while len(turns):
-        shares = [turns[lane::lanes].copy() for lane in range(min(lanes, len(turns)))]
+        shares = [turns[-1 - lane :: -lanes].copy() for lane in range(min(lanes, len(turns)))]
         meter = np.zeros(len(shares) + 1, np.int64)
         meter[-1] = steps
-        outcomes = run_all(_Round(root, rank, query, floor, quota, shares, meter).run, range(len(shares)))
+        outcomes = run_all(_Round(root, rank, query, leaders, quota, shares, meter).run, range(len(shares)))
         steps = sum(meter.tolist())
         if steps > query.max_work:
             return None, steps
-        found = join([found, *(finds for finds, _ in outcomes)])
+        others = join([others, *(finds for finds, _ in outcomes)])
         rests = [share[done:] for share, (_, done) in zip(shares, outcomes, strict=True)]
-        turns = rests[0] if lanes == 1 else np.sort(np.concatenate(rests))
-        if len(turns) and len(found.utility) >= query.rules.keep:
-            found = take(found, best_first(found, rank, query.rules.average)[: query.rules.keep])
-            floor = Floor(int(found.utility[-1]), int(found.starts[-1] - found.starts[-2]))
-        lanes, quota = LANES, max(SOLO_STEPS, steps // LANES) if query.racing else UNREACHABLE
-    return found, steps
+        turns = rests[0][::-1] if lanes == 1 else np.sort(np.concatenate(rests))
+        if len(turns) and len(others.utility) and len(leaders.utility) + len(others.utility) >= rules.keep:
+            found = join([leaders, others])
+            leaders, others = take(found, best_first(found, rank, rules.average)[: rules.keep]), NO_CANDIDATES
+        if query.racing:
+            lanes = min(2 + len(turns) // _BRANCHES_PER_RACING_LANE, LANES)
+            quota = max(SOLO_STEPS, steps // (2 * lanes))
+        else:
+            lanes, quota = LANES, UNREACHABLE
+    return join([leaders, others]), steps
 
 
 class _Round(NamedTuple):
     root: Root
     rank: Codes
     query: Query
-    floor: Floor
+    leaders: Candidates
+    """The best `keep` itemsets of earlier rounds; none if there were fewer."""
     quota: int
     shares: list[Ints]
     meter: Ints
@@ -65,18 +66,28 @@ class _Round(NamedTuple):
     def run(self, lane: int) -> tuple[Candidates, int]:
         """One lane's finds, and how many of its branches it searched."""
         space = Workspace.for_root(self.root)
-        while True:
-            space.progress[0] = (RUNNING, 0, 0, lane, 0, 0, *self.floor)
-            done = descend(
-                self.root, self.shares[lane], self.quota, self.rank, self.query,
-                space.table, space.scratch, space.path, space.leaders, space.progress, self.meter,
-            )  # fmt: skip
-            status, _, _, _, count, *_ = space.progress.item()
-            if status != OUT_OF_ROOM:
-                break
+        while (done := self._attempt(lane, space)) is None:
             space = Workspace(space.size, 4 * space.room)
-        if status != RUNNING or not count:
+        status, _, _, _, stop, *_ = space.progress.item()
+        if status != RUNNING or not stop:
             return NO_CANDIDATES, done
         starts, items, utility, support = space.leaders.found
-        columns = starts[: count + 1], items[: starts[count]], utility[:count], support[:count]
-        return Candidates(*(column.copy() for column in columns)), done
+        first = np.count_nonzero(support[:stop] == INHERITED) if len(self.leaders.utility) else 0
+        columns = items[starts[first] : starts[stop]], utility[first:stop], support[first:stop]
+        return Candidates(starts[first : stop + 1] - starts[first], *(part.copy() for part in columns)), done
+
+    def _attempt(self, lane: int, space: Workspace) -> int | None:
+        """None if the workspace proves too small."""
+        count = len(self.leaders.utility)
+        if count:
+            for column, inherited in zip(space.leaders.found, self.leaders, strict=True):
+                if len(column) < len(inherited):
+                    return None
+                column[: len(inherited)] = inherited
+            space.leaders.found.support[:count] = INHERITED
+        space.progress[0] = (RUNNING, 0, 0, lane, count, count, 0, MAX_COUNT)
+        done = descend(
+            self.root, self.shares[lane], self.quota, self.rank, self.query,
+            space.table, space.scratch, space.grids, space.path, space.leaders, space.progress, self.meter,
+        )  # fmt: skip
+        return None if space.progress[0].status == OUT_OF_ROOM else done

@@ -7,7 +7,7 @@ from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.ordering import Candidates, comes_before
 from mhui_stream.mining.records import Record
 from mhui_stream.mining.rules import Bar, least
-from mhui_stream.mining.search.tables import OUT_OF_ROOM, OUT_OF_WORK, RUNNING, Leaders, Query
+from mhui_stream.mining.search.tables import OUSTED, OUT_OF_ROOM, OUT_OF_WORK, RUNNING, Leaders, Query
 
 STEPS_PER_ITEM_KEPT = 64
 """An item in the result costs far more than a line read, so the work limit bounds memory too."""
@@ -47,7 +47,7 @@ def stage(leaders: Leaders, members: int, utility: int, rank: Codes, query: Quer
     if _lacks_room(found, progress.stored, members):
         if progress.stored >= 1.5 * progress.leaders:
             drop_ousted(found, progress)
-            _arrange(found, leaders.heap, rank, query.rules.average, progress, progress.leaders)
+            arrange(found, leaders.heap, rank, query.rules.average, progress, progress.leaders)
         if _lacks_room(found, progress.stored, members):
             progress.status = OUT_OF_ROOM
             return False
@@ -73,12 +73,12 @@ def accept(leaders: Leaders, support: int, rank: Codes, query: Query, progress: 
         progress.leaders += 1
         unsettled = progress.leaders
     else:
-        found.support[heap[0]] = 0
+        found.support[heap[0]] = OUSTED
         growth = max(0, growth - progress.floor_length)
         heap[0], unsettled = row, 0
     progress.steps += STEPS_PER_ITEM_KEPT * growth
     if progress.leaders == query.rules.keep:
-        _arrange(found, heap, rank, query.rules.average, progress, unsettled)
+        arrange(found, heap, rank, query.rules.average, progress, unsettled)
 
 
 @inline
@@ -87,7 +87,7 @@ def _lacks_room(found: Candidates, stored: int, members: int) -> bool:
 
 
 @lean_kernel
-def _arrange(found: Candidates, heap: Ints, rank: Codes, average: bool, progress: Record, fresh: int) -> None:
+def arrange(found: Candidates, heap: Ints, rank: Codes, average: bool, progress: Record, fresh: int) -> None:
     """Bring the worst leader to the top of the heap: of the first `fresh` rows, or after the top changed."""
     for row in range(fresh):
         heap[row] = row
@@ -103,18 +103,18 @@ def _arrange(found: Candidates, heap: Ints, rank: Codes, average: bool, progress
                 break
             heap[place], place = heap[child], child
         heap[place] = row
-    progress.steps += 32
+    progress.steps += 32 + fresh
     progress.floor_utility = found.utility[heap[0]]
     progress.floor_length = found.starts[heap[0] + 1] - found.starts[heap[0]]
 
 
 @lean_kernel
 def drop_ousted(found: Candidates, progress: Record) -> None:
-    """Close the gaps that ousted itemsets, whose support is set to 0, have left."""
+    """Close the gaps that ousted itemsets have left."""
     kept = end = start = 0
     for row in range(progress.stored):
         stop = found.starts[row + 1]
-        if found.support[row]:
+        if found.support[row] != OUSTED:
             for place in range(start, stop):
                 found.items[end] = found.items[place]
                 end += 1

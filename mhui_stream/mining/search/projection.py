@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mhui_stream.compiled import inline
+from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.records import Record
-from mhui_stream.mining.search.tables import Scratch, Table
+from mhui_stream.mining.search.tables import Indexes, Scratch, Table
 
 EXACT_KEYS = 64
 """Up to this many items, each has a bit of its own, and rows with one signature hold the same items."""
@@ -22,6 +22,17 @@ def key_for(index: int, count: int) -> int:
 
 
 @inline
+def clear_buckets(buckets: Indexes, rows: int) -> tuple[int, int]:
+    """Empty a hash table for so many rows. Returns the shift and the mask that turn a hash into a bucket."""
+    bits = 3
+    while 1 << bits < 4 * rows:
+        bits += 1
+    for bucket in range(1 << bits):
+        buckets[bucket] = 0
+    return 64 - bits, (1 << bits) - 1
+
+
+@lean_kernel
 def project(
     parent: Table,
     branch: Record,
@@ -44,12 +55,7 @@ def project(
     old_items, old_utilities = parent.items, parent.utilities
     first_row, count, end, free, support = above.rows_end, 0, above.lines_end, above.free, branch.support
     holders = parent.holders[branch.first : branch.stop]
-    shift = 63
-    while 1 << (64 - shift) < 2 * len(holders):
-        shift -= 1
-    mask = (1 << (64 - shift)) - 1
-    for bucket in range(mask + 1):
-        buckets[bucket] = 0
+    shift, mask = clear_buckets(buckets, len(holders))
     for holder in range(len(holders)):
         old, place, start = parent.rows[holders[holder]], np.int64(scratch.places[holder]), end
         prefix, old_start, old_stop = old.prefix + old_utilities[np.uint64(place)], old.start, old.stop

@@ -38,6 +38,10 @@ class Census:
         utilities = self._totals["utility"][self._totals["support"] >= min_support]
         return int(np.partition(utilities, -count)[-count]) if count <= len(utilities) else 0
 
+    def heaviest(self) -> int:
+        """A bound on every itemset's utility."""
+        return int(self._totals["weight"].max())
+
     def root(self, query: Query) -> tuple[Root, Ints]:
         """The table of the items that may be in an itemset, and the branches that may lead to one.
 

@@ -17,14 +17,17 @@ _LENGTHS_ONE_BY_ONE = 8
 class Search:
     """The search of one window."""
 
-    def __init__(
-        self, baskets: Baskets, items: Items, rules: Rules, bar: Bar, max_work: int, racing: bool
-    ) -> None:
+    def __init__(self, baskets: Baskets, items: Items, rules: Rules, bar: Bar, max_work: int) -> None:
         self._census = Census(baskets, items)
-        self._query = Query(rules, bar, max_work, racing, int(rules.closed), 0, MAX_COUNT)
+        self._query = Query(rules, bar, max_work, False, int(rules.closed), 0, MAX_COUNT)
         self.steps = 0
 
-    def best(self, last_floor: int = 0) -> tuple[Candidates, int | None]:
+    def top(self, last_floor: int) -> tuple[Candidates, int | None]:
+        """As `every`, where `keep` is a top-k whose last value may be near `last_floor`."""
+        self._query = self._query._replace(racing=True)
+        return self.every(last_floor)
+
+    def every(self, last_floor: int = 0) -> tuple[Candidates, int | None]:
         """The best itemsets; and if the work limit ruled out long ones, the length that they are exact to."""
         rules = self._query.rules
         found = self._up_to(rules.max_length, last_floor)

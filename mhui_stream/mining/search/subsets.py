@@ -28,6 +28,14 @@ def sort_pairs(keys: Ints, values: Ints, count: int) -> None:
         gap = next_gap(gap)
 
 
+@inline
+def may_report(path: Path, node: Record, utility: int, query: Query, progress: Record) -> bool:
+    for index in range(node.free):
+        utility += max(path.free_utility[index], 0)
+    shortest = max(node.length, query.rules.min_length)
+    return bool(node.length + node.free >= shortest and utility >= needed(query, progress, shortest))
+
+
 @lean_kernel
 def report(
     path: Path,

@@ -53,6 +53,21 @@ NODE = record(
     holders_end=np.int64,
 )
 
+GRID = record(
+    length=np.int64,
+    free=np.int64,
+    columns=np.int64,
+    finished=np.int64,  # how many columns have been branched on
+    rows=np.int64,
+    width=np.int64,
+    start=np.int64,  # its range of `cells`
+    end=np.int64,
+    bound=np.int64,  # on every itemset that the other columns can still give
+    is_raw=np.int64,  # 1 until its columns have been sifted and ordered
+)
+
+CHOICE = record(at=np.int64, mask=np.int64, prefix=np.int64, bound=np.int64)
+
 PROGRESS = record(
     status=np.int64,
     steps=np.int64,
@@ -64,6 +79,9 @@ PROGRESS = record(
     floor_length=np.int64,
 )
 RUNNING, OUT_OF_WORK, OUT_OF_ROOM = range(3)
+
+OUSTED, INHERITED = 0, -1
+"""In place of a stored itemset's support: it is no longer among the best; another lane found it."""
 
 
 class Query(NamedTuple):
@@ -115,6 +133,18 @@ class Scratch(NamedTuple):
     values: Ints
 
 
+class Grids(NamedTuple):
+    """The tables of a dense search, one for each level."""
+
+    levels: Records
+    cells: Ints
+    chosen: Records
+    """The rows of the present branch."""
+    sources: Ints
+    """For each cell of a new row, the cell of the old row that it comes from."""
+    bounds: Ints
+
+
 class Path(NamedTuple):
     """The way from the root to the present node."""
 
@@ -161,8 +191,9 @@ class Workspace:
             np.empty(room, ROW), indexes(lines), ints(lines), indexes(lines), np.empty(room, BRANCH)
         )
         self.scratch = Scratch(
-            np.empty(size, TALLY), indexes(), indexes(), ints(), indexes(4 * size), ints(), ints(), ints()
+            np.empty(size, TALLY), indexes(), indexes(), ints(), indexes(8 * size), ints(), ints(), ints()
         )
+        self.grids = Grids(np.empty(128, GRID), ints(lines), np.empty(size, CHOICE), ints(), ints(64))
         self.path = Path(np.empty(size, NODE), indexes(), indexes(), ints(), indexes())
         found = new_candidates(room // 4, 4 * room)
         self.leaders = Leaders(found, ints(room // 4), np.empty(size, np.int32), indexes(), ints(), ints())

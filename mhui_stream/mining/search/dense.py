@@ -1,0 +1,244 @@
+"""The search below a node that has few items left, and most of them in most rows.
+
+A row is then a 64-bit mask of its items, with a cell of utility for each item, held or not. Rows merge by
+mask, and bounds are summed from the masks alone. Since columns are independent, each node can order its
+items afresh, and can merge its rows again as it finishes with items.
+"""
+
+import numpy as np
+
+from mhui_stream.arrays import Codes, Ints
+from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.mining.bits import lowest_bit
+from mhui_stream.mining.records import Record
+from mhui_stream.mining.search.leaders import may_go_on, needed
+from mhui_stream.mining.search.projection import EXACT_KEYS, SCATTER, clear_buckets
+from mhui_stream.mining.search.subsets import may_report, report
+from mhui_stream.mining.search.tables import OUT_OF_ROOM, Grids, Leaders, Path, Query, Scratch, Table
+
+# A grid is its columns' bit numbers and then its rows. A row is these cells, the free items', and the columns'.
+_MASK, _WEIGHT, _PREFIX, _BOUND, _HEAD = range(5)
+
+_MERGE_AGAIN_ROWS = 32
+_MERGE_AGAIN_ITEMS = 2
+"""A grid of so many rows is merged again each time that it has finished with so many items."""
+
+
+@inline
+def is_dense(above: Record, node: Record, later: int, query: Query) -> bool:
+    """Whether a node's table is worth a grid, and the conditions need no more than a grid's bounds."""
+    rules, rows = query.rules, node.rows_end - above.rows_end
+    if query.witnesses or rules.bonded or rules.average or node.length + node.free + later > rules.max_length:
+        return False
+    return bool(2 < later <= EXACT_KEYS and rows * later <= 5 * (node.lines_end - above.lines_end))
+
+
+@lean_kernel
+def search_grid(
+    codes: Codes,
+    rank: Codes,
+    query: Query,
+    scratch: Scratch,
+    grids: Grids,
+    path: Path,
+    leaders: Leaders,
+    progress: Record,
+    meter: Ints,
+) -> None:
+    """Report every itemset that adds one or more of the first grid's columns to its node."""
+    rules, cells, depth = query.rules, grids.cells, 0
+    while depth >= 0 and may_go_on(query, progress, meter):
+        grid, below = grids.levels[depth], grids.levels[depth + 1]
+        least_bound = needed(query, progress, max(grid.length + 1, rules.min_length))
+        if grid.finished == grid.columns or grid.bound < least_bound:
+            depth -= 1
+            continue
+        is_stale = grid.rows >= _MERGE_AGAIN_ROWS and grid.finished >= _MERGE_AGAIN_ITEMS
+        is_merging = grid.is_raw or is_stale
+        count, support, utility, bound, shared = _select(grid, is_merging, grids)
+        progress.steps += 8 + grid.rows
+        below.length, below.free, below.start = grid.length, grid.free, grid.end
+        if not is_merging:
+            if bound < least_bound or support < rules.min_support:
+                continue
+            path.items[grid.length] = scratch.touched[cells[grid.start + grid.finished - 1]]
+            below.length += 1
+            least_bound = needed(query, progress, max(below.length + 1, rules.min_length))
+        _choose_columns(grid, below, count, shared, least_bound, scratch, grids, path)
+        progress.steps += 24 + count * (below.free + grid.columns - grid.finished) // 2
+        if not is_merging:
+            _total_free(below, count, grids, path)
+            if may_report(path, below, utility, query, progress):
+                report(
+                    path, below.length, below.free, utility, support, codes, rank,
+                    leaders, scratch.keys, scratch.values, query, progress, meter,
+                )  # fmt: skip
+        if below.columns:
+            _merge(below, count, scratch, grids, progress)
+        if is_merging:
+            grid.finished = grid.columns  # `below` takes over what was left to do
+        depth += int(below.columns > 0)
+
+
+@inline
+def _open(grid: Record, rows: int, cells: Ints, progress: Record) -> int:
+    """Clear room for so many rows. Returns the first one's place, or -1 if there is no room."""
+    first = grid.start + grid.columns
+    grid.width = _HEAD + grid.free + grid.columns
+    grid.finished = grid.bound = grid.is_raw = 0
+    if first + rows * grid.width + EXACT_KEYS > len(cells):
+        progress.status = OUT_OF_ROOM
+        return -1
+    return int(first)
+
+
+@lean_kernel
+def lay_out(
+    table: Table, above: Record, node: Record, later: int, scratch: Scratch, grids: Grids, progress: Record
+) -> None:
+    """Copy a table into the first grid. Bit and column `n` stand for `scratch.touched[n]`."""
+    grid, cells = grids.levels[0], grids.cells
+    grid.length, grid.free, grid.columns, grid.start = node.length, node.free, later, 0
+    grid.rows = node.rows_end - above.rows_end
+    at = _open(grid, grid.rows, cells, progress)
+    if at < 0:
+        return
+    for column in range(later):
+        cells[column] = column
+    for cell in range(at, at + grid.rows * grid.width):
+        cells[np.uint64(cell)] = 0
+    for index in range(above.rows_end, node.rows_end):
+        row, mask = table.rows[index], 0
+        bound = row.prefix
+        for line in range(row.start, row.stop):
+            column, utility = np.int64(line - row.start), table.utilities[line]
+            if line >= row.later:
+                key = scratch.tallies[table.items[line]].key
+                mask, column = mask | key, grid.free + lowest_bit(key)
+            cells[at + _HEAD + column] = utility
+            bound += max(utility, 0)
+        cells[at + _MASK], cells[at + _WEIGHT] = mask, row.weight
+        cells[at + _PREFIX], cells[at + _BOUND] = row.prefix, bound
+        grid.bound += max(bound, 0)
+        at += grid.width
+    grid.end, grid.is_raw = at, 1
+
+
+@inline
+def _select(grid: Record, every_row: bool, grids: Grids) -> tuple[int, int, int, int, int]:
+    """Choose the rows that hold the next item, which the grid then finishes with; or else every row.
+
+    Returns their number, support, utility and bound, and the mask of the items that all of them hold.
+    """
+    cells, chosen, width = grids.cells, grids.chosen, grid.width
+    first, column = grid.start + grid.columns, _HEAD + grid.free + grid.finished
+    bit = cells[grid.start + grid.finished]
+    count = support = utility = bound = left = 0
+    shared = 0 if every_row else -1
+    for row in range(grid.rows):
+        at = first + row * width
+        mask, before = cells[np.uint64(at + _MASK)], cells[np.uint64(at + _BOUND)]
+        holds = -1 if every_row else -(mask >> bit & 1)
+        amount = 0 if every_row else cells[np.uint64(at + column)]
+        choice = chosen[np.uint64(count)]
+        choice.at, choice.mask = at, mask
+        choice.prefix = prefix = cells[np.uint64(at + _PREFIX)] + amount
+        choice.bound = most = max(before + min(amount, 0), 0)
+        cells[np.uint64(at + _BOUND)] = after = before - max(amount, 0)
+        left += max(after, 0)
+        count -= holds
+        support += cells[np.uint64(at + _WEIGHT)] & holds
+        utility += prefix & holds
+        bound += most & holds
+        shared &= mask | ~holds
+    grid.bound = left
+    grid.finished += int(not every_row)
+    return count, support, utility, bound, shared
+
+
+@inline
+def _choose_columns(
+    grid: Record,
+    below: Record,
+    count: int,
+    shared: int,
+    least_bound: int,
+    scratch: Scratch,
+    grids: Grids,
+    path: Path,
+) -> None:
+    """Decide which of a grid's cells go on to the one below: as free items, or by ascending bound."""
+    cells, chosen, sources, bounds = grids.cells, grids.chosen, grids.sources, grids.bounds
+    for index in range(grid.free):
+        sources[index] = _HEAD + index
+    for column in range(grid.finished, grid.columns):
+        if shared >> cells[grid.start + column] & 1:
+            path.free[below.free] = scratch.touched[cells[grid.start + column]]
+            sources[below.free] = _HEAD + grid.free + column
+            below.free += 1
+    columns, free, start = 0, below.free, below.start
+    for column in range(grid.finished, grid.columns):
+        bit, bound = cells[np.uint64(grid.start + column)], 0
+        for index in range(0 if shared >> bit & 1 else count):
+            bound += chosen[index].bound & -(chosen[index].mask >> bit & 1)
+        if bound >= least_bound:
+            place = columns
+            while place > 0 and bounds[place - 1] > bound:
+                bounds[place], sources[free + place] = bounds[place - 1], sources[free + place - 1]
+                cells[start + place] = cells[start + place - 1]
+                place -= 1
+            bounds[place], sources[free + place], cells[start + place] = (
+                bound,
+                _HEAD + grid.free + column,
+                bit,
+            )
+            columns += 1
+    below.columns = columns
+
+
+@inline
+def _total_free(below: Record, count: int, grids: Grids, path: Path) -> None:
+    for item in range(below.free):
+        total, source = 0, grids.sources[item]
+        for index in range(count):
+            total += grids.cells[np.uint64(grids.chosen[index].at + source)]
+        path.free_utility[item] = total
+
+
+@inline
+def _merge(grid: Record, count: int, scratch: Scratch, grids: Grids, progress: Record) -> None:
+    """Fill a grid from the chosen rows, adding up those that hold the same of its columns."""
+    cells, sources, buckets = grids.cells, grids.sources, scratch.buckets
+    first = _open(grid, count, cells, progress)
+    if first < 0:
+        return
+    kept, end, width = 0, first, grid.width
+    for column in range(grid.columns):
+        kept |= np.int64(1) << cells[grid.start + column]
+    shift, last = clear_buckets(buckets, count)
+    for cell in range(first, first + count * width):
+        cells[np.uint64(cell)] = 0
+    for index in range(count):
+        choice = grids.chosen[index]
+        mask, source, bound = choice.mask & kept, choice.at, choice.prefix
+        if not mask:
+            continue
+        bucket = mask * SCATTER >> shift & last
+        at = np.int64(buckets[np.uint64(bucket)])
+        while at and cells[np.uint64(at + _MASK)] != mask:
+            bucket = (bucket + 1) & last
+            at = np.int64(buckets[np.uint64(bucket)])
+        is_new = at == 0
+        buckets[np.uint64(bucket)] = at = end if is_new else at
+        end += width if is_new else 0
+        for cell in range(width - _HEAD):
+            amount = cells[np.uint64(source + sources[cell])]
+            cells[np.uint64(at + _HEAD + cell)] += amount
+            bound += max(amount, 0)
+        cells[np.uint64(at + _MASK)] = mask
+        cells[np.uint64(at + _WEIGHT)] += cells[np.uint64(source + _WEIGHT)]
+        cells[np.uint64(at + _PREFIX)] += choice.prefix
+        cells[np.uint64(at + _BOUND)] += bound
+        grid.bound += max(bound, 0)
+    grid.end, grid.rows = end, (end - first) // width
+    progress.steps += count * width // 2
