@@ -38,7 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         code: int | None = arguments.run(arguments)
         sys.stdout.flush()
     except MhuiError as error:
-        print(f"mhui-stream: {printable(str(error))}", file=sys.stderr)
+        from mhui_stream.formats.text import printable
+
+        print("mhui-stream:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
         return 130
@@ -47,11 +49,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return code or 0
-
-
-def printable(text: str) -> str:
-    """Show control characters other than line ends as escapes, so that data cannot drive a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:

@@ -42,13 +42,13 @@ class Journal:
     """
 
     def __init__(self, intake: Intake, stored: Mapping[bytes, bytes]) -> None:
-        """Restore a new `intake` from its `stored` records, of which a new job has none."""
+        """Restore a new `intake` from its `stored` records. With none, all that it holds is yet to be saved."""
         self._intake = intake
         self._engine = intake if isinstance(intake, Engine) else None
         self._settings = meaningful_settings(intake.job)
         self._values: dict[str, _Stored] = {}
         self._chunks: list[_Chunk] = []
-        self._checksum = self._rows_since_survey = 0
+        self._checksum = self._rows_since_survey = self._saved_serial = self._oldest_serial = 0
         self._changes: dict[bytes, bytes | None] = dict.fromkeys(key for key in stored if key != HEAD)
         self.size = 0
         """Bytes in the chunks and the sources' records."""
@@ -62,7 +62,6 @@ class Journal:
             self._restore(head, stored)
         if isinstance(intake, GlobalEngine):
             intake.standings.update(entry for entry in head.standings if entry[0] in intake.standings)
-        self._saved_serial, self._oldest_serial = intake.ledger.next_serial, 0
 
     def changes(self, progress: Mapping[str, Any]) -> list[tuple[bytes, bytes | None]]:
         """The records to write, and with None to delete, all or nothing. The head is the last."""
@@ -96,6 +95,7 @@ class Journal:
         if self._checksum != head.checksum:
             raise DamagedStateError("the stored records are not all from the same checkpoint")
         ledger.relink()
+        self._saved_serial = ledger.next_serial
         records.restore_clock(intake, head.clock)
         if self._engine:
             self._engine.name_series()
