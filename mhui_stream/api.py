@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
+from dataclasses import replace
+from decimal import Context, Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypedDict, Unpack
@@ -101,7 +102,7 @@ class Stream:
         self.job = _overridden(job, sections)
         self._catalog = load_catalog(self.job)
         if prices is not None:
-            self._catalog = self._catalog.with_prices(prices)
+            self._catalog = replace(self._catalog, prices=dict(map(_price, prices.items())))
         self._engine = Engine(self.job, weights=self._catalog.weights)
         self._on_reject = on_reject or _warn
 
@@ -168,6 +169,14 @@ def _plain(value: object) -> object:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"a setting cannot be of type {type(value).__name__}")
+
+
+def _price(entry: tuple[str, float | Decimal]) -> tuple[str, Decimal]:
+    item, price = entry
+    written = Decimal(str(price), Context(traps=[]))
+    if not written.is_finite():
+        raise InputError(f"the price of {item!r} is {price!r}, which is not a number")
+    return str(item), written
 
 
 def _warn(reject: Reject) -> None:

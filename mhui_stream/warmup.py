@@ -23,6 +23,6 @@ def warm_up(job: Job) -> None:
     engine.feed(MessageDecoder(job, Catalog()).decode(values, None, [0] * len(values)).batch)
     list(engine.results())
     journal.changes({})
-    engine.tidy()
+    engine.ledger.keep(engine.live_rows())
     if job.mine.algorithm == "auto":
         mining.warm_up()

@@ -28,7 +28,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = _parser(words[0] if words else None)
+    parser = parser_for(words[0] if words else None)
     arguments = parser.parse_args(words)
     if arguments.command is None:
         parser.print_help()
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code or 0
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def parser_for(chosen: str | None) -> argparse.ArgumentParser:
     """Only the chosen command's module is imported, which keeps `--help` quick."""
     parser = argparse.ArgumentParser(
         prog="mhui-stream", description="Find the product combinations that earn the most, right now."

@@ -66,7 +66,7 @@ def apply_setting(document: dict[str, Any], setting: str) -> list[str]:
     if sections == ["kafka"]:
         table = document["kafka"] = dict(_flatten(table))
     if text:
-        table[name] = _parse(text, _KEYS.get(key, inspect.StrType()))
+        table[name] = _parse(text, KEYS.get(key, inspect.StrType()))
     else:
         table.pop(name, None)
     return [*sections, name]
@@ -110,17 +110,17 @@ def _keys(kind: inspect.Type, prefix: str = "") -> Iterator[tuple[str, inspect.T
             yield from _keys(field.type, f"{prefix}{field.name}.")
 
 
-_KEYS = dict(_keys(inspect.type_info(Job)))
+KEYS = dict(_keys(inspect.type_info(Job)))
 
 
 def _check_table(table: dict[str, Any], prefix: str) -> None:
     """Refuse unknown keys and choices with a suggestion, and let one value stand for a list of it."""
     for name, value in table.items():
         key = f"{prefix}{name}"
-        kind = _KEYS.get(key)
+        kind = KEYS.get(key)
         if kind is None:
-            elsewhere = [known for known in _KEYS if known.rpartition(".")[2] == str(name).lower()]
-            siblings = [known for known in _KEYS if known.rpartition(".")[0] == prefix[:-1]]
+            elsewhere = [known for known in KEYS if known.rpartition(".")[2] == str(name).lower()]
+            siblings = [known for known in KEYS if known.rpartition(".")[0] == prefix[:-1]]
             hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(key, siblings)
             raise JobError(f"unknown key {key}. {hint}")
         if isinstance(kind, inspect.StructType) and isinstance(value, dict):
