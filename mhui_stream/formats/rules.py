@@ -1,0 +1,83 @@
+"""The limits on a transaction, the rule for names, and the fault that breaking a rule raises."""
+
+import reprlib
+from decimal import Decimal
+
+MAX_LINES = 10_000
+MAX_NAME_BYTES = 400
+"""For an item or a key. With `MAX_LINES`, this keeps one stored transaction under about 4 MB."""
+MAX_DEPTH = 64
+MAX_RECORD_BYTES = 8 * 2**20
+
+
+class Fault(Exception):
+    """Why one transaction cannot count. The reader that catches it knows the place."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.message = message
+
+
+Faults = dict[int, Fault]
+"""The first fault of each transaction that has one, by its row."""
+
+
+def too_many_lines() -> Fault:
+    return Fault("TooManyLines", f"the transaction has more than {MAX_LINES:,} lines; split it")
+
+
+def too_deep() -> Fault:
+    return Fault("TooDeep", f"the message is nested more than {MAX_DEPTH} levels deep")
+
+
+def too_large() -> Fault:
+    return Fault("TooLarge", f"the message is larger than {MAX_RECORD_BYTES // 2**20} MiB")
+
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 60
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it: short, and with control characters escaped."""
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    return _brief.repr(value)
+
+
+def text_of(value: object, field: str, cause: str) -> str:
+    """An id, item or key as text: a whole number means its decimal digits."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | Decimal) and abs(float(value)) < 2**53 and value == int(value):
+        return str(int(value))
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    raise Fault(cause, f"{field} is {shown(value)}; it must be text or a whole number")
+
+
+def item_of(value: object, field: str) -> str:
+    if value is None or value == "":
+        raise Fault("MissingItem", f"a line has no {field}; input.fields.item says where its item is")
+    return _short(text_of(value, field, "BadItem"), field)
+
+
+def key_of(value: object, field: str) -> str | None:
+    """A key's name. Bytes that are not UTF-8 become `hex:` and their digits."""
+    if isinstance(value, bytes):
+        try:
+            text = value.decode()
+        except UnicodeDecodeError:
+            text = "hex:"
+        # Bytes that spell the prefix are escaped too, so that distinct keys stay distinct.
+        value = f"hex:{value.hex()}" if text.startswith("hex:") else text
+    return None if value is None else _short(text_of(value, field, "BadKey"), field) or None
+
+
+def _short(name: str, field: str) -> str:
+    if len(name) > MAX_NAME_BYTES // 4 and len(name.encode()) > MAX_NAME_BYTES:
+        raise Fault("NameTooLong", f"{field} {shown(name)} is longer than {MAX_NAME_BYTES} bytes")
+    return name
