@@ -1,0 +1,1 @@
+"""Runs mhui-stream beside its peers, checks that the answers are equal, and prints ratios."""
