@@ -21,12 +21,10 @@ def new_miner(job: Job, details: bool = True) -> Miner:
 
 def warm_up() -> None:
     """Compile, or load from the cache, every kernel that the default miner may need."""
-    count = 400
-    starts, items = np.arange(0, 2 * count + 1, 2), np.tile(np.arange(2, dtype=np.int32), count)
-    baskets = Baskets(starts, items, np.tile(np.array([3, -1]), count))
+    count = 30_000  # enough for single slides to be worth tracking
     known = Items(np.arange(2, dtype=np.int32), np.zeros(2, np.bool_))
-    slides = Slides(np.array([count - 8] + [1] * 8), np.array([0] + [1] * 8))
-    for measure in ("utility", "average_utility"):
-        miner = new_miner(build_job({"mine": {"top_k": 2, "measure": measure}}))
-        for _ in range(2):
-            list(miner.slide(baskets, slides, known))
+    miner = new_miner(build_job({"mine": {"top_k": 2, "min_support": 2, "measure": "average_utility"}}))
+    for entering, leaving in ((count, 0), (1, 1), (1, 1)):
+        starts = np.arange(0, 2 * entering + 1, 2)
+        baskets = Baskets(starts, np.tile(known.rank, entering), np.ones(2 * entering, np.int64))
+        list(miner.slide(baskets, Slides(np.array([entering]), np.array([leaving])), known))

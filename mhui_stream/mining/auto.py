@@ -1,4 +1,4 @@
-"""The default miner: it follows small slides from a watchlist while that pays, and searches afresh otherwise."""
+"""The default miner: it follows small slides from a watchlist while that pays, or else searches afresh."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,10 @@ import numpy as np
 from mhui_stream.job import Job
 from mhui_stream.mining.base import Findings, WindowMiner
 from mhui_stream.mining.interface import Answer, Baskets, Items, Slides
+from mhui_stream.mining.ordering import NO_CANDIDATES
 from mhui_stream.mining.rules import Bar
 from mhui_stream.mining.search import Search
-from mhui_stream.mining.tracking import Tracker
+from mhui_stream.mining.tracking import Allowance, Tracker
 
 _CALL_STEPS = 100_000
 """What Python's share of a search, or of a stretch of tracked slides, costs in steps."""
@@ -17,6 +18,7 @@ _CALL_STEPS = 100_000
 _FEW_SLIDES = 4
 """So many slides pay for a watchlist, whatever follows them."""
 
+_MARGIN, _LASTING_MARGIN = 0.12, 0.3
 _MOST_SETBACKS = 10
 
 
@@ -53,6 +55,9 @@ class AutoMiner(WindowMiner):
             yield from answers
 
     def search(self, bar: Bar, items: Items) -> Findings:
+        if len(self.window) < self.rules.min_support:  # as most windows are, with one for each key
+            self._search_steps = 0
+            return Findings(NO_CANDIDATES, True)
         search = Search(self.window.baskets, items, self.rules, bar, self.max_work)
         found, exact_to_length = search.top(self._worst) if self.conditions.top_k else search.every()
         # Any basket can end an itemset's being closed, which a watchlist does not see.
@@ -67,16 +72,22 @@ class AutoMiner(WindowMiner):
             return []
         tracker = self._tracker = self._tracker or Tracker(self, self._skipping)
         stretch = Slides(slides.entering[first : first + count], slides.leaving[first : first + count])
-        most = min(self.conditions.max_itemsets, 2000 + 16 * self._count)
-        max_work = min(self.max_work, max(count, 8) * self._search_steps)
+        allowance = Allowance(
+            # Slides that come a few at a time cannot be foreseen, so the watchlist must last.
+            margin=_MARGIN
+            if count > 4 * _FEW_SLIDES
+            else max(_MARGIN, _LASTING_MARGIN / (1 + self._setbacks)),
+            itemsets=min(self.conditions.max_itemsets, 2000 + 16 * self._count),
+            steps=min(self.max_work, max(count, 8) * self._search_steps),
+        )
         tracker.steps = _CALL_STEPS // 2
-        answers = tracker.answer(stretch, first, items, self._worst, most, max_work)
+        answers = tracker.answer(stretch, first, items, self._worst, allowance)
         done = answers[-1].slide + 1 - first if answers else 0
         self._settle(done * self._search_steps - tracker.steps, bool(answers))
         return answers
 
     def _stretch(self, slides: Slides, first: int) -> int:
-        """How many slides to track at once: those that change an eighth of the window, or less after setbacks."""
+        """How many slides to track at once: enough for an eighth of the window; fewer after setbacks."""
         size = len(self.window)
         reach = min(max(size // 8 >> self._setbacks, 16), size)
         if max(slides.entering[first], slides.leaving[first]) * _FEW_SLIDES > max(reach, _FEW_SLIDES):

@@ -15,6 +15,7 @@ from mhui_stream.mining.window import BasketWindow, part
 
 DEFAULT_MAX_WORK = 2_000_000_000
 
+_TOO_LARGE = "The window's amounts are too large to add up exactly: lower input.decimals."
 _RAISE_THE_BAR = "raise the threshold, or set mine.top_k, mine.max_length, mine.min_support or mine.min_bond"
 
 
@@ -76,8 +77,7 @@ class WindowMiner(ABC):
         """Search the window as it stands."""
         window, rules = self.window, self.rules
         if window.gross_utility + window.losses > MAX_WINDOW_AMOUNT:
-            advice = "The window's amounts are too large to add up exactly: lower input.decimals."
-            return Answer(slide, NO_RANKING, window.utility, window.gross_utility, False, advice, 0)
+            return Answer(slide, NO_RANKING, window.utility, window.gross_utility, False, _TOO_LARGE, 0)
         bar = self.threshold.bar(len(window), window.gross_utility)
         found, checked, exact_to_length, candidates, latent = self.search(bar, items)
         if not checked:

@@ -1,11 +1,16 @@
 """Processor instructions that Numba does not expose, with plain stand-ins for when the JIT is off."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+signed = cast(Callable[[Any], int], np.int64)
+"""In a kernel, `int` leaves an unsigned number unsigned, and a constant gets callees compiled just for it."""
 
 if TYPE_CHECKING or numba.config.DISABLE_JIT:
 

@@ -21,7 +21,13 @@ FIGURES = record(
     largest=np.int64,  # the utility from the best basket, or 0
 )
 
-_PREFIX = record(parent=np.int32, column=np.int32, depth=np.int32, size=np.int32, place=np.int32)
+_PREFIX = record(
+    parent=np.int32,
+    column=np.int32,
+    depth=np.int32,
+    span=np.int32,  # how many steps it and its extensions take
+    place=np.int32,  # the step at which its next extension goes
+)
 _STEP = record(column=np.uint32, depth=np.uint32)
 
 _BLOCK_CELLS = 1 << 22
@@ -55,10 +61,13 @@ def measure(baskets: Baskets, starts: Ints, items: Codes, vocabulary: int) -> Re
 
     def measure_part(run: slice) -> Records:
         words = max(1, min((run.stop - run.start + 63) // 64, _BLOCK_CELLS // 64 // (width + depth + 1), 64))
+        holding_any, listed, holding_all = np.empty((3, depth + 1, words + 1), np.int64)
         block = _Block(
             np.empty((width, words), np.int64),
             np.empty((width, words * 64), np.int64),
-            *np.empty((3, depth + 1, words + 1), np.int64),
+            holding_any,
+            listed,
+            holding_all,
             np.empty((depth + 1, words * 64), np.int64),
         )
         figures = np.zeros(count, FIGURES)
@@ -106,20 +115,20 @@ def _plan(
                 count += 1
                 table[probe] = count
                 new = prefixes[count]
-                new.parent, new.column, new.depth, new.size = parent, column, place - starts[row] + 1, 1
+                new.parent, new.column, new.depth, new.span = parent, column, place - starts[row] + 1, 1
             parent = int(table[probe])
         ends[row] = parent
         depth = max(depth, starts[row + 1] - starts[row])
-    prefixes[0].place = prefixes[0].size = 0
+    prefixes[0].place = prefixes[0].span = 0
     for node in range(count, 0, -1):
-        prefixes[prefixes[node].parent].size += prefixes[node].size
-    for node in range(1, count + 1):  # `place` is where a prefix's next extension goes
+        prefixes[prefixes[node].parent].span += prefixes[node].span
+    for node in range(1, count + 1):
         prefix, above = prefixes[node], prefixes[prefixes[node].parent]
         steps[above.place].column, steps[above.place].depth = prefix.column, prefix.depth
         prefix.place = above.place + 1
-        above.place += prefix.size
+        above.place += prefix.span
     for row in range(len(ends)):
-        ends[row] = prefixes[ends[row]].place - prefixes[ends[row]].size
+        ends[row] = prefixes[ends[row]].place - prefixes[ends[row]].span
     return count, width, depth
 
 

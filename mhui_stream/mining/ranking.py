@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mhui_stream.arrays import Bools, Floats, Ints
+from mhui_stream.arrays import Bools, Codes, Floats, Ints
 from mhui_stream.compiled import lean_kernel
 from mhui_stream.mining.figures import measure
 from mhui_stream.mining.interface import Baskets, Items, Ranking
@@ -109,7 +109,7 @@ def _check_closed(
     found: Candidates,
     numbers: Ints,
     list_starts: Ints,
-    holders: Ints,
+    holders: Codes,
     starts: Ints,
     line_numbers: Ints,
     scratch: Ints,

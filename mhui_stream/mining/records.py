@@ -13,4 +13,5 @@ Records = NDArray[Any]
 
 def record(**fields: type) -> np.dtype[Any]:
     """The type of a record whose fields are attributes, with the JIT on or off."""
+    assert not any(hasattr(np.record, name) for name in fields), "a method would hide the field"
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))

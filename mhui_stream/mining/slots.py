@@ -20,6 +20,6 @@ def slot_of(slots: Codes, code: int) -> int:
     """Where `code` is, or else the vacant slot for it. Codes below the table's size never collide."""
     mask = len(slots) - 1
     slot = (np.int64(code) * 0x3779B1) & mask
-    while slots[np.uint32(slot)] != code and slots[np.uint32(slot)] != VACANT:
+    while (slots[np.uint32(slot)] != code) & (slots[np.uint32(slot)] != VACANT):  # one predictable branch
         slot = (slot + 1) & mask
     return np.uint32(slot)  # type: ignore[return-value]

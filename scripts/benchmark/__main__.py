@@ -52,7 +52,7 @@ def main() -> int:
             parser.error(f"{path} does not exist")
 
     print(
-        f"{platform.platform()}, {os.cpu_count()} cores, {thread_count()} used, Python {platform.python_version()}"
+        f"{platform.platform()}, Python {sys.version.split()[0]}, {thread_count()} of {os.cpu_count()} cores"
     )
     with tempfile.TemporaryDirectory(prefix="mhui-benchmark-") as folder:
         bench = Bench(options, Path(folder))

@@ -81,9 +81,9 @@ class Vocabulary:
         ]
 
 
-def mine_once(baskets, seed=0, **mine):
+def mine_once(baskets, seed=0, spare=500, **mine):
     """The answer for one window of all the baskets, and its itemsets."""
-    vocabulary = Vocabulary(baskets, mine.get("include", ()), seed)
+    vocabulary = Vocabulary(baskets, mine.get("include", ()), seed, spare)
     slides = Slides(np.array([len(baskets)]), np.array([0]))
     (answer,) = new_miner(job_for(**mine)).slide(vocabulary.pack(baskets), slides, vocabulary.items)
     return answer, vocabulary.read(answer.ranking)

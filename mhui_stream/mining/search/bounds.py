@@ -9,7 +9,7 @@ import numpy as np
 
 from mhui_stream.arrays import Ints
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.mining.bits import prefetch
+from mhui_stream.mining.bits import prefetch, signed
 from mhui_stream.mining.records import Record, Records
 from mhui_stream.mining.rules import Rules
 from mhui_stream.mining.search.tables import Indexes, Scratch, Table
@@ -26,7 +26,7 @@ def room_after(rules: Rules, length: int) -> int:
 
 @inline
 def _keep_largest(largest: Ints, count: int, room: int, gain: int) -> int:
-    """Offer a gain to the `room` largest of the `count` seen so far. Returns the one that is left out, or 0."""
+    """Offer a gain to the `room` largest of `count` so far. Returns the one that is left out, or 0."""
     left_out = 0
     if count >= room:
         if room == 0 or gain <= largest[room - 1]:
@@ -59,7 +59,7 @@ def _limited_bound(
     unlimited: int,
 ) -> int:
     """A row's bound where it has more items than an itemset has room for: only the largest count."""
-    room, next_gain = room_after(rules, length), 0
+    room, next_gain = room_after(rules, length), signed(0)
     bound = row.prefix + utilities[place]
     for count in range(free + row.stop - place - 1):
         gain = max(utilities[row.start + count if count < free else place + 1 + count - free], 0)
@@ -79,29 +79,27 @@ def tally_items(
     """
     rows, items, utilities, holders = table.rows, table.items, table.utilities, table.holders
     tallies, touched = scratch.tallies, scratch.touched
-    item, first, stop, room = branch.item, branch.first, branch.stop, room_after(rules, length)
-    count = total = lines = 0
+    item, first, stop, room = branch.added, branch.first, branch.stop, room_after(rules, length)
+    count = total = lines = signed(0)
     for holder in range(first, stop):
         if holder + 2 * _AHEAD < stop:
             prefetch(rows, holders[holder + 2 * _AHEAD])
-            end = np.int64(rows[holders[holder + _AHEAD]].stop)
+            end = signed(rows[holders[holder + _AHEAD]].stop)
             prefetch(items, end - 2)
             prefetch(utilities, end - 1)
             prefetch(utilities, end - 8)
         row = rows[holders[holder]]
-        place, bound, weight = np.uint32(row.stop - 1), row.prefix, row.weight
-        while items[place] != item:
-            bound += max(utilities[place], 0)
-            place = np.uint32(place - 1)
+        place, bound, weight = signed(row.stop) - 1, row.prefix, row.weight
+        while items[np.uint64(place)] != item:
+            bound += max(utilities[np.uint64(place)], 0)
+            place -= 1
         scratch.places[np.uint32(holder - first)] = place
-        bound += utilities[place]
+        bound += utilities[np.uint64(place)]
         for line in range(row.start, row.start + free):
             bound += max(utilities[np.uint64(line)], 0)
-        choices = free + np.int64(row.stop) - place - 1
+        choices = free + signed(row.stop) - place - 1
         if choices > room:
-            bound = _limited_bound(
-                utilities, row, free, np.int64(place), rules, length, scratch.largest, bound
-            )
+            bound = _limited_bound(utilities, row, free, place, rules, length, scratch.largest, bound)
         bound = max(bound, 0) if length + choices >= rules.min_length else 0
         total += bound
         lines += choices + 4
@@ -138,9 +136,9 @@ def deliver(
     missing = rules.min_length - length - free
     for index in range(first, stop):
         row = rows[np.uint64(index)]
-        prefix, start, later, end = row.prefix, np.int64(row.start), np.int64(row.later), np.int64(row.stop)
+        prefix, start, later, end = row.prefix, signed(row.start), signed(row.later), signed(row.stop)
         is_limited = free + end - later - 1 > room
-        gains = left_out = next_gain = 0
+        gains = left_out = next_gain = signed(0)
         for line in range(start, start + free):
             gain = max(utilities[np.uint64(line)], 0)
             gains += gain

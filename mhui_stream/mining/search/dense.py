@@ -9,14 +9,14 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.mining.bits import lowest_bit
+from mhui_stream.mining.bits import lowest_bit, signed
 from mhui_stream.mining.records import Record
 from mhui_stream.mining.search.leaders import may_go_on, needed
 from mhui_stream.mining.search.projection import EXACT_KEYS, SCATTER, clear_buckets
 from mhui_stream.mining.search.subsets import may_report, report
 from mhui_stream.mining.search.tables import OUT_OF_ROOM, Grids, Leaders, Path, Query, Scratch, Table
 
-# A grid is its columns' bit numbers and then its rows. A row is these cells, the free items', and the columns'.
+# A grid is its columns' bit numbers, then its rows. A row is these cells, the free items', and the columns'.
 _MASK, _WEIGHT, _PREFIX, _BOUND, _HEAD = range(5)
 
 _MERGE_AGAIN_ROWS = 32
@@ -111,7 +111,7 @@ def lay_out(
         row, mask = table.rows[index], 0
         bound = row.prefix
         for line in range(row.start, row.stop):
-            column, utility = np.int64(line - row.start), table.utilities[line]
+            column, utility = signed(line - row.start), table.utilities[line]
             if line >= row.later:
                 key = scratch.tallies[table.items[line]].key
                 mask, column = mask | key, grid.free + lowest_bit(key)
@@ -214,7 +214,7 @@ def _merge(grid: Record, count: int, scratch: Scratch, grids: Grids, progress: R
         return
     kept, end, width = 0, first, grid.width
     for column in range(grid.columns):
-        kept |= np.int64(1) << cells[grid.start + column]
+        kept |= signed(1) << cells[grid.start + column]
     shift, last = clear_buckets(buckets, count)
     for cell in range(first, first + count * width):
         cells[np.uint64(cell)] = 0
@@ -224,10 +224,10 @@ def _merge(grid: Record, count: int, scratch: Scratch, grids: Grids, progress: R
         if not mask:
             continue
         bucket = mask * SCATTER >> shift & last
-        at = np.int64(buckets[np.uint64(bucket)])
+        at = signed(buckets[np.uint64(bucket)])
         while at and cells[np.uint64(at + _MASK)] != mask:
             bucket = (bucket + 1) & last
-            at = np.int64(buckets[np.uint64(bucket)])
+            at = signed(buckets[np.uint64(bucket)])
         is_new = at == 0
         buckets[np.uint64(bucket)] = at = end if is_new else at
         end += width if is_new else 0

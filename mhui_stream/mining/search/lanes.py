@@ -68,26 +68,28 @@ class _Round(NamedTuple):
         space = Workspace.for_root(self.root)
         while (done := self._attempt(lane, space)) is None:
             space = Workspace(space.size, 4 * space.room)
-        status, _, _, _, stop, *_ = space.progress.item()
-        if status != RUNNING or not stop:
+        stop = space.progress["stored"].item()
+        if not stop or space.progress["status"].item() != RUNNING:
             return NO_CANDIDATES, done
         starts, items, utility, support = space.leaders.found
         first = np.count_nonzero(support[:stop] == INHERITED) if len(self.leaders.utility) else 0
-        columns = items[starts[first] : starts[stop]], utility[first:stop], support[first:stop]
-        return Candidates(starts[first : stop + 1] - starts[first], *(part.copy() for part in columns)), done
+        own_starts, own_items = starts[first : stop + 1] - starts[first], items[starts[first] : starts[stop]]
+        return Candidates(
+            own_starts, own_items.copy(), utility[first:stop].copy(), support[first:stop].copy()
+        ), done
 
     def _attempt(self, lane: int, space: Workspace) -> int | None:
         """None if the workspace proves too small."""
         count = len(self.leaders.utility)
         if count:
-            for column, inherited in zip(space.leaders.found, self.leaders, strict=True):
-                if len(column) < len(inherited):
-                    return None
-                column[: len(inherited)] = inherited
-            space.leaders.found.support[:count] = INHERITED
+            (starts, items, utility, support), size = space.leaders.found, len(self.leaders.items)
+            if count > len(utility) or size > len(items):
+                return None
+            starts[: count + 1], items[:size], utility[:count], _ = self.leaders
+            support[:count] = INHERITED
         space.progress[0] = (RUNNING, 0, 0, lane, count, count, 0, MAX_COUNT)
         done = descend(
             self.root, self.shares[lane], self.quota, self.rank, self.query,
             space.table, space.scratch, space.grids, space.path, space.leaders, space.progress, self.meter,
         )  # fmt: skip
-        return None if space.progress[0].status == OUT_OF_ROOM else done
+        return None if space.progress["status"].item() == OUT_OF_ROOM else done

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.mining.bits import signed
 from mhui_stream.mining.records import Record
 from mhui_stream.mining.search.tables import Indexes, Scratch, Table
 
@@ -16,9 +17,9 @@ SCATTER = -0x61C8864680B583EB
 def key_for(index: int, count: int) -> int:
     """The part of a row's signature that stands for the `index`th of `count` items. It is never 0."""
     if count <= EXACT_KEYS:
-        return np.int64(1) << index  # type: ignore[return-value]
-    scattered = np.int64(index + 1) * SCATTER
-    return (scattered ^ scattered >> 29) * SCATTER | 1  # type: ignore[return-value]
+        return signed(1) << index
+    scattered = signed(index + 1) * SCATTER
+    return (scattered ^ scattered >> 29) * SCATTER | 1
 
 
 @inline
@@ -57,7 +58,7 @@ def project(
     holders = parent.holders[branch.first : branch.stop]
     shift, mask = clear_buckets(buckets, len(holders))
     for holder in range(len(holders)):
-        old, place, start = parent.rows[holders[holder]], np.int64(scratch.places[holder]), end
+        old, place, start = parent.rows[holders[holder]], signed(scratch.places[holder]), end
         prefix, old_start, old_stop = old.prefix + old_utilities[np.uint64(place)], old.start, old.stop
         for line in range(old_start, old_start + free):
             utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
@@ -75,7 +76,7 @@ def project(
                 items[np.uint64(end)] = item = old_items[np.uint64(line)]
                 utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
                 end += int(tallies[item].key != 0)
-        later, signature = end, np.int64(0)
+        later, signature = end, signed(0)
         for line in range(place + 1, old_stop):
             items[np.uint64(end)] = item = old_items[np.uint64(line)]
             utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
@@ -85,13 +86,13 @@ def project(
             end = start
             continue
         bucket = signature * SCATTER >> shift & mask
-        twin = np.int64(buckets[np.uint64(bucket)])
+        twin = signed(buckets[np.uint64(bucket)])
         while twin:
             is_alike = signatures[np.uint64(twin - 1)] == signature
             if is_alike and (is_exact or _holds_the_same(table, first_row + twin - 1, later, end)):
                 break
             bucket = (bucket + 1) & mask
-            twin = np.int64(buckets[np.uint64(bucket)])
+            twin = signed(buckets[np.uint64(bucket)])
         if twin:
             row = table.rows[np.uint64(first_row + twin - 1)]
             row.prefix += prefix
@@ -122,7 +123,7 @@ def _holds_the_same(table: Table, index: int, later: int, end: int) -> bool:
 def _merge_lines(table: Table, row: Record, start: int, free: int, later: int, end: int, gone: int) -> None:
     """Add the lines from `start` up to `end` to a row's. A witness stays only if both have it."""
     items, utilities = table.items, table.utilities
-    row_start, row_later = np.int64(row.start), np.int64(row.later)
+    row_start, row_later = signed(row.start), signed(row.later)
     for step in range(free):
         utilities[np.uint64(row_start + step)] += utilities[np.uint64(start + step)]
     for step in range(end - later):

@@ -4,6 +4,7 @@ import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.mining.bits import signed
 from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.records import Records, record
 from mhui_stream.mining.rules import least_utility
@@ -59,19 +60,10 @@ class Census:
         )
         table = Table(rows, numbers, np.empty(lines + 1, np.int64), holders, np.empty(count, BRANCH))
         root = Root(table, self._slots[chosen], np.empty(count, np.uint32))
-        spare = np.empty((3, self.longest + _SHORT_ROW), np.int64)
-        tallies, short = np.zeros(count, TALLY), np.empty(2 * _SHORT_ROW, np.int32)
+        spare = np.empty((3, self.longest + 1), np.int64)
+        tallies = np.zeros(count, TALLY)
         turns = _build(
-            self._baskets,
-            self._slots,
-            self._totals,
-            chosen,
-            self.items.wanted,
-            query,
-            root,
-            tallies,
-            spare,
-            short,
+            self._baskets, self._slots, self._totals, chosen, self.items.wanted, query, root, tallies, spare
         )
         return root, chosen[:turns]
 
@@ -111,10 +103,10 @@ def _choose(
         total, code = totals[slot], slots[slot]
         total.number = -1
         if code != VACANT and total.weight >= least_weight and total.support >= rules.min_support:
-            is_last = np.int64(rules.needs_wanted and not wanted[code])
+            is_last = signed(rules.needs_wanted and not wanted[code])
             keys[count], chosen[count] = is_last << 62 | total.weight >> shift << 31 | rank[code], slot
             count += 1
-            lines += np.int64(total.support)
+            lines += signed(total.support)
     return count, lines
 
 
@@ -129,23 +121,24 @@ def _build(
     root: Root,
     tallies: Records,
     spare: Ints,
-    short: Codes,
 ) -> int:
     """Fill `root`. Overwrites the start of `chosen` with the hopeful branches, and returns their number."""
     table, rules = root.table, query.rules
     end = 0
     for item, slot in enumerate(chosen):
         branch = table.branches[item]
-        totals[slot].number = branch.item = item
+        totals[slot].number = branch.added = item
         branch.support, branch.first, tallies[item].cursor = totals[slot].support, end, end
-        end += np.int64(branch.support)
+        end += signed(branch.support)
         branch.stop = end
-    end = 0
+    end = signed(0)
     for basket in range(len(table.rows)):
         row = table.rows[basket]
         row.prefix, row.start, row.later, row.weight = 0, end, end, 1
-        end = row.stop = _write_row(baskets, basket, slots, totals, table, end, spare[0], spare[1], short)
-    deliver(table, np.int64(0), len(table.rows), np.int64(0), np.int64(0), rules, tallies, spare[2])
+        end = row.stop = _write_row(
+            baskets, basket, slots, totals, table, end, spare[0], spare[1], query.least_amount
+        )
+    deliver(table, signed(0), len(table.rows), signed(0), signed(0), rules, tallies, spare[2])
     least_bound, turns = least_utility(query.bar, rules.average, rules.min_length), 0
     for item in range(len(chosen)):
         branch = table.branches[item]
@@ -167,13 +160,13 @@ def _write_row(
     end: int,
     numbers: Ints,
     utilities: Ints,
-    short: Codes,
+    least_amount: int,
 ) -> int:
     """Append a basket's hopeful items in search order. Returns the new end."""
-    count = 0
+    count = signed(0)
     for line in range(baskets.starts[basket], baskets.starts[basket + 1]):
         numbers[np.uint64(count)] = number = totals[slot_of(slots, baskets.items[np.uint64(line)])].number
-        utilities[np.uint64(count)] = baskets.utilities[np.uint64(line)]
+        utilities[np.uint64(count)] = max(baskets.utilities[np.uint64(line)], least_amount)
         count += int(number >= 0)
     if count > _SHORT_ROW:
         sort_pairs(numbers, utilities, count)

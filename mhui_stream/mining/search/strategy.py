@@ -2,7 +2,7 @@
 
 from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates
-from mhui_stream.mining.rules import MAX_COUNT, UNREACHABLE, Bar, Rules
+from mhui_stream.mining.rules import UNREACHABLE, Bar, Rules
 from mhui_stream.mining.search.lanes import search
 from mhui_stream.mining.search.root import Census
 from mhui_stream.mining.search.tables import Query
@@ -11,6 +11,7 @@ _GUESSES = (0.9, 0.6, 0.3)
 """Floors to try, as parts of the last window's. One that is too high costs little, as it prunes so much."""
 
 _LONG_BASKET = 64
+_FEW_LINES = 200
 _LENGTHS_ONE_BY_ONE = 8
 
 
@@ -19,7 +20,7 @@ class Search:
 
     def __init__(self, baskets: Baskets, items: Items, rules: Rules, bar: Bar, max_work: int) -> None:
         self._census = Census(baskets, items)
-        self._query = Query(rules, bar, max_work, False, int(rules.closed), 0, MAX_COUNT)
+        self._query = Query(rules, bar, max_work, False, int(rules.closed))
         self.steps = 0
 
     def top(self, last_floor: int) -> tuple[Candidates, int | None]:
@@ -50,8 +51,13 @@ class Search:
         return best, finished
 
     def all_within(self, settled: range) -> Candidates | None:
-        """The itemsets if only the `settled` baskets lower a bond; None if they are too many or too much work."""
-        found = self._run(self._query._replace(settled_first=settled.start, settled_stop=settled.stop))
+        """The itemsets if losses were zeros and only the `settled` baskets lowered a bond.
+
+        None if there are `keep` or more of them, or they are too much work.
+        """
+        found = self._run(
+            self._query._replace(least_amount=0, settled_first=settled.start, settled_stop=settled.stop)
+        )
         return found if found is not None and len(found.utility) < self._query.rules.keep else None
 
     def _up_to(self, length: int, last_floor: int) -> Candidates | None:
@@ -66,7 +72,7 @@ class Search:
         if _LONG_BASKET < census.longest <= length and not (rules.closed or rules.average or rules.bonded):
             # Adding any of n gainful items that are in all its baskets gives 2^n - 1 better itemsets.
             query = query._replace(witnesses=rules.keep.bit_length())
-        if rules.min_length == 1 and not (rules.closed or rules.needs_wanted):
+        if rules.min_length == 1 and not (rules.closed or rules.needs_wanted) and census.lines > _FEW_LINES:
             certain = census.utility_of_best(rules.keep, rules.min_support)
             query = query._replace(bar=Bar(certain)) if certain > query.bar.whole else query
         for part in _GUESSES:

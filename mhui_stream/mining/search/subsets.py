@@ -6,6 +6,7 @@ No row is read, and the time goes by the number of itemsets reported, not by the
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.mining.bits import signed
 from mhui_stream.mining.ordering import next_gap
 from mhui_stream.mining.records import Record
 from mhui_stream.mining.search.leaders import accept, may_go_on, needed, stage
@@ -57,7 +58,7 @@ def report(
     members = length + free
     gainful = _line_up(path, length, free, codes, rank, leaders, losses, places)
     progress.steps += 8 * members
-    size = pick = 0
+    size = pick = signed(0)
     while may_go_on(query, progress, meter):
         progress.steps += 4
         more = _best_extension(query, running, free, gainful, pick, length + size, utility)

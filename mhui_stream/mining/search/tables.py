@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.mining.ordering import Candidates, new_candidates
 from mhui_stream.mining.records import Records, record
-from mhui_stream.mining.rules import Bar, Rules
+from mhui_stream.mining.rules import MAX_COUNT, UNREACHABLE, Bar, Rules
 
 Indexes = NDArray[np.uint32]
 """Unsigned, which spares each use a check for a negative index."""
@@ -26,11 +26,11 @@ ROW = record(
 )
 
 BRANCH = record(
-    utility=np.int64,  # of the node's itemset with `item`
+    utility=np.int64,  # of the node's itemset with the item
     bound=np.int64,  # on every itemset down this branch
-    item=np.uint32,
+    added=np.uint32,  # the item
     support=np.uint32,
-    first=np.uint32,  # the range of `holders` that lists the rows with `item`
+    first=np.uint32,  # the range of `holders` that lists the rows with the item
     stop=np.uint32,
 )
 
@@ -94,8 +94,10 @@ class Query(NamedTuple):
     """Whether the floor is expected to rise, as it does for `top_k`."""
     witnesses: int
     """This many skipped items in every row rule a node out; 0 if no number does."""
-    settled_first: int
-    settled_stop: int
+    least_amount: int = -UNREACHABLE
+    """0 to take losses for zeros."""
+    settled_first: int = 0
+    settled_stop: int = MAX_COUNT
     """The range of baskets that count in a bond's divisor."""
 
 

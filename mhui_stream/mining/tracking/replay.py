@@ -6,10 +6,11 @@ import numpy as np
 
 from mhui_stream.arrays import Ints
 from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.mining.bits import signed
 from mhui_stream.mining.interface import Baskets, Slides
 from mhui_stream.mining.ordering import compare_values
-from mhui_stream.mining.records import Records
 from mhui_stream.mining.rules import Bar, Rules, least, least_utility
+from mhui_stream.mining.tracking.notes import Notes
 from mhui_stream.mining.tracking.watchlist import Watchlist, match
 
 
@@ -28,15 +29,6 @@ class Stretch(NamedTuple):
     """No itemset that is not watched both reaches this value and meets the other conditions."""
 
 
-class Notes(NamedTuple):
-    """The results of the slides that are to be answered, one after another."""
-
-    answers: Ints
-    """A row for each: its slide, whether it is unchanged, and where its `rows` end."""
-    rows: Ints
-    figures: Records
-
-
 @lean_kernel
 def replay(
     watchlist: Watchlist,
@@ -52,7 +44,7 @@ def replay(
     Returns how many answers were noted, whether the watchlist is still of use, and the steps taken.
     """
     baskets, slides, answers = stretch.baskets, stretch.slides, notes.answers
-    first, stop = 0, stretch.size
+    first, stop = signed(0), stretch.size
     count = end = steps = 0
     for slide in range(len(slides.entering)):
         if end + len(watchlist.order) > len(notes.rows):
@@ -107,7 +99,7 @@ def _count(watchlist: Watchlist, baskets: Baskets, basket: int, passed: int, is_
             elif watched.amount == figure.largest and passed + basket >= watched.largest_at:
                 watched.is_stale = True
         watched.hits = watched.amount = 0
-    return steps + count + stop - start
+    return int(steps + count + stop - start)
 
 
 @inline
@@ -176,7 +168,7 @@ def _find_largest(
 
 @lean_kernel
 def running_totals(baskets: Baskets, size: int, slides: Slides, totals: Ints) -> None:
-    """Fill each column of `totals` after the first with the baskets, gross utility and utility after a slide."""
+    """From a first column of baskets, gross utility and utility, fill in one for after each slide."""
     first, stop = 0, size
     for slide in range(len(slides.entering)):
         gross, utility = totals[1, slide], totals[2, slide]

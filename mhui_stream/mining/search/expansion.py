@@ -1,0 +1,191 @@
+"""Works out one node: which items still matter there, its table, and its branches."""
+
+import numpy as np
+
+from mhui_stream.compiled import inline
+from mhui_stream.mining.bits import signed
+from mhui_stream.mining.records import Record
+from mhui_stream.mining.rules import least
+from mhui_stream.mining.search.bounds import deliver, tally_items
+from mhui_stream.mining.search.dense import is_dense, lay_out
+from mhui_stream.mining.search.leaders import needed
+from mhui_stream.mining.search.projection import EXACT_KEYS, key_for, project
+from mhui_stream.mining.search.subsets import sort_pairs
+from mhui_stream.mining.search.tables import OUT_OF_ROOM, Grids, Path, Query, Root, Scratch, Table
+
+
+@inline
+def clear(tally: Record) -> None:
+    tally.bound = tally.utility = tally.key = tally.support = 0
+
+
+@inline
+def expand(
+    root: Root,
+    parent: Table,
+    branch: Record,
+    above: Record,
+    table: Table,
+    node: Record,
+    query: Query,
+    scratch: Scratch,
+    grids: Grids,
+    path: Path,
+    progress: Record,
+) -> tuple[bool, int, int]:
+    """Give a node its table, and its branches or else a grid.
+
+    Returns whether it can yield anything, its own itemset's utility, and the grid's number of columns.
+    """
+    rules, tallies, touched = query.rules, scratch.tallies, scratch.touched
+    witnessing, gone = query.witnesses > 0, len(root.codes)
+    count, bound, lines = tally_items(parent, branch, above.free, node.length, rules, witnessing, scratch)
+    progress.steps += lines + count
+    least_bound = needed(query, progress, max(node.length + 1, rules.min_length))
+    kept, later, everywhere, witnesses = _sift(root, branch, node, count, least_bound, query, scratch)
+    utility, columns = branch.utility, 0
+    is_viable = not (witnessing and witnesses >= query.witnesses)
+    if rules.closed and everywhere:
+        is_viable &= bound >= least_bound and node.length + everywhere <= rules.max_length
+    if not is_viable or bound < least_bound:
+        node.free = 0
+    elif later or everywhere or node.free:
+        if not _has_room(table, above, branch, lines, later):
+            progress.status = OUT_OF_ROOM
+            return False, 0, 0
+        if everywhere:
+            utility += _note_shared(parent, branch, node, rules.closed, scratch, path)
+        for index in range(kept):
+            tallies[touched[index]].key = key_for(index, kept)
+        project(
+            parent, branch, above, table, node, everywhere, kept <= EXACT_KEYS, rules.closed,
+            gone if witnessing else -1, scratch,
+        )  # fmt: skip
+        progress.steps += lines + 2 * (node.lines_end - above.lines_end)
+        _total_free(table, above, node, path)
+        if is_dense(above, node, later, query):
+            columns = later
+            lay_out(table, above, node, later, scratch, grids, progress)
+        elif later and node.length < rules.max_length:
+            _branch_out(table, branch, above, node, kept, query, scratch, progress)
+    for index in range(count):
+        clear(tallies[touched[index]])
+    return is_viable, utility, columns
+
+
+@inline
+def _sift(
+    root: Root, branch: Record, node: Record, count: int, least_bound: int, query: Query, scratch: Scratch
+) -> tuple[int, int, int, int]:
+    """Bring the touched items that still matter to the front.
+
+    An item's bound covers every itemset in its rows, so a dropped item is no witness against one either.
+    Returns their number, how many of them are later items, and how many later and skipped ones all rows hold.
+    """
+    rules, touched = query.rules, scratch.touched
+    by_bond = rules.bonded and not rules.closed
+    kept = later = everywhere = witnesses = signed(0)
+    for index in range(count):
+        item = touched[index]
+        tally = scratch.tallies[item]
+        if item == len(root.codes):
+            continue
+        if tally.support == branch.support:
+            witnesses += int(item < branch.added)
+            if item > branch.added and not by_bond:  # each subset of free items would have its own bond
+                everywhere += 1
+                continue
+        if tally.bound < least_bound or tally.support < rules.min_support:
+            continue
+        # Adding the item leaves a bond's divisor no smaller than the node's, or than the item's own.
+        if by_bond and tally.support < least(rules.min_bond, max(node.holding_any, root.reach[item])):
+            continue
+        touched[index], touched[kept] = touched[kept], item
+        kept += 1
+        later += int(item > branch.added)
+    return kept, later, everywhere, witnesses
+
+
+@inline
+def _has_room(table: Table, above: Record, branch: Record, lines: int, later: int) -> bool:
+    return bool(
+        above.rows_end + branch.stop - branch.first < len(table.rows)
+        and above.lines_end + lines < len(table.items)
+        and above.branches_end + later < len(table.branches)
+    )
+
+
+@inline
+def _note_shared(
+    parent: Table, branch: Record, node: Record, closed: bool, scratch: Scratch, path: Path
+) -> int:
+    """Put the later items that every row holds on the path. Returns what they add to a closed itemset."""
+    utility = 0
+    for holder in range(signed(branch.stop - branch.first) if closed else 1):
+        for line in range(
+            scratch.places[holder] + 1, parent.rows[parent.holders[branch.first + holder]].stop
+        ):
+            if scratch.tallies[parent.items[line]].support != branch.support:
+                continue
+            if not closed:
+                path.free[node.free] = parent.items[line]
+                node.free += 1
+                continue
+            utility += parent.utilities[line]
+            if holder == 0:
+                path.items[node.length] = parent.items[line]
+                node.length += 1
+    return utility
+
+
+@inline
+def _total_free(table: Table, above: Record, node: Record, path: Path) -> None:
+    for index in range(node.free):
+        path.free_utility[index] = 0
+    for row in range(above.rows_end, node.rows_end if node.free else 0):
+        start = signed(table.rows[row].start)
+        for index in range(node.free):
+            path.free_utility[index] += table.utilities[np.uint64(start + index)]
+
+
+@inline
+def _branch_out(
+    table: Table,
+    branch: Record,
+    above: Record,
+    node: Record,
+    kept: int,
+    query: Query,
+    scratch: Scratch,
+    progress: Record,
+) -> None:
+    """List the branches whose bounds are high enough, the highest first: that raises the floor soonest."""
+    rules, tallies, touched = query.rules, scratch.tallies, scratch.touched
+    rows, end = node.rows_end - above.rows_end, above.holders_end
+    for index in range(kept):
+        tally = tallies[touched[index]]
+        if touched[index] > branch.added:
+            tally.bound, tally.key, tally.cursor = 0, end, end
+            end += min(rows, signed(tally.support))
+    node.holders_end = end
+    if end > len(table.holders):
+        progress.status = OUT_OF_ROOM
+        return
+    deliver(table, above.rows_end, node.rows_end, node.free, node.length, rules, tallies, scratch.largest)
+    least_bound, count = needed(query, progress, max(node.length + 1, rules.min_length)), 0
+    for index in range(kept):
+        if touched[index] > branch.added and tallies[touched[index]].bound >= least_bound:
+            scratch.keys[count], scratch.values[count] = -tallies[touched[index]].bound, touched[index]
+            count += 1
+    if query.racing:
+        sort_pairs(scratch.keys, scratch.values, count)
+    for index in range(count):
+        tally, new = tallies[scratch.values[index]], table.branches[node.branches_end + index]
+        new.added, new.support, new.utility, new.bound = (
+            scratch.values[index],
+            tally.support,
+            tally.utility,
+            tally.bound,
+        )
+        new.first, new.stop = tally.key, tally.cursor
+    node.branches_end += count
