@@ -147,30 +147,38 @@ def _slide_lists(old: TidLists, leaving: int, kept: int, new: TidLists) -> tuple
 
 
 @inline
-def _has_new_prefix(level: Codes, row: int) -> bool:
-    return row == 0 or shared_length(level, row - 1, level, row) < level.shape[1] - 1
+def _kept_prefix(level: Codes, row: int) -> int:
+    """How many leading items an itemset has in common with the one before it."""
+    return shared_length(level, row - 1, level, row) if row else 0
 
 
 @kernel
 def _join_lists(lists: TidLists, level: Codes, gross: Ints, twu: Ints, support: Ints, steps: Ints) -> None:
-    """Itemsets that differ in their last item share the join of the rest, which is kept as marks."""
-    last = level.shape[1] - 1
-    marks, mark = np.zeros(len(gross), np.int64), 0
+    """Keeps the joined list of each prefix of the itemset in hand, for the next itemsets that share it."""
+    last, depth = level.shape[1] - 1, 0
+    # How many leading items of the prefix each transaction holds. All 2^k subsets of a candidate were
+    # candidates too, so k is small.
+    matched = np.zeros(len(gross), np.int8)
+    joined, ends = np.empty(len(lists.baskets) + 1, np.uint32), np.zeros(last + 1, np.int64)
     for row in range(len(level)):
-        for column in range(0 if _has_new_prefix(level, row) else last, last + 1):
-            item = level[row, column]
+        kept = min(_kept_prefix(level, row), depth)
+        for tid in joined[ends[kept] : ends[depth]]:
+            matched[tid] = kept
+        for depth in range(kept, last + 1):
+            item, end, total = level[row, depth], ends[depth], 0
             tids = lists.baskets[lists.starts[item] : lists.starts[item + 1]]
+            for at in range(len(tids)):
+                joined[np.uint64(end)] = tids[at]
+                end += matched[np.uint32(tids[at])] == depth
             steps[0] -= len(tids) + 8
-            if column == last:
-                total = count = 0
-                for tid in tids:
-                    held = marks[np.uint32(tid)] == mark
-                    total, count = total + held * gross[np.uint32(tid)], count + held
-                twu[row], support[row] = total, count
+            if depth < last:
+                ends[depth + 1] = end
+                for tid in joined[ends[depth] : end]:
+                    matched[tid] = depth + 1
             else:
-                for tid in tids:
-                    marks[np.uint32(tid)] = (mark + 1) * ((column == 0) | (marks[np.uint32(tid)] == mark))
-                mark += 1
+                for tid in joined[ends[depth] : end]:
+                    total += gross[tid]
+                twu[row], support[row] = total, end - ends[depth]
         if steps[0] < 0:
             return
 
@@ -193,7 +201,7 @@ def _join_vectors(vectors: Words, level: Codes, gross: Ints, twu: Ints, support:
     """Itemsets that differ in their last item share the AND of the rest."""
     prefix = np.empty(vectors.shape[1], np.uint64)
     for row in range(len(level)):
-        if _has_new_prefix(level, row):
+        if row == 0 or _kept_prefix(level, row) < level.shape[1] - 1:
             prefix[:] = ~np.uint64(0)
             for item in level[row, :-1]:
                 for word in range(len(prefix)):
