@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Codes, Floats, Ints, Words
-from mhui_stream.batch import Batch
+from mhui_stream.batch import EARLIEST_TIME, LATEST_TIME, Batch
 from mhui_stream.compiled import inline, kernel
 from mhui_stream.digests import digests_of, scramble
 from mhui_stream.errors import JobError
@@ -74,6 +74,8 @@ class Quest:
             raise JobError(f"T and I must be from 1 to {longest:,}")
         if self.seed < 0 or not self.rate > 0:
             raise JobError("the seed cannot be negative, and the rate must be more than zero")
+        if not EARLIEST_TIME <= self.start < LATEST_TIME - self.transactions * 1000 / self.rate:
+            raise JobError("the times would not stay between 1900 and 2200; change the start or the rate")
 
     @classmethod
     def named(
