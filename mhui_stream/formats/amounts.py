@@ -56,6 +56,13 @@ class Numbers(NamedTuple):
         lines = np.flatnonzero(np.isinf(floats)).tolist()
         return cls(floats, {line: distinct[codes[line]] for line in lines})
 
+    def with_exact(self, lines: Ints, distinct: Sequence[Decimal], codes: Codes) -> "Numbers":
+        """Fill in, in place, the lines that a kernel left to Python."""
+        rare = Numbers.coded(distinct, codes)
+        self.floats[lines] = rare.floats
+        self.long.update((int(lines[index]), number) for index, number in rare.long.items())
+        return self
+
     def exact(self, line: int) -> Decimal | None:
         if not len(self.floats) or math.isnan(value := self.floats.item(line)):
             return None

@@ -118,7 +118,8 @@ def _fill(
         start, length = spans[done, 0], spans[done, 1] - spans[done, 0]
         mark = _fingerprint(data, start, length, seed)
         slot = scramble(mark * seed) >> shift
-        while (code := slots[slot]) >= 0:
+        while slots[slot] >= 0:
+            code = slots[slot]
             if prints[code] == mark:
                 if length < 8:
                     break
@@ -126,7 +127,7 @@ def _fill(
                 if stop - first == length and same_bytes(data, start, data, first, length):
                     break
             slot = (slot + np.uint64(1)) & mask
-        if code < 0:
+        if slots[slot] < 0:
             slots[slot], firsts[count], prints[count] = count, done, mark
             count += 1
         codes[done] = slots[slot]

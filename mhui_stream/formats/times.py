@@ -104,7 +104,9 @@ class TimeReader:
     def from_local(self, local: Ints) -> Ints:
         """Times from clock readings in the job's zone, given as milliseconds since 1970 on that clock."""
         days, day_of = np.unique(local // DAY, return_inverse=True)
-        offsets = np.array([[self._offset(day * DAY), self._offset((day + 1) * DAY)] for day in days.tolist()])
+        offsets = np.array(
+            [[self._offset(day * DAY), self._offset((day + 1) * DAY)] for day in days.tolist()]
+        )
         opening, closing = offsets.reshape(-1, 2).astype(np.int64).T
         times: Ints = local - opening[day_of]
         for index in np.flatnonzero((opening != closing)[day_of]).tolist():  # the clocks changed that day
@@ -167,7 +169,9 @@ class TimeReader:
     def _month_comes_first(self, parts: re.Match[str]) -> bool:
         if len(self._orders) == 1:
             return "month" in self._orders
-        if not self._orders and (parts["mark"].startswith(".") or int(parts["first"]) == int(parts["second"])):
+        if not self._orders and (
+            parts["mark"].startswith(".") or int(parts["first"]) == int(parts["second"])
+        ):
             return False
         year = "%Y" if len(parts["third"]) == 4 else "%y"
         clock = "" if not parts["hour"] else " %I:%M" if parts["half"] else " %H:%M"

@@ -42,7 +42,9 @@ def pack_message(transaction: Mapping[str, Any], job: Job) -> bytes:
 
 def serialise(message: object, job: Job) -> bytes:
     if job.input.format not in ("msgpack", "json"):
-        raise JobError(f'input.format = "{job.input.format}" can be read but not written; use its own producer')
+        raise JobError(
+            f'input.format = "{job.input.format}" can be read but not written; use its own producer'
+        )
     return pack(message) if job.input.format == "msgpack" else _dump(message)
 
 

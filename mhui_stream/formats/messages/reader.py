@@ -101,9 +101,9 @@ class _Reading:
         if not columns.read_numbers(self._data, *column, floats):
             return Numbers(floats, {})
         marked = np.flatnonzero(np.isinf(floats))
-        rare = Numbers.coded(*self._read_each(field, column, marked, decimal_of, Decimal(0)))
-        floats[marked] = rare.floats
-        return Numbers(floats, {int(marked[index]): number for index, number in rare.long.items()})
+        return Numbers(floats, {}).with_exact(
+            marked, *self._read_each(field, column, marked, decimal_of, Decimal(0))
+        )
 
     def _times(self) -> Ints:
         times, reader = np.empty(self._count, np.int64), self._reader.times
@@ -111,7 +111,9 @@ class _Reading:
             times.fill(NO_TIME)
         elif columns.read_times(self._data, *column, reader.scale, times):
             marked = np.flatnonzero(times == UNREAD)
-            distinct, codes = self._read_each("time", column, marked, lambda time, _: reader.read(time), NO_TIME)
+            distinct, codes = self._read_each(
+                "time", column, marked, lambda time, _: reader.read(time), NO_TIME
+            )
             times[marked] = np.array(distinct, np.int64)[codes]
         return times
 
@@ -179,8 +181,14 @@ def _merged(names: list[Value], codes: Codes) -> tuple[list[Value], Codes]:
 def _explain(verdict: int, items: str) -> Fault:
     match verdict:
         case scanner.MALFORMED | scanner.TRAILING:
-            flaw = "is not valid MessagePack" if verdict == scanner.MALFORMED else "goes on after its first value"
-            return Fault("Malformed", f'the message {flaw}; is input.format = "msgpack" right for this topic?')
+            flaw = (
+                "is not valid MessagePack"
+                if verdict == scanner.MALFORMED
+                else "goes on after its first value"
+            )
+            return Fault(
+                "Malformed", f'the message {flaw}; is input.format = "msgpack" right for this topic?'
+            )
         case scanner.NOT_A_MAP:
             return Fault("NotATransaction", f"the message is not an object with {items} in it")
         case scanner.NO_ITEMS:

@@ -55,7 +55,9 @@ class Scanner:
             if (node, step) not in self._children:
                 name = step.encode()
                 word = int.from_bytes(name[:8].ljust(8, b"\0"), "little", signed=True)
-                self._nodes.append([_IGNORED, self._nodes[node][_CHILD], word, len(name), len(self._names), ABSENT])
+                self._nodes.append(
+                    [_IGNORED, self._nodes[node][_CHILD], word, len(name), len(self._names), ABSENT]
+                )
                 self._nodes[node][_CHILD] = self._children[node, step] = len(self._nodes) - 1
                 self._names += name
             node = self._children[node, step]
@@ -79,7 +81,9 @@ class Scanner:
 
 
 @kernel
-def _scan(data: Bytes, at: int, lengths: Ints, nodes: Ints, names: Bytes, room: int) -> tuple[Bytes, Ints, Ints, Ints, int]:
+def _scan(
+    data: Bytes, at: int, lengths: Ints, nodes: Ints, names: Bytes, room: int
+) -> tuple[Bytes, Ints, Ints, Ints, int]:
     """The parts of a `Scan`; `seen` is negative if there are more than `room` lines."""
     verdicts = np.empty(len(lengths), np.uint8)
     records = np.empty((len(lengths), _FIRST_LINE_SLOT), np.int64)
@@ -91,7 +95,9 @@ def _scan(data: Bytes, at: int, lengths: Ints, nodes: Ints, names: Bytes, room: 
         for slot in range(_FIRST_LINE_SLOT):
             records[row, slot] = ABSENT
         end = at + lengths[row]
-        verdict, stop, filled = _scan_record(data, at, end, nodes, names, stack, records, row, lines, starts[row])
+        verdict, stop, filled = _scan_record(
+            data, at, end, nodes, names, stack, records, row, lines, starts[row]
+        )
         if stop > room:
             return verdicts, records, starts, lines, -1
         if verdict != SOUND:
@@ -123,12 +129,6 @@ def _scan_record(
     # The open container: how many entries it has left, whether they have names, and its node.
     depth, left, named, parent = 0, 1, 0, _RECORD
     while True:
-        if left == 0:
-            if depth == 0:
-                return verdict if at == end else TRAILING if at < end else MALFORMED, line, filled
-            depth -= 1
-            left, named, parent = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-            continue
         left -= 1
         node = parent
         if named and at < end:
@@ -141,13 +141,14 @@ def _scan_record(
             return MALFORMED, 0, 0
         kind, size, body = token_at(data, at)
         inner = node if kind == MAP else _IGNORED
+        slot = ABSENT if node == _IGNORED else nodes[np.uint64(node), _SLOT]
         if node == _LINE:
             if line == len(lines):
                 return MALFORMED, line + 1, 0
             lines[line, 0] = ABSENT if kind == MAP else at
             lines[line, 1] = lines[line, 2] = lines[line, 3] = ABSENT
             line += 1
-        elif node != _IGNORED and (slot := nodes[np.uint64(node), _SLOT]) != ABSENT:
+        elif slot != ABSENT:
             filled |= 1 << slot
             if slot >= _FIRST_LINE_SLOT:
                 lines[np.uint64(line - 1), np.uint64(slot - _FIRST_LINE_SLOT)] = at
@@ -168,6 +169,11 @@ def _scan_record(
         else:
             stack[depth, 0], stack[depth, 1], stack[depth, 2] = left, named, parent
             at, depth, left, named, parent = body, depth + 1, size, int(kind == MAP), inner
+        while left == 0:
+            if depth == 0:
+                return verdict if at == end else TRAILING if at < end else MALFORMED, line, filled
+            depth -= 1
+            left, named, parent = stack[depth, 0], stack[depth, 1], stack[depth, 2]
 
 
 @inline

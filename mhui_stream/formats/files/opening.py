@@ -1,0 +1,131 @@
+"""From paths to blocks of whole lines of UTF-8."""
+
+import codecs
+import glob
+import gzip
+import io
+import itertools
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from mhui_stream.errors import InputError
+from mhui_stream.job import Job
+
+BLOCK_BYTES = 8 * 2**20
+MAX_LINE_BYTES = 64 * 2**20
+_HEAD_BYTES = 2**16
+_SUFFIXES = ".csv .tsv .txt .dat .spmf .json .jsonl .ndjson .parquet .xlsx .xlsm .xlsb .xls .ods"
+_MAGIC = {b"PAR1\x15": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+
+
+class Block(NamedTuple):
+    """Whole lines of a file."""
+
+    first_line: int
+    text: bytes
+
+
+class InputFile:
+    """An open file, uncompressed. Only one of `blocks` and `whole` may be called, once."""
+
+    def __init__(self, name: str, stream: IO[bytes], encoding: str, on_disk: bool) -> None:
+        self.name = name
+        self.suffix = os.path.splitext(name.lower().removesuffix(".gz"))[1]
+        self._stream, self._on_disk = stream, on_disk
+        self._start = stream.read(_HEAD_BYTES)
+        self.binary_kind = next(
+            (kind for magic, kind in _MAGIC.items() if self._start.startswith(magic)), None
+        )
+        self._blocks = iter(()) if self.binary_kind else self._read_blocks(encoding)
+        self._first = next(self._blocks, Block(1, b""))
+        self.head = self._first.text[:_HEAD_BYTES]
+        """The start of the text, to tell its kind by."""
+        if b"\0" in self.head:
+            raise not_text(name, "it has zero bytes, as UTF-16 and compressed files other than gzip do")
+
+    def blocks(self) -> Iterator[Block]:
+        first, self._first = self._first, Block(1, b"")
+        return itertools.chain([first], self._blocks)
+
+    def whole(self) -> str | bytes:
+        """For libraries that seek: the path, or the content if there is no such file."""
+        return self.name if self._on_disk else self._start + self._stream.read()
+
+    def _read_blocks(self, encoding: str) -> Iterator[Block]:
+        more = iter(lambda: self._stream.read(BLOCK_BYTES), b"")
+        chunks: Iterator[bytes] = itertools.chain([self._start + next(more, b"")], more)
+        if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+            chunks = map(str.encode, codecs.iterdecode(chunks, encoding))
+        text, line = next(chunks, b"").removeprefix(codecs.BOM_UTF8), 1
+        ending = b"\r" if b"\n" not in text[:_HEAD_BYTES] and b"\r" in text[: _HEAD_BYTES - 1] else b"\n"
+        for chunk in chunks:
+            cut = text.rfind(ending) + 1
+            if cut:
+                yield Block(line, text[:cut].replace(ending, b"\n") if ending == b"\r" else text[:cut])
+                line += text.count(ending)
+            elif len(text) > MAX_LINE_BYTES:
+                raise InputError(f"{self.name}, line {line}: a line is over {MAX_LINE_BYTES >> 20} MiB")
+            text = text[cut:] + chunk
+        yield Block(line, text.replace(ending, b"\n") if ending == b"\r" else text)
+
+
+def not_text(place: str, flaw: str = "it is not UTF-8") -> InputError:
+    return InputError(
+        f'{place}: {flaw}; save the file as UTF-8, or set input.encoding ("cp1252" for a Windows CSV, '
+        '"utf-16" for Excel\'s Unicode text)'
+    )
+
+
+def decoded(block: Block, name: str) -> str:
+    try:
+        return block.text.decode()
+    except UnicodeDecodeError as error:
+        line = block.first_line + block.text.count(b"\n", 0, error.start)
+        raise not_text(f"{name}, line {line}") from None
+
+
+@contextmanager
+def open_file(path: str, job: Job) -> Iterator[InputFile]:
+    """Open a file, or standard input for "-". A failure to read it becomes an `InputError`."""
+    name = "standard input" if path == "-" else path
+    try:
+        with ExitStack() as stack:
+            stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            if not isinstance(stream, io.BufferedReader):
+                stream = io.BufferedReader(cast(io.RawIOBase, stream))
+                stack.callback(stream.detach)
+            on_disk = path != "-" and stream.seekable()
+            if stream.peek(2).startswith(b"\x1f\x8b"):
+                stream, on_disk = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream))), False
+            yield InputFile(name, stream, job.input.encoding, on_disk)
+    except UnicodeError:
+        raise not_text(name, f"it is not {job.input.encoding}") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def expand(paths: Iterable[str | Path]) -> list[str]:
+    """Replace each folder and pattern by its files, in the order of their names."""
+    files = []
+    for path in map(os.fspath, [paths] if isinstance(paths, str | Path) else paths):
+        if os.path.isdir(path):
+            found = [name for name in glob.glob(f"{glob.escape(path)}/**", recursive=True) if _is_data(name)]
+            if not found:
+                raise InputError(f"{path}: the folder has no file that ends in one of {_SUFFIXES}")
+        elif path == "-" or os.path.exists(path):
+            found = [path]
+        elif not (found := [name for name in glob.glob(path, recursive=True) if os.path.isfile(name)]):
+            raise InputError(f"{path}: no such file")
+        files += sorted(found)
+    return files
+
+
+def _is_data(path: str) -> bool:
+    name = os.path.basename(path).lower().removesuffix(".gz")
+    # Excel keeps a "~$" file beside an open workbook.
+    return name.endswith(tuple(_SUFFIXES.split())) and not name.startswith("~$") and os.path.isfile(path)

@@ -1,0 +1,220 @@
+"""SPMF's text files, `items:total:utilities:time` on each line, and files of bare baskets."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from mhui_stream.arrays import Bytes, Codes, Floats, Ints
+from mhui_stream.batch import NO_TIME
+from mhui_stream.compiled import inline, kernel
+from mhui_stream.errors import InputError
+from mhui_stream.formats.amounts import NO_NUMBERS, Lines, Numbers, decimal_of
+from mhui_stream.formats.catalog import Catalog
+from mhui_stream.formats.files.opening import Block, InputFile, decoded
+from mhui_stream.formats.files.parts import Headings, Part, assemble
+from mhui_stream.formats.rules import MAX_NAME_BYTES, Fault, item_of
+from mhui_stream.formats.spans import byte_at, gather, intern, padded, plain_decimal
+from mhui_stream.formats.times import TimeReader
+from mhui_stream.job import Job
+
+Value = TypeVar("Value")
+
+_NAMING = re.compile(r"^@ITEM=([^=\s]+)=(.*\S)", re.MULTILINE)
+_END, _COLON, _SPACE = ord("\n"), ord(":"), ord(" ")
+_FLAWS = (
+    "",
+    "a line with a colon must be items:total:utilities, with a time as an optional fourth field",
+    "the line does not have one utility for each item",
+)
+
+
+class _Parsed(NamedTuple):
+    starts: Ints
+    spans: Ints
+    """Each item's start and stop in the text."""
+    utilities: Floats
+    """NaN where there is none; infinity where Python must read it."""
+    has_utilities: bool
+    has_times: bool
+    flaw: int
+    """An index of `_FLAWS`, about the line after the last."""
+    stop: int
+
+
+def read_spmf(file: InputFile, job: Job, catalog: Catalog) -> Iterator[Part]:
+    titles: dict[str, str] = {}
+    for block in file.blocks():
+        if b"@" in block.text:
+            titles.update(_NAMING.findall(decoded(block, file.name)))
+        yield _SpmfBlock(block, file.name).read(titles, job, catalog)
+
+
+class _SpmfBlock:
+    def __init__(self, block: Block, name: str) -> None:
+        self._block, self._name = block, name
+        self._data = padded([block.text, b"\n"])
+        self._parsed = _Parsed(*_parse(self._data, len(block.text)))
+
+    def read(self, titles: dict[str, str], job: Job, catalog: Catalog) -> Part:
+        parsed = self._parsed
+        if parsed.flaw:
+            raise InputError(f"{self._place_of_byte(parsed.stop)}: {_FLAWS[parsed.flaw]}")
+        names, items = self._items(titles)
+        lines = Lines(names, parsed.starts, items, utility=self._utilities())
+        # The fourth field is often a period's number, so it is a time only to a job that wants one.
+        timed = parsed.has_times and (job.window.by_time or job.input.time_unit or job.input.time_format)
+        return assemble(lines, Headings(self._times(job) if timed else None), job, catalog, self._place)
+
+    def _place_of_byte(self, at: int) -> str:
+        return f"{self._name}, line {self._block.first_line + self._block.text.count(_END, 0, at)}"
+
+    def _place(self, line: int) -> str:
+        return self._place_of_byte(self._parsed.spans[line, 0])
+
+    def _checked(self, line: int, read: Callable[..., Value], *arguments: object) -> Value:
+        try:
+            return read(*arguments)
+        except Fault as fault:
+            raise InputError(f"{self._place(line)}: {fault.message}") from None
+
+    def _fields(self, line: int) -> list[str]:
+        """The text from an item to the end of its row, split at the colons."""
+        start = self._parsed.spans[line, 0]
+        stop = self._block.text.find(_END, start)
+        return self._block.text[start : stop if stop >= 0 else None].decode(errors="replace").split(":", 3)
+
+    def _items(self, titles: dict[str, str]) -> tuple[list[str], Codes]:
+        items, firsts = intern(self._data, self._parsed.spans)
+        joined = gather(self._data, self._parsed.spans, firsts, 1).tobytes()
+        if not joined.isascii():
+            decoded(self._block, self._name)
+        names = joined.decode().split("\n")[:-1]
+        if titles:
+            known: dict[str, int] = {}
+            codes = [known.setdefault(titles.get(name, name).strip(), len(known)) for name in names]
+            names, items = list(known), np.array(codes, np.int32)[items]
+        if max(map(len, names), default=0) > MAX_NAME_BYTES // 4:
+            for line in firsts.tolist():
+                self._checked(line, item_of, names[items[line]], "item")
+        return names, items
+
+    def _utilities(self) -> Numbers:
+        floats, starts = self._parsed.utilities, self._parsed.starts
+        if not self._parsed.has_utilities:
+            return NO_NUMBERS
+        marked = np.flatnonzero(np.isinf(floats))
+        if not len(marked):
+            return Numbers(floats, {})
+        exact, current, words = [], -1, []
+        for line, first in zip(
+            marked.tolist(), starts[starts.searchsorted(marked, "right") - 1], strict=True
+        ):
+            if first != current:
+                current, words = first, re.findall(r"[^\x00- ]+", self._fields(first)[2])
+            exact.append(self._checked(line, decimal_of, words[line - first], "a utility"))
+        return Numbers(floats, {}).with_exact(marked, exact, np.arange(len(marked), dtype=np.int32))
+
+    def _times(self, job: Job) -> Ints:
+        reader = TimeReader(job, "the time")
+        firsts = self._parsed.starts[:-1].tolist()
+        texts = ["".join(self._fields(first)[3:]) for first in firsts]
+        reader.learn(texts)
+        times = [self._checked(first, reader.read, text) for first, text in zip(firsts, texts, strict=True)]
+        return np.array(times, np.int64) if times else np.full(0, NO_TIME)
+
+
+@kernel
+def _parse(data: Bytes, size: int) -> tuple[Ints, Ints, Floats, bool, bool, int, int]:
+    """The parts of a `_Parsed`. A line feed follows the text. Room that is not used is never touched."""
+    starts = np.empty(size // 2 + 2, np.int64)
+    spans = np.empty((size // 2 + 1, 2), np.int64)
+    utilities = np.empty(size // 2 + 1, np.float64)
+    at, rows, lines, starts[0] = 0, 0, 0, 0
+    has_utilities, has_times, flaw = False, False, 0
+    while at < size and not flaw:
+        at = _skip_blanks(data, at)
+        if byte_at(data, at) not in (ord("#"), ord("%"), ord("@")):
+            first = lines
+            while byte_at(data, at) not in (_END, _COLON):
+                spans[lines, 0] = at
+                at = _word_end(data, at)
+                spans[lines, 1], utilities[lines] = at, np.nan
+                lines += 1
+                at = _skip_blanks(data, at)
+            if byte_at(data, at) == _COLON:
+                at, flaw = _read_utilities(data, at + 1, utilities, first, lines)
+                has_utilities, has_times = True, has_times or byte_at(data, at) == _COLON
+            if lines > first:
+                rows += 1
+                starts[rows] = lines
+        while byte_at(data, at) != _END:
+            at += 1
+        at += not flaw
+    return starts[: rows + 1], spans[:lines], utilities[:lines], has_utilities, has_times, flaw, at
+
+
+@inline
+def _read_utilities(data: Bytes, at: int, utilities: Floats, line: int, stop: int) -> tuple[int, int]:
+    """Skip the total, which files compute in different ways, and read the utilities after it."""
+    at = _skip_blanks(data, _word_end(data, _skip_blanks(data, at)))
+    if byte_at(data, at) != _COLON:
+        return at, 1
+    at = _skip_blanks(data, at + 1)
+    while byte_at(data, at) not in (_END, _COLON):
+        if line == stop:
+            return at, 2
+        utility, after = plain_decimal(data, at, len(data))
+        at = _word_end(data, after)
+        utilities[line] = utility if at == after and not np.isnan(utility) else np.inf
+        line += 1
+        at = _skip_blanks(data, at)
+    return at, 2 if line < stop else 0
+
+
+@inline
+def _skip_blanks(data: Bytes, at: int) -> int:
+    while byte_at(data, at) <= _SPACE and byte_at(data, at) != _END:
+        at += 1
+    return at
+
+
+@inline
+def _word_end(data: Bytes, at: int) -> int:
+    while byte_at(data, at) > _SPACE and byte_at(data, at) != _COLON:
+        at += 1
+    return at
+
+
+def read_baskets(file: InputFile, separator: str, job: Job, catalog: Catalog) -> Iterator[Part]:
+    """A basket on each line, with `separator` between items whose names may hold spaces."""
+    for block in file.blocks():
+        yield _read_basket_block(block, file.name, separator, job, catalog)
+
+
+def _read_basket_block(block: Block, name: str, separator: str, job: Job, catalog: Catalog) -> Part:
+    rows = csv.reader(
+        io.StringIO(decoded(block, name)), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    known: dict[str, int] = {}
+    starts, items, numbers = [0], list[int](), []
+    try:
+        for row in rows:
+            for item in filter(None, map(str.strip, row)):
+                items.append(
+                    known[item] if item in known else known.setdefault(item_of(item, "item"), len(known))
+                )
+            if len(items) > starts[-1]:
+                starts.append(len(items))
+                numbers.append(block.first_line + rows.line_num - 1)
+    except (csv.Error, Fault) as error:
+        raise InputError(f"{name}, line {block.first_line + rows.line_num - 1}: {error}") from None
+    lines = Lines(list(known), np.array(starts, np.int64), np.array(items, np.int32))
+    return assemble(lines, Headings(), job, catalog, _placer(name, lines.starts, numbers))
+
+
+def _placer(name: str, starts: Ints, numbers: Sequence[int]) -> Callable[[int], str]:
+    return lambda line: f"{name}, line {numbers[int(starts.searchsorted(line, 'right')) - 1]}"
