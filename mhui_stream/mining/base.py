@@ -13,7 +13,9 @@ from mhui_stream.mining.ranking import NO_RANKING, meeting, ranked
 from mhui_stream.mining.rules import MAX_WINDOW_AMOUNT, Bar, Rules, Threshold, rules_of
 from mhui_stream.mining.window import BasketWindow, part
 
-DEFAULT_MAX_WORK = 2_000_000_000
+DEFAULT_MAX_WORK = 1_000_000_000
+_DEFAULT_WORK_PER_LINE = 100
+"""On top of that, so that a window's size alone never exhausts the default."""
 
 _TOO_LARGE = "The window's amounts are too large to add up exactly: lower input.decimals."
 _RAISE_THE_BAR = "raise the threshold, or set mine.top_k, mine.max_length, mine.min_support or mine.min_bond"
@@ -47,9 +49,13 @@ class WindowMiner(ABC):
     def __init__(self, job: Job, details: bool) -> None:
         self.conditions = job.conditions
         self.rules, self.threshold = _prepare(self.conditions, job.input.decimals)
-        self.max_work = self.conditions.max_work or DEFAULT_MAX_WORK
         self.details = details
         self.window = BasketWindow()
+
+    @property
+    def max_work(self) -> int:
+        """The steps that a search of the present window may take."""
+        return self.conditions.max_work or DEFAULT_MAX_WORK + _DEFAULT_WORK_PER_LINE * self.window.lines
 
     def entered(self, baskets: Baskets, items: Items) -> None:  # noqa: B027
         """These baskets have just become the window's newest."""

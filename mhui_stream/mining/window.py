@@ -32,6 +32,10 @@ class BasketWindow:
         return self._stop - self._first
 
     @property
+    def lines(self) -> int:
+        return int(self._held.starts[self._stop] - self._held.starts[self._first])
+
+    @property
     def utility(self) -> int:
         return self.gross_utility - self.losses
 

@@ -177,6 +177,8 @@ def _branch_out(
         if touched[index] > branch.added and tallies[touched[index]].bound >= least_bound:
             scratch.keys[count], scratch.values[count] = -tallies[touched[index]].bound, touched[index]
             count += 1
+    if query.witnesses and rows <= 64:
+        count = _drop_witnessed(table, above, node, kept, count, query, scratch, progress)
     if query.racing:
         sort_pairs(scratch.keys, scratch.values, count)
     for index in range(count):
@@ -189,3 +191,41 @@ def _branch_out(
         )
         new.first, new.stop = tally.key, tally.cursor
     node.branches_end += count
+
+
+@inline
+def _drop_witnessed(
+    table: Table,
+    above: Record,
+    node: Record,
+    kept: int,
+    count: int,
+    query: Query,
+    scratch: Scratch,
+    progress: Record,
+) -> int:
+    """Rule out listed branches by their witnesses, without reading their rows. Returns how many are left.
+
+    Among a few huge baskets, most branches end this way.
+    """
+    touched, masks = scratch.touched, scratch.signatures
+    for index in range(kept):
+        masks[touched[index]] = 0
+    for place in range(node.rows_end - above.rows_end):
+        row = table.rows[above.rows_end + place]
+        for line in range(row.start + node.free, row.stop):
+            counts = query.rules.closed or table.utilities[np.uint64(line)] > 0
+            masks[table.items[np.uint64(line)]] |= signed(counts) << place
+    left = 0
+    for index in range(count):
+        item, holding = scratch.values[index], 0
+        for holder in range(scratch.tallies[item].key, scratch.tallies[item].cursor):
+            holding |= signed(1) << (table.holders[holder] - above.rows_end)
+        other = witnesses = 0
+        while other < kept and witnesses < query.witnesses:
+            witnesses += int((touched[other] < item) & (masks[touched[other]] & holding == holding))
+            other += 1
+        progress.steps += other // 2
+        scratch.keys[left], scratch.values[left] = scratch.keys[index], item
+        left += int(witnesses < query.witnesses)
+    return left

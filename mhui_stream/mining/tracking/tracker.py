@@ -136,10 +136,9 @@ class Tracker:
         return True
 
     def _watch(self, found: Candidates, items: Items) -> None:
-        window = self._window.baskets
-        self._watchlist, self._is_new = watch(found, window, items.rank, self._rules.average), True
-        lines = int(window.starts[-1] - window.starts[0])
-        self.steps += lines + len(found.items) * (16 + len(self._window) // 256)
+        window = self._window
+        self._watchlist, self._is_new = watch(found, window.baskets, items.rank, self._rules.average), True
+        self.steps += window.lines + len(found.items) * (16 + len(window) // 256)
 
     def _replay(self, stretch: Stretch) -> Iterator[tuple[int, bool, Ranking]]:
         watchlist, rules = self._watchlist, self._rules
