@@ -1,0 +1,67 @@
+"""`worker`: run the job."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from mhui_stream.errors import JobError, MhuiError
+from mhui_stream.job import load_job
+from mhui_stream.job.values import milliseconds
+
+LOOPBACK, PORT = "127.0.0.1", 8480
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-dir", metavar="DIR", type=Path, help="this worker's own RocksDB state (default: NAME-data)"
+    )
+    parser.add_argument(
+        "--http",
+        metavar="HOST:PORT",
+        help=f"where to serve the live page, probes and metrics, or off (default: {LOOPBACK}:{PORT}, "
+        "or a free port if that is taken)",
+    )
+    parser.add_argument(
+        "--share-page",
+        action="store_true",
+        help="serve the live page, with its sales figures, to all who can reach --http",
+    )
+    parser.add_argument(
+        "--patience",
+        metavar="DURATION",
+        default="5m",
+        help="how long to wait for a cluster that is away or takes no writes (default: %(default)s)",
+    )
+    parser.add_argument("--log-format", choices=("text", "json"), default="text")
+    parser.add_argument("--log-level", choices=("debug", "info", "warning"), default="info")
+
+
+def run(arguments: argparse.Namespace) -> int | None:
+    from mhui_stream.monitor.logs import configure_logging
+
+    configure_logging(arguments.log_format == "json", arguments.log_level)
+    try:
+        _start(arguments)
+    except MhuiError as error:
+        if arguments.log_format != "json":
+            raise
+        logging.getLogger(__name__).error("%s", error)
+        return error.exit_code
+    return None
+
+
+def _start(arguments: argparse.Namespace) -> None:
+    job = load_job(arguments.job, arguments.set)
+    try:
+        patience = milliseconds(arguments.patience, "--patience") / 1000
+    except ValueError as error:
+        raise JobError(str(error)) from None
+
+    from mhui_stream.kafka.worker.process import Options, run_worker
+    from mhui_stream.monitor.server import parse_address
+
+    addresses = [(LOOPBACK, PORT), (LOOPBACK, 0)]
+    if arguments.http is not None:
+        addresses = [address] if (address := parse_address(arguments.http)) else []
+    data_dir = arguments.data_dir or Path(f"{job.name}-data")
+    run_worker(job, Options(data_dir, addresses, arguments.share_page, patience))

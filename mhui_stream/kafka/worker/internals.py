@@ -1,0 +1,301 @@
+"""Everything that reaches into the private parts of Faust and aiokafka.
+
+Faust keeps the group, the agents, the tables and their recovery. What is changed here: an event is a
+whole fetch, only committed records are read, positions come from checkpoints, and a broker that is
+away is waited for. tests/worker/test_internals.py pins each private name that is used.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any, Protocol, TypeVar
+
+import faust
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.consumer.fetcher import FetchError, OffsetResetStrategy
+from aiokafka.protocol.group import LeaveGroupRequest
+from faust.tables.recovery import RebalanceAgain, Recovery
+from faust.transport.drivers import aiokafka as driver
+from faust.types import Message
+from mode.threads import WorkerThread
+
+from mhui_stream.kafka.worker.fetch import Fetch, Place
+
+T = TypeVar("T")
+
+FETCH_WAIT = 0.1
+"""A broker has one fetch open at a time, so this is how long quiet partitions can hold up a busy one."""
+_RECOVERY_BACKLOG = 8
+
+
+class Member(Protocol):
+    """What Faust's machinery tells, and asks of, the worker. All but `has_room` run on the event loop."""
+
+    former_id: str | None
+    """The group's name for the last worker that used this data directory."""
+
+    def on_assigned(self, places: set[Place], member_id: str) -> None: ...
+    def on_revoked(self) -> None: ...
+    async def take_over(self, changelogs: Iterable[Place]) -> dict[Place, int] | None: ...
+    def on_recovered(self) -> None: ...
+    def has_room(self, place: Place) -> bool: ...
+    def on_refused(self, error: Exception) -> None: ...
+
+
+class App(faust.App):  # type: ignore[misc]
+    """A Faust app that consumes in batches for `member`. `client` has aiokafka's connection settings."""
+
+    def __init__(self, name: str, member: Member, client: Mapping[str, Any], **settings: Any) -> None:
+        self.member, self.client = member, client
+        super().__init__(name, TableManager=_TableManager, Table=_Table, **settings)
+
+    def _new_transport(self) -> Any:
+        return _Transport(self.conf.broker_consumer, self)
+
+
+class _Table(faust.Table):  # type: ignore[misc]
+    def _new_store(self) -> Any:
+        return self.options["store"](self)
+
+
+class _TableManager(faust.tables.TableManager):  # type: ignore[misc]
+    async def on_start(self) -> None:
+        """As Faust's, without its second of sleep."""
+        self._recovery = _Recovery(self.app, self, beacon=self.beacon, loop=self.loop)
+        await self._update_channels()
+        await self.recovery.start()
+
+
+class _Recovery(Recovery):  # type: ignore[misc]
+    async def _wait(self, coro: Any, timeout: float | None = None) -> None:
+        # Faust takes a timeout for a request to stop, and would then never recover again.
+        await super()._wait(coro)
+
+    async def on_recovery_completed(self, generation_id: int = 0) -> None:
+        # Faust empties the agents' queues in there, so no input may flow before it returns.
+        await super().on_recovery_completed(generation_id)
+        if not self.signal_recovery_start.is_set():
+            self.app.member.on_recovered()
+
+
+class _Listener(driver.ConsumerRebalanceListener):  # type: ignore[misc]
+    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> Any:
+        self._thread.epoch += 1
+        return super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
+        # Nothing is fetched until its position is known, and the group's offsets never give it.
+        for place in assigned:
+            self._thread.client.seek(place, 0)
+            self._thread.client.pause(place)
+        await super().on_partitions_assigned(assigned)
+
+
+class _DaemonThread(WorkerThread):  # type: ignore[misc]
+    """Does not keep the process alive while it waits for a broker that is away."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
+    """Runs aiokafka, with its heartbeats, on an event loop of its own."""
+
+    Worker = _DaemonThread
+    epoch = 0
+    """Counts revocations. The group's generation does not rise when one member rejoins alone."""
+
+    @property
+    def client(self) -> AIOKafkaConsumer:
+        return self._ensure_consumer()
+
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        return AIOKafkaConsumer(
+            group_id=self.app.conf.id,
+            partition_assignment_strategy=[self.app.assignor],
+            isolation_level="read_committed",
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            fetch_max_wait_ms=int(FETCH_WAIT * 1000),
+            **driver.credentials_to_aiokafka_auth(self.app.conf.broker_credentials),
+            **self.app.client,
+        )
+
+    async def on_start(self) -> None:
+        await super().on_start()
+        if former := self.app.member.former_id:
+            # We hold its data directory, so it is dead: spare the group the wait for its session to end.
+            coordinator = self.client._coordinator
+            with contextlib.suppress(errors.KafkaError):
+                await coordinator.ensure_coordinator_known()
+                await coordinator._send_req(LeaveGroupRequest(self.app.conf.id, former))
+
+    def run(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self.thread_loop))
+
+    def soon(self, action: Callable[[], object]) -> None:
+        """Run `action` in this thread, unless a rebalance or the end comes first."""
+        epoch = self.epoch
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self.thread_loop.call_soon_threadsafe(lambda: self.epoch == epoch and action())
+
+    def fetch_from(self, place: Place, offset: int) -> None:
+        if (partition := TopicPartition(*place)) in self.client.assignment():
+            self.client.seek(partition, offset)
+            self.client.resume(partition)
+
+    def wake(self) -> None:
+        fetcher = self.client._fetcher
+        for waiter in fetcher._fetch_waiters:
+            fetcher._notify(waiter)
+
+    async def collect(self, is_wanted: Callable[[Place], bool]) -> tuple[int, list[Fetch]]:
+        """The epoch, and the wanted fetches that have come."""
+        fetcher = self.client._fetcher
+        self.client._coordinator.check_errors()
+        if fetcher.error_future.done():
+            fetcher.error_future.result()
+        with fetcher._subscriptions.fetch_context():
+            if not any(is_wanted(Place(*partition)) for partition in fetcher._records):
+                waiter = fetcher._create_fetch_waiter()
+                await asyncio.wait([waiter], timeout=FETCH_WAIT)
+                waiter.cancel()
+        if fetcher._subscriptions.reassignment_in_progress:
+            return self.epoch, []
+        ready = [partition for partition in fetcher._records if is_wanted(Place(*partition))]
+        if ready:
+            fetcher._notify(fetcher._wait_consume_future)
+        fetches = (self._unpack(partition, fetcher._records.pop(partition)) for partition in ready)
+        return self.epoch, [fetch for fetch in fetches if fetch is not None]
+
+    def _unpack(self, partition: TopicPartition, fetched: Any) -> Fetch | None:
+        place = Place(*partition)
+        if isinstance(fetched, FetchError):
+            with contextlib.suppress(errors.OffsetOutOfRangeError):
+                fetched.check_raise()
+            if self.consumer._is_changelog_tp(place):  # what is missing then shows when the state is loaded
+                self.client._fetcher.request_offset_reset([partition], OffsetResetStrategy.EARLIEST)
+                return None
+            self.client.pause(partition)
+            return Fetch(place, -1, -1, -1, [], out_of_range=True)
+        if not fetched.check_assignment(partition):
+            return None
+        batches = fetched._partition_records
+        start = batches.next_fetch_offset
+        # aiokafka would copy each record into an object of another kind, at five times the cost.
+        batches._consumer_record = lambda _, record: record
+        records = list(batches._records_iterator)
+        fetched._update_position()
+        log_end = self.client.last_stable_offset(partition)
+        return Fetch(place, start, batches.next_fetch_offset, log_end, records)
+
+
+class Consumer(driver.Consumer):  # type: ignore[misc]
+    """Its events are `Fetch` objects. The methods without a Faust namesake may be called from any thread."""
+
+    RebalanceListener = _Listener
+
+    def fetch_from(self, place: Place, offset: int) -> None:
+        self._thread.soon(lambda: self._thread.fetch_from(place, offset))
+
+    def stop_fetching(self, place: Place) -> None:
+        self._thread.soon(lambda: self._thread.client.pause(TopicPartition(*place)))
+
+    def wake(self) -> None:
+        """Have `Member.has_room` asked again now."""
+        self._thread.soon(self._thread.wake)
+
+    def rejoin(self) -> None:
+        self._thread.soon(self._thread.client._coordinator.request_rejoin)
+
+    async def publish_offsets(self, offsets: Mapping[Place, tuple[int, str]]) -> bool:
+        """Commit the group's offsets, each with a note. Returns whether that worked."""
+        try:
+            await self._thread.run(
+                self._thread.client.commit({TopicPartition(*place): at for place, at in offsets.items()})
+            )
+        except errors.KafkaError:
+            return False
+        return True
+
+    async def leave(self) -> None:
+        """Leave the group, so that the others need not wait for our session to end."""
+        if self._thread._consumer and self._thread.client._coordinator:
+            await self._thread.run(self._thread.client._coordinator.close())
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def on_started(self) -> None:
+        self.add_future(self._deliver())
+
+    async def on_partitions_revoked(self, revoked: set[Any]) -> None:
+        self.app.member.on_revoked()
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: set[Any], generation_id: int = 0) -> None:
+        places = {Place(*partition) for partition in assigned}
+        self.app.member.on_assigned(places, self._thread.client._coordinator.member_id)
+        await super().on_partitions_assigned(assigned, generation_id)
+
+    async def highwaters(self, *changelogs: Any) -> Mapping[Place, int]:
+        """Faust asks this first when it recovers, and then reads up to the answer."""
+        ends = await self.app.member.take_over(Place(*changelog) for changelog in changelogs)
+        if ends is None:
+            raise RebalanceAgain
+        return dict(ends)
+
+    async def earliest_offsets(self, *changelogs: Any) -> Mapping[Place, int]:
+        return dict.fromkeys(changelogs, 0)  # a table's store knows better
+
+    async def seek_wait(self, offsets: Mapping[Any, int]) -> None:
+        for changelog, offset in offsets.items():
+            self.fetch_from(Place(*changelog), offset)
+
+    async def perform_seek(self) -> None:
+        """Each partition's owner seeks for itself, to the offset that is stored with its window."""
+
+    async def verify_all_partitions_active(self) -> None:
+        """Faust would take a paused partition for a fault."""
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        """`_deliver` does this, and from the start, so that a failure to join is noticed too."""
+
+    async def _deliver(self) -> None:
+        while not self.should_stop:
+            try:
+                epoch, fetches = await self._thread.run(self._thread.collect(self._is_wanted))
+            except errors.KafkaError as error:
+                self.app.member.on_refused(error)
+                await self.sleep(1)
+                continue
+            for fetch in fetches:
+                if epoch != self._thread.epoch or not self.flow_active:
+                    break
+                await self.callback(self._message(fetch))
+
+    def _is_wanted(self, place: Place) -> bool:
+        if place not in self._active_partitions:
+            return False
+        if self._is_changelog_tp(place):
+            return bool(self.app.tables.changelog_queue.qsize() < _RECOVERY_BACKLOG)
+        return bool(self.app.member.has_room(place))
+
+    def _message(self, fetch: Fetch) -> Message:
+        return Message(
+            *fetch.place,
+            offset=fetch.stop - 1,
+            timestamp=0.0,
+            timestamp_type=0,
+            headers=None,
+            key=None,
+            value=fetch,
+            checksum=None,
+            serialized_value_size=0,
+            generation_id=self.app.consumer_generation_id,
+        )
+
+
+class _Transport(driver.Transport):  # type: ignore[misc]
+    Consumer = Consumer

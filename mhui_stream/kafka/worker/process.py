@@ -1,0 +1,101 @@
+"""A worker's process: its start, its HTTP server, its signals and its end."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from mhui_stream.errors import JobError, MhuiError
+from mhui_stream.formats.catalog import Catalog, load_catalog
+from mhui_stream.job import Job
+from mhui_stream.kafka.reader import read_results
+from mhui_stream.kafka.worker.directory import DataDirectory
+from mhui_stream.kafka.worker.service import Worker
+from mhui_stream.monitor.server import start_monitor
+from mhui_stream.monitor.status import WorkerStatus
+from mhui_stream.warmup import warm_up
+
+RECENT_RESULTS = 2_000
+"""How many offsets before the output topic's end the live page begins."""
+
+log = logging.getLogger(__name__)
+
+
+class Options(NamedTuple):
+    """What differs between the workers of one job."""
+
+    data_dir: Path
+    addresses: list[tuple[str, int]]
+    """The HTTP server listens on the first of these that is free."""
+    share_page: bool
+    patience: float
+
+
+def run_worker(job: Job, options: Options) -> NoReturn:
+    """Raises what prevents a start. Once started, it ends the process itself."""
+    if job.window.size is None:
+        raise JobError('a worker needs a window: set window.size and window.slide, such as "7d" and "1d"')
+    catalog, status = load_catalog(job), WorkerStatus()
+    with DataDirectory(options.data_dir) as directory:
+        worker = Worker(job, catalog, directory, status, options.patience)
+        asyncio.run(_serve(worker, job, catalog, options))
+    raise AssertionError("unreachable")
+
+
+async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -> NoReturn:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for signal_number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(signal_number, stop.set)
+    await _listen(worker.status, job, catalog, options)
+    log.info("Job %s mines %s", job.name, job.conditions.describe())
+    try:
+        compiling = loop.run_in_executor(None, warm_up, job)
+        stopping = asyncio.ensure_future(stop.wait())
+        await asyncio.wait([compiling, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if not stop.is_set():
+            await compiling
+            worker.status.compiled = True
+            _tune_interpreter()
+            await worker.run(stop)
+    except MhuiError as error:
+        log.error("Stopped: %s", error)
+        _exit(error.exit_code)
+    except Exception:
+        log.exception("Stopped by a fault in this program; nothing is lost")
+        _exit(1)
+    log.info("Stopped")
+    _exit(0)
+
+
+async def _listen(status: WorkerStatus, job: Job, catalog: Catalog, options: Options) -> None:
+    follow = partial(read_results, job, recent=RECENT_RESULTS)
+    for address in options.addresses:
+        try:
+            monitor = await start_monitor(
+                address, status, job, catalog.labels, lambda stop: follow(stop=stop), options.share_page
+            )
+        except JobError:
+            if address is options.addresses[-1]:
+                raise
+        else:
+            log.info("The live page is at %s", monitor.url)
+            return
+
+
+def _tune_interpreter() -> None:
+    gc.collect()
+    gc.freeze()  # Faust collects at each rebalance, and would walk all of Numba
+    gc.set_threshold(100_000)
+    # A thread that returns from a kernel or a socket waits this long for the GIL.
+    sys.setswitchinterval(0.001)
+
+
+def _exit(code: int) -> NoReturn:
+    """At once: a search cannot be interrupted, and the interpreter must not be dismantled around it."""
+    logging.shutdown()
+    os._exit(code)
