@@ -129,7 +129,9 @@ class Writer:
         try:
             self._producer = Producer(preferred | config)
         except KafkaException as failure:
-            raise JobError(f"[kafka] does not suit a transactional producer: {failure.args[0].str()}") from None
+            raise JobError(
+                f"[kafka] does not suit a transactional producer: {failure.args[0].str()}"
+            ) from None
 
     def take_over(self) -> int:
         """Fence every earlier writer, and return the offset of a marker that follows all they committed.
@@ -208,7 +210,9 @@ class Writer:
         if self._refused is not None:
             error, topic = self._refused.error() or error, self._refused.topic()
         if error.code() not in _HOPELESS:
-            return Interrupted("another writer took over" if error.code() == KafkaError._FENCED else error.str())
+            return Interrupted(
+                "another writer took over" if error.code() == KafkaError._FENCED else error.str()
+            )
         refusal = cluster_error(f"write to topic {topic}" if topic else f"commit for {self._place}", error)
         return type(refusal)(
             f"{refusal} Nothing is lost: mend what `mhui-stream topics check` or the broker's log reports, "

@@ -21,7 +21,7 @@ class DataDirectory:
             self._lock = (self.path / "lock").open("a")
         except OSError as error:
             raise JobError(
-                f"cannot use {self.path} as the data directory: {error.strerror}. Name another with --data-dir."
+                f"cannot keep state in {self.path}: {error.strerror}. Name another --data-dir."
             ) from None
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,8 +1,12 @@
 """What the consumer hands to the rest of the worker: one partition's records, a fetch at a time."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+_ABORT = b"\0\0"
 
 
 class Place(NamedTuple):
@@ -37,6 +41,34 @@ class Fetch:
     records: Sequence[Record]
     out_of_range: bool = False
     """The log no longer has offset `start`, and nothing more will be fetched."""
+
+
+def committed_records(
+    batches: Any, aborted: Iterable[tuple[int, int]], start: int
+) -> tuple[list[Record], int]:
+    """The records of a response from offset `start` on, and the offset that follows them.
+
+    `batches` is aiokafka's MemoryRecords; `aborted` has the producer and first offset of each aborted
+    transaction. aiokafka's own loop costs several times as much, and fails on a marker that compaction
+    has emptied.
+    """
+    to_begin = sorted(aborted, key=lambda transaction: -transaction[1])
+    aborting: set[int] = set()
+    records: list[Record] = []
+    stop = start
+    while batches.has_next():
+        batch = batches.next_batch()
+        if not batch.validate_crc():
+            raise Interrupted(f"the records at offset {stop} arrived damaged")
+        stop = max(stop, batch.next_offset)
+        while to_begin and to_begin[-1][1] < stop:
+            aborting.add(to_begin.pop()[0])
+        if batch.is_control_batch:
+            if any(marker.key[2:4] == _ABORT for marker in batch):
+                aborting.discard(batch.producer_id)
+        elif not (batch.is_transactional and batch.producer_id in aborting):
+            records += batch
+    return records[bisect_left(records, start, key=attrgetter("offset")) :], stop
 
 
 class Interrupted(Exception):

@@ -19,7 +19,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import Message
 from mode.threads import WorkerThread
 
-from mhui_stream.kafka.worker.fetch import Fetch, Place
+from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, committed_records
 
 T = TypeVar("T")
 
@@ -181,14 +181,12 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             return Fetch(place, -1, -1, -1, [], out_of_range=True)
         if not fetched.check_assignment(partition):
             return None
-        batches = fetched._partition_records
-        start = batches.next_fetch_offset
-        # aiokafka would copy each record into an object of another kind, at five times the cost.
-        batches._consumer_record = lambda _, record: record
-        records = list(batches._records_iterator)
+        response = fetched._partition_records
+        start = response.next_fetch_offset
+        records, stop = committed_records(response._records, response._aborted_transactions, start)
+        response.next_fetch_offset = stop
         fetched._update_position()
-        log_end = self.client.last_stable_offset(partition)
-        return Fetch(place, start, batches.next_fetch_offset, log_end, records)
+        return Fetch(place, start, stop, self.client.last_stable_offset(partition), records)
 
 
 class Consumer(driver.Consumer):  # type: ignore[misc]
@@ -266,7 +264,7 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
         while not self.should_stop:
             try:
                 epoch, fetches = await self._thread.run(self._thread.collect(self._is_wanted))
-            except errors.KafkaError as error:
+            except (errors.KafkaError, Interrupted) as error:
                 self.app.member.on_refused(error)
                 await self.sleep(1)
                 continue

@@ -124,13 +124,20 @@ class Owner:
         self.recovered = Future()
         self.recovered.set_result(None)
         self._progress = progress = self._read_progress(stored)
-        self._stage: Stage[Any] = stage_for(setting.job, self.place.topic)(setting, self.place, progress, stored)
+        self._stage: Stage[Any] = stage_for(setting.job, self.place.topic)(
+            setting, self.place, progress, stored
+        )
         self._log_end = setting.cluster.end(self.place, committed=True)
         self._fetched_to = progress.offset
         self._host.fetch_from(self, progress.offset)
         self._report()
         self.status.recovered, self.status.to_recover = True, 0
-        log.info("%s: at work from offset %d, holding %d transactions", self.place, progress.offset, self.status.held)
+        log.info(
+            "%s: at work from offset %d, holding %d transactions",
+            self.place,
+            progress.offset,
+            self.status.held,
+        )
 
     def _read_progress(self, stored: Mapping[bytes, bytes]) -> Progress:
         cluster, topic_id = self._host.setting.cluster, self._host.topic_ids[self.place.topic]
@@ -162,9 +169,9 @@ class Owner:
                 if arrival:
                     self._consume(*arrival)
                     self._mine(final=True)
-                if preview and self._is_caught_up() and time.monotonic() >= preview_due:
-                    if self._mine(final=False):
-                        preview_due = time.monotonic() + preview / 1000
+                may_preview = self._is_caught_up() and time.monotonic() >= preview_due
+                if preview and may_preview and self._mine(final=False):
+                    preview_due = time.monotonic() + preview / 1000
                 self._commit_if_due()
         if self._dirty or self._checkpoint.outputs:
             self._start_commit()
@@ -251,7 +258,9 @@ class Owner:
         checkpoint, self._checkpoint = self._checkpoint, Checkpoint()
         checkpoint.changes = self._stage.journal.changes(msgspec.structs.asdict(self._progress))
         self._dirty, self._committed_at = False, time.monotonic()
-        self._commit = self._committer.submit(self._run_commit, checkpoint, msgspec.structs.replace(self._progress))
+        self._commit = self._committer.submit(
+            self._run_commit, checkpoint, msgspec.structs.replace(self._progress)
+        )
         self._report()
 
     def _run_commit(self, checkpoint: Checkpoint, progress: Progress) -> None:

@@ -134,8 +134,13 @@ class Worker:
         return place in owners and owners[place].backlog < min(3, max(1, FETCHES_AHEAD // len(owners)))
 
     def on_refused(self, error: Exception) -> None:
-        if isinstance(error, errors.InvalidSessionTimeoutError):
-            self._fail(ClusterError("the broker does not allow this session.timeout.ms: set another in [kafka]."))
+        if isinstance(error, Interrupted):
+            for owner in list(self._owners.values()):
+                self._handle(owner, error)
+        elif isinstance(error, errors.InvalidSessionTimeoutError):
+            self._fail(
+                ClusterError("the broker does not allow this session.timeout.ms: set another in [kafka].")
+            )
         elif isinstance(error, errors.InconsistentGroupProtocolError):
             self._fail(ClusterError("other consumers use the job's name as their group: change `name`."))
         elif not getattr(error, "retriable", False):

@@ -94,7 +94,7 @@ class Stage(ABC, Generic[Prepared]):
         counts["incomplete"] += not result.complete
         counts["late"] += result.final and result.window.late
 
-    def rest(self, checkpoint: Checkpoint) -> None:  # noqa: B027
+    def rest(self, checkpoint: Checkpoint) -> None:
         """Called often while there is no input to work on."""
 
     @abstractmethod
@@ -211,7 +211,9 @@ class Merging(Stage[list[Relayed]]):
         shapes = self._setting.cluster.shapes(self._job.input.topics)
         if missing := set(self._job.input.topics) - set(shapes):
             raise ClusterError(f"topic {min(missing)} no longer exists. Run `mhui-stream topics apply`.")
-        return [Source(topic, number) for topic, shape in shapes.items() for number in range(shape.partitions)]
+        return [
+            Source(topic, number) for topic, shape in shapes.items() for number in range(shape.partitions)
+        ]
 
     def _read(self, record: Record) -> Relayed:
         way_out = "Stop the workers and run `mhui-stream reset`."
@@ -230,7 +232,9 @@ class Merging(Stage[list[Relayed]]):
         for record in chain.from_iterable(read_spans(self._job, [Span(*place, start, max(originals) + 1)])):
             if (offset := record.offset()) in originals:
                 headers: Any = record.headers()
-                originals[offset] = Record(offset, record.timestamp()[1], record.key(), record.value(), headers)
+                originals[offset] = Record(
+                    offset, record.timestamp()[1], record.key(), record.value(), headers
+                )
         return originals.values()
 
 

@@ -26,7 +26,12 @@ class Watch:
     def __init__(self, job: Job, cluster: Cluster, status: WorkerStatus, patience: float) -> None:
         self._job, self._cluster, self._status, self._patience = job, cluster, status, patience
         self._changelogs = consumed_topics(job)
-        self._topics = [*self._changelogs, *self._changelogs.values(), job.output.topic, job.dead_letter_topic]
+        self._topics = [
+            *self._changelogs,
+            *self._changelogs.values(),
+            job.output.topic,
+            job.dead_letter_topic,
+        ]
         self._check_configs()
         with explained("look up the job's topics"):
             shapes = cluster.shapes(self._topics)

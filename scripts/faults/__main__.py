@@ -1,0 +1,55 @@
+"""The long run: `python -m scripts.faults`. It exits with an error at the first broken promise."""
+
+import argparse
+import itertools
+import random
+import shutil
+import tempfile
+import time
+from collections import Counter
+from functools import partial
+
+from mhui_stream.kafka.local_broker import LocalBroker
+from scripts.faults.injections import FAULTS, Injector
+from scripts.faults.rig import BROKER_PROPERTIES
+from scripts.faults.rounds import JOBS, run_round
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m scripts.faults", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=200, help="inject at least this many")
+    parser.add_argument(
+        "--transactions", type=int, default=2_000_000, help="have at least this many accepted"
+    )
+    parser.add_argument("--rate", type=int, default=2500, help="records a second")
+    parser.add_argument("--outage", type=float, default=180, help="seconds of the one long broker outage")
+    parser.add_argument("--scopes", nargs="+", choices=JOBS, default=list(JOBS))
+    arguments = parser.parse_args()
+    chance, started = random.Random(arguments.seed), time.monotonic()
+    injected, totals = Counter(), Counter()
+    folder = tempfile.mkdtemp(prefix="mhui-faults-")
+
+    def tell(fault):
+        injected[fault] += 1
+        print(f"{time.monotonic() - started:6.0f} s  fault {injected.total()}: {fault}", flush=True)
+
+    with LocalBroker(BROKER_PROPERTIES) as broker:
+        for number, scope in enumerate(itertools.cycle(arguments.scopes)):
+            faults = chance.sample(list(FAULTS.items()), len(FAULTS))
+            if number == 0 and arguments.outage:
+                outage = partial(Injector.lose_broker_in_rebalance, away=arguments.outage)
+                faults.append((f"broker away for {arguments.outage:.0f} s in a rebalance", outage))
+            found = run_round(broker, folder, scope, faults, chance.getrandbits(32), arguments.rate, tell)
+            print(f"{scope} scope passed: {found}", flush=True)
+            totals.update(found._asdict())
+            if injected.total() >= arguments.faults and totals["accepted"] >= arguments.transactions:
+                break
+    shutil.rmtree(folder)  # after a failure it stays, with the workers' logs
+    print(f"\nPassed {injected.total()} faults in {(time.monotonic() - started) / 60:.0f} minutes.")
+    for name, count in [*totals.items(), *sorted(injected.items())]:
+        print(f"{count:>12,}  {name}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""A worker process that can be made to die or freeze at a chosen step of a checkpoint.
+
+Workers are forked from a server that has imported this module, so each starts in a fraction of a second.
+"""
+
+import os
+import random
+import sys
+import threading
+
+from confluent_kafka import Producer
+
+from mhui_stream.cli.main import main
+from mhui_stream.kafka.worker import checkpoint, process, store  # noqa: F401
+
+STEPS = ("fenced", "begun", "output sent", "state sent", "all written", "committing", "committed", "applied")
+
+
+def work(arguments, log, trap):
+    """`trap` is shared with the harness: a step's number from 1, and the signal to raise there."""
+    with open(log, "ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+
+    def reach(step, delay=0.0):
+        if trap[0] == STEPS.index(step) + 1:
+            trap[0] = 0
+            if delay:
+                threading.Timer(delay, os.kill, (os.getpid(), trap[1])).start()
+            else:
+                os.kill(os.getpid(), trap[1])
+
+    class TrappedProducer(Producer):
+        def init_transactions(self, timeout):
+            super().init_transactions(timeout)
+            reach("fenced")
+
+        def begin_transaction(self):
+            super().begin_transaction()
+            reach("begun")
+
+        def produce(self, topic, *arguments, **options):
+            super().produce(topic, *arguments, **options)
+            self._flush_for("state sent" if topic.endswith("-changelog") else "output sent")
+
+        def commit_transaction(self, timeout):
+            self._flush_for("all written")
+            reach("committing", delay=random.uniform(0.0001, 0.005))
+            super().commit_transaction(timeout)
+            reach("committed")
+
+        def _flush_for(self, step):
+            if trap[0] == STEPS.index(step) + 1:
+                self.flush(5)
+                reach(step)
+
+    def apply(*arguments, original=store.Store.apply):
+        original(*arguments)
+        reach("applied")
+
+    checkpoint.Producer, store.Store.apply = TrappedProducer, apply
+    sys.exit(main(arguments))
