@@ -20,9 +20,6 @@ from mhui_stream.monitor.server import start_monitor
 from mhui_stream.monitor.status import WorkerStatus
 from mhui_stream.warmup import warm_up
 
-RECENT_RESULTS = 2_000
-"""How many offsets before the output topic's end the live page begins."""
-
 log = logging.getLogger(__name__)
 
 
@@ -73,7 +70,7 @@ async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -
 
 
 async def _listen(status: WorkerStatus, job: Job, catalog: Catalog, options: Options) -> None:
-    follow = partial(read_results, job, recent=RECENT_RESULTS)
+    follow = partial(read_results, job, recent=20_000 if job.window.scope == "key" else 500)
     for address in options.addresses:
         try:
             monitor = await start_monitor(

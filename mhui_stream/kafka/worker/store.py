@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import faust.stores
+import faust.stores.base
 from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, WriteBatch, WriteOptions
 
 from mhui_stream.errors import DamagedStateError, StateError
@@ -21,7 +21,7 @@ _OFFSET = b"offset"
 log = logging.getLogger(__name__)
 
 
-class Store(faust.stores.Store):  # type: ignore[misc]
+class Store(faust.stores.base.Store):  # type: ignore[misc]
     """Holds the records of one changelog topic in `folder`. `fail` is told of a partition's failed write."""
 
     logger = logging.getLogger("faust.stores")
