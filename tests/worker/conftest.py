@@ -5,7 +5,13 @@ import pytest
 from mhui_stream.kafka.local_broker import LocalBroker
 from scripts.faults.rig import BROKER_PROPERTIES, Rig
 
-SMALL_JOB = {"window.size": "4s", "window.slide": "1s", "window.grace": "0s", "mine.top_k": 5, "mine.max_length": 2}
+SMALL_JOB = {
+    "window.size": "4s",
+    "window.slide": "1s",
+    "window.grace": "0s",
+    "mine.top_k": 5,
+    "mine.max_length": 2,
+}
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,12 @@ def send(rig, values, partition=0, key=None, headers=None, **config):
     producer, errors = Producer(producer_config(job, **config)), []
     for value in values:
         producer.produce(
-            job.input.topics[0], value, key, partition, headers=headers, on_delivery=lambda e, _: errors.append(e)
+            job.input.topics[0],
+            value,
+            key,
+            partition,
+            headers=headers,
+            on_delivery=lambda e, _: errors.append(e),
         )
     producer.flush()
     assert not any(errors)

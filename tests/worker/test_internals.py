@@ -33,7 +33,13 @@ RELIED_ON = [
     (
         Recovery,
         "_restart_recovery",
-        ["_build_highwaters", "_build_offsets", "_seek_offsets", "resume_partitions", "on_recovery_completed"],
+        [
+            "_build_highwaters",
+            "_build_offsets",
+            "_seek_offsets",
+            "resume_partitions",
+            "on_recovery_completed",
+        ],
     ),
     (Recovery, "_build_highwaters", ["consumer.highwaters(*tps)", "value - 1"]),
     (Recovery, "_build_offsets", ["consumer.earliest_offsets(*tps)", "max(last_value, new_value)"]),
@@ -52,20 +58,33 @@ RELIED_ON = [
     (ServiceThread, "start", ["self.Worker(self)", "self._thread.start()"]),
     (AIOKafkaConsumer, "start", ["self._fetcher = Fetcher(", "self._coordinator = GroupCoordinator("]),
     (AIOKafkaConsumer, "getmany", ["self._coordinator.check_errors()", "fetch_context()"]),
-    (GroupCoordinator, "_maybe_leave_group", ["LeaveGroupRequest(self.group_id, self.member_id)", "_send_req"]),
+    (
+        GroupCoordinator,
+        "_maybe_leave_group",
+        ["LeaveGroupRequest(self.group_id, self.member_id)", "_send_req"],
+    ),
     (GroupCoordinator, "request_rejoin", ["self._rejoin_needed_fut.set_result"]),
     (GroupCoordinator, "close", ["self._maybe_leave_group()"]),
     (
         Fetcher,
         "fetched_records",
-        ["reassignment_in_progress", "self._records[tp]", "_notify(self._wait_consume_future)", "_create_fetch_waiter"],
+        [
+            "reassignment_in_progress",
+            "self._records[tp]",
+            "_notify(self._wait_consume_future)",
+            "_create_fetch_waiter",
+        ],
     ),
     (Fetcher, "_fetch_requests_routine", ["for waiter in self._fetch_waiters"]),
     (Fetcher, "_proc_fetch_request", ["tp_state.lso = lso", "FetchResult(", "OffsetOutOfRangeError({"]),
     (Fetcher, "request_offset_reset", ["await_reset(strategy)"]),
     (FetchResult, "check_assignment", ["self._partition_records.next_fetch_offset"]),
     (FetchResult, "_update_position", ["consumed_to(self._partition_records.next_fetch_offset)"]),
-    (PartitionRecords, "__init__", ["self._records = records", "self._aborted_transactions =", "next_fetch_offset"]),
+    (
+        PartitionRecords,
+        "__init__",
+        ["self._records = records", "self._aborted_transactions =", "next_fetch_offset"],
+    ),
 ]
 
 
@@ -106,7 +125,11 @@ def test_only_committed_records_from_the_position_on_are_read():
         batch(9, [], producer=8, control=True),  # emptied by compaction
     ]
     records, stop = committed_records(MemoryRecords(b"".join(response)), [(7, 2)], start=1)
-    assert [(each.offset, each.key) for each in records] == [(1, b"plain"), (3, b"committed"), (5, b"retried")]
+    assert [(each.offset, each.key) for each in records] == [
+        (1, b"plain"),
+        (3, b"committed"),
+        (5, b"retried"),
+    ]
     assert stop == 10
 
 

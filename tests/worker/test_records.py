@@ -6,10 +6,10 @@ import time
 
 from msgspec.msgpack import encode
 
+from mhui_stream.kafka.dead_letters import CUT_HEADER
 from mhui_stream.kafka.reader import find_spans
 from mhui_stream.kafka.reset import stored_progress
 from mhui_stream.kafka.topics import changelog_topic
-from mhui_stream.kafka.worker.stages import CUT_HEADER
 from scripts.faults.audit import audit, dead_letters, published_finals, read_topic
 from scripts.faults.feed import CODECS, POISON, START, Feed
 from scripts.faults.rig import EAGER_COMPACTION, wait_for
@@ -32,7 +32,9 @@ def test_poison_becomes_dead_letters_that_keep_the_original(rig):
     found = audit(rig)
     assert (found.accepted, found.tombstones, found.finals) == (10, 5, 4)
     letters = dead_letters(rig)
-    assert [(record.key(), record.value()) for record, _ in letters] == [(b"k", v) for v in (POISON[-1], *POISON)]
+    assert [(record.key(), record.value()) for record, _ in letters] == [
+        (b"k", v) for v in (POISON[-1], *POISON)
+    ]
     assert [(about["till"], int(about["offset"])) for _, about in letters] == [("7", n) for n in range(10)]
 
 
@@ -45,6 +47,13 @@ def test_a_dead_letter_near_the_size_limit_is_whole_and_one_far_over_it_is_cut(r
     assert whole.value() == near
     assert over.startswith(cut.value())
     assert about[CUT_HEADER] == "5000000"
+
+
+def test_a_header_whose_name_is_no_text_stops_nothing(rig):
+    send(rig, [sale(0), POISON[0]], headers=[(b"\xff", b"")])
+    send(rig, [sale(1)])
+    rig.add_worker()
+    assert audit(rig)[:2] == (3, 2)
 
 
 def test_compacted_input(rig):
@@ -67,7 +76,9 @@ def test_recovery_from_a_changelog_that_has_really_been_compacted(rig):
     feed, first = Feed(rig.job), rig.add_worker()
     with feed.flowing(500):
         rig.wait_until_caught_up()
-        wait_for(lambda: not any(r.offset() == 2 for r in read_topic(rig, changelog)), "compaction", interval=0.5)
+        wait_for(
+            lambda: not any(r.offset() == 2 for r in read_topic(rig, changelog)), "compaction", interval=0.5
+        )
         first.terminate()
         rig.add_worker().wait_for_log("at work")
     assert "offset 0," not in rig.workers[1].log
@@ -105,7 +116,10 @@ def test_the_open_window_is_previewed_when_it_has_changed(new_rig):
     rig.add_worker()
     for count in (1, 2):
         send(rig, [sale(0)])
-        wait_for(lambda count=count: results(rig)[-1:] and results(rig)[-1].window.transactions == count, "a preview")
+        wait_for(
+            lambda count=count: results(rig)[-1:] and results(rig)[-1].window.transactions == count,
+            "a preview",
+        )
     time.sleep(0.5)
     assert len(list(read_topic(rig, rig.job.output.topic))) == 2
     send(rig, [sale(1)])
@@ -125,7 +139,12 @@ def test_an_idle_partition_holds_no_window_back_and_loses_no_sale(new_rig):
     last = finals(rig, 10)[-1]
     assert (last.window.transactions, last.window.late) == (5, 1)
     [(record, about)] = dead_letters(rig)
-    assert (record.key(), record.value(), about["partition"], about["offset"]) == (b"k", sale(1, "y"), "1", "2")
+    assert (record.key(), record.value(), about["partition"], about["offset"]) == (
+        b"k",
+        sale(1, "y"),
+        "1",
+        "2",
+    )
 
 
 def test_a_frozen_worker_is_not_idle(new_rig):
@@ -133,7 +152,9 @@ def test_a_frozen_worker_is_not_idle(new_rig):
     workers = [rig.add_worker(), rig.add_worker()]
     for partition in (0, 1):
         send(rig, [sale(0)] * 2, partition)
-    wait_for(lambda: all("in0/" in worker.log.rpartition("Assigned")[2] for worker in workers), "a share each")
+    wait_for(
+        lambda: all("in0/" in worker.log.rpartition("Assigned")[2] for worker in workers), "a share each"
+    )
     rig.wait_until_caught_up()
     [frozen] = [worker for worker in workers if "relay" not in worker.log.rpartition("Assigned")[2]]
     frozen.signal(signal.SIGSTOP)

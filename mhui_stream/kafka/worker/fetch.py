@@ -39,14 +39,16 @@ class Fetch:
     log_end: int
     """Where the partition's committed records ended at the time."""
     records: Sequence[Record]
+    unreadable: bool = False
+    """`records` is empty, because one of them has a header that aiokafka cannot read."""
     out_of_range: bool = False
     """The log no longer has offset `start`, and nothing more will be fetched."""
 
 
 def committed_records(
     batches: Any, aborted: Iterable[tuple[int, int]], start: int
-) -> tuple[list[Record], int]:
-    """The records of a response from offset `start` on, and the offset that follows them.
+) -> tuple[list[Record] | None, int]:
+    """The records of a response from offset `start` on, or None if one is unreadable, and the next offset.
 
     `batches` is aiokafka's MemoryRecords; `aborted` has the producer and first offset of each aborted
     transaction. aiokafka's own loop costs several times as much, and fails on a marker that compaction
@@ -55,7 +57,7 @@ def committed_records(
     to_begin = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting: set[int] = set()
     records: list[Record] = []
-    stop = start
+    stop, readable = start, True
     while batches.has_next():
         batch = batches.next_batch()
         if not batch.validate_crc():
@@ -67,8 +69,11 @@ def committed_records(
             if any(marker.key[2:4] == _ABORT for marker in batch):
                 aborting.discard(batch.producer_id)
         elif not (batch.is_transactional and batch.producer_id in aborting):
-            records += batch
-    return records[bisect_left(records, start, key=attrgetter("offset")) :], stop
+            try:
+                records += batch
+            except UnicodeDecodeError:
+                readable = False
+    return records[bisect_left(records, start, key=attrgetter("offset")) :] if readable else None, stop
 
 
 class Interrupted(Exception):

@@ -186,7 +186,9 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         records, stop = committed_records(response._records, response._aborted_transactions, start)
         response.next_fetch_offset = stop
         fetched._update_position()
-        return Fetch(place, start, stop, self.client.last_stable_offset(partition), records)
+        return Fetch(
+            place, start, stop, self.client.last_stable_offset(partition), records or [], records is None
+        )
 
 
 class Consumer(driver.Consumer):  # type: ignore[misc]

@@ -20,7 +20,8 @@ from mhui_stream.formats.messages import RegistryUnavailable
 from mhui_stream.formats.state import HEAD
 from mhui_stream.kafka.worker.checkpoint import Change, Checkpoint, Progress, Writer, progress_in
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
-from mhui_stream.kafka.worker.stages import Setting, Stage, stage_for
+from mhui_stream.kafka.worker.setting import Setting
+from mhui_stream.kafka.worker.stages import Stage, stage_for
 from mhui_stream.monitor.status import WorkerStatus
 
 CHECKPOINT_BYTES = 32 << 20
@@ -180,8 +181,8 @@ class Owner:
         self._host.on_room()
         if fetch.out_of_range:
             raise self._explain_gap()
-        if fetch.records:
-            self._stage.consume(fetch, self._await_registry(fetch, decoding.result), self._checkpoint)
+        if fetch.records or fetch.unreadable:
+            self._stage.consume(self._await_registry(fetch, decoding.result), self._checkpoint)
         self._progress.offset, self._log_end, self._dirty = fetch.stop, fetch.log_end, True
 
     def _explain_gap(self) -> Exception:

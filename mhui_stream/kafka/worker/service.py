@@ -17,7 +17,7 @@ from confluent_kafka import KafkaException
 from mhui_stream.errors import ClusterError, DamagedStateError, JobError, StateError
 from mhui_stream.formats.catalog import Catalog
 from mhui_stream.job import Job
-from mhui_stream.kafka.connection import connect, explained
+from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.worker import watch
 from mhui_stream.kafka.worker.app import build_app
 from mhui_stream.kafka.worker.checkpoint import Change, state_records
@@ -25,7 +25,7 @@ from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics, run_note
 from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
 from mhui_stream.kafka.worker.owner import RESET, Owner
-from mhui_stream.kafka.worker.stages import Setting
+from mhui_stream.kafka.worker.setting import Setting
 from mhui_stream.kafka.worker.store import Store
 from mhui_stream.monitor.status import WorkerStatus
 
@@ -47,8 +47,7 @@ class Worker:
         connect(job)
         cluster = Cluster(job)
         self._watch = watch.Watch(job, cluster, status, patience)
-        with explained(f"read the configuration of topic {job.dead_letter_topic}"):
-            self.setting = Setting(job, catalog, cluster, cluster.largest_record(job.dead_letter_topic))
+        self.setting = Setting(job, catalog, cluster)
         self.status, self.patience, self.topic_ids = status, patience, self._watch.topic_ids
         self.decoders = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "decode")
         self.former_id = directory.former_member()

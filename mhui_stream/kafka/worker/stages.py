@@ -3,12 +3,9 @@
 Each stage turns a fetch into entries of a checkpoint. None of them commits anything.
 """
 
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -17,50 +14,22 @@ from confluent_kafka import KafkaException
 
 from mhui_stream.batch import Reject
 from mhui_stream.errors import ClusterError, DamagedStateError, StateError
-from mhui_stream.formats.catalog import Catalog
-from mhui_stream.formats.messages import Decoded, MessageDecoder
+from mhui_stream.formats.messages import Decoded
 from mhui_stream.formats.results import encode_result
 from mhui_stream.formats.state import Journal, decode_relayed, encode_relayed
 from mhui_stream.job import Job
-from mhui_stream.kafka.dead_letters import Header, dead_letter_headers
-from mhui_stream.kafka.reader import Span, read_spans
+from mhui_stream.kafka.dead_letters import CUT_HEADER, Header, dead_letter_headers
 from mhui_stream.kafka.topics import relay_topic
 from mhui_stream.kafka.worker.checkpoint import Checkpoint, Output, Progress
-from mhui_stream.kafka.worker.cluster import Cluster
 from mhui_stream.kafka.worker.fetch import Fetch, Place, Record
+from mhui_stream.kafka.worker.setting import Input, Setting
 from mhui_stream.model import Result, Source
 from mhui_stream.windows import Admission, Engine, GlobalEngine, Relay, Relayed
 
 Prepared = TypeVar("Prepared")
 
-CUT_HEADER = "__mhui.cut"
-"""Marks a dead letter that is only the start of its original, and gives the size of the whole value."""
 LEASE_RENEWAL = 2.0
 _FRAMING = 200
-_VALUE, _KEY, _OFFSET, _TIMESTAMP = map(attrgetter, ("value", "key", "offset", "timestamp"))
-
-
-@dataclass
-class Setting:
-    """What all of a worker's stages share."""
-
-    job: Job
-    catalog: Catalog
-    cluster: Cluster
-    dead_letter_limit: int
-    _decoders: threading.local = field(default_factory=threading.local)
-
-    def decode(self, records: Sequence[Record]) -> tuple[Decoded, int]:
-        """The transactions of some records, and the size of their values. Any thread may call this."""
-        if not hasattr(self._decoders, "own"):
-            self._decoders.own = MessageDecoder(self.job, self.catalog)
-        decoder, values = self._decoders.own, list(map(_VALUE, records))
-        keys = list(map(_KEY, records)) if decoder.needs_keys else None
-        try:
-            timestamps = np.fromiter(map(_TIMESTAMP, records), np.int64, len(records))
-        except TypeError:  # Kafka's -1, for no timestamp, has become None
-            timestamps = np.array([-1 if each.timestamp is None else each.timestamp for each in records])
-        return decoder.decode(values, keys, timestamps), sum(map(len, filter(None, values)))
 
 
 class Stage(ABC, Generic[Prepared]):
@@ -78,7 +47,7 @@ class Stage(ABC, Generic[Prepared]):
         """Decode. This touches no state, so that another thread can do it ahead of time."""
 
     @abstractmethod
-    def consume(self, fetch: Fetch, prepared: Prepared, checkpoint: Checkpoint) -> None: ...
+    def consume(self, prepared: Prepared, checkpoint: Checkpoint) -> None: ...
 
     def mine(self, final: bool) -> Iterator[Result]:
         """The finals that are due, or else the previews."""
@@ -122,28 +91,29 @@ class Stage(ABC, Generic[Prepared]):
         self._progress.dead_letters += 1
 
 
-class Mining(Stage[tuple[Decoded, int]]):
+class Mining(Stage[Input]):
     """An input partition with windows of its own."""
 
-    def prepare(self, fetch: Fetch) -> tuple[Decoded, int]:
-        return self._setting.decode(fetch.records)
+    def prepare(self, fetch: Fetch) -> Input:
+        return self._setting.decode(fetch)
 
-    def consume(self, fetch: Fetch, prepared: tuple[Decoded, int], checkpoint: Checkpoint) -> None:
-        decoded, size = prepared
-        admission = self._feed(fetch, decoded, checkpoint)
-        self._count(len(fetch.records), admission, decoded.tombstones)
+    def consume(self, prepared: Input, checkpoint: Checkpoint) -> None:
+        records, decoded, size, resent = prepared
+        admission = self._feed(records, decoded, checkpoint)
+        admission = admission._replace(repeats=admission.repeats + resent)
+        self._count(len(records) + resent, admission, decoded.tombstones)
         checkpoint.size += size
         checkpoint.accepted += admission.accepted
         checkpoint.repeats += admission.repeats
         checkpoint.tombstones += decoded.tombstones
         unadmitted = (reject._replace(row=int(decoded.rows[reject.row])) for reject in admission.rejects)
         for reject in sorted([*decoded.rejects, *unadmitted]):
-            self._reject(self._place, fetch.records[reject.row], reject, checkpoint)
+            self._reject(self._place, records[reject.row], reject, checkpoint)
 
     def _new_intake(self) -> Any:
         return Engine(self._job, Source(*self._place), **self._engine_options())
 
-    def _feed(self, fetch: Fetch, decoded: Decoded, checkpoint: Checkpoint) -> Admission:
+    def _feed(self, records: Sequence[Record], decoded: Decoded, checkpoint: Checkpoint) -> Admission:
         admission: Admission = self.intake.feed(decoded.batch)
         return admission
 
@@ -172,8 +142,8 @@ class Relaying(Mining):
     def _new_intake(self) -> Any:
         return Relay(self._job, Source(*self._place))
 
-    def _feed(self, fetch: Fetch, decoded: Decoded, checkpoint: Checkpoint) -> Admission:
-        offsets = np.fromiter(map(_OFFSET, fetch.records), np.int64, len(fetch.records))
+    def _feed(self, records: Sequence[Record], decoded: Decoded, checkpoint: Checkpoint) -> Admission:
+        offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
         admission: Admission
         admission, relayed = self.intake.feed(decoded.batch, offsets[decoded.rows])
         self._relay(relayed, checkpoint)
@@ -191,13 +161,13 @@ class Merging(Stage[list[Relayed]]):
     def prepare(self, fetch: Fetch) -> list[Relayed]:
         return list(map(self._read, fetch.records))
 
-    def consume(self, fetch: Fetch, prepared: list[Relayed], checkpoint: Checkpoint) -> None:
+    def consume(self, prepared: list[Relayed], checkpoint: Checkpoint) -> None:
         # Asked after the fetch, so that no window closes without a partition that existed by then.
         self.intake.expect(self._partitions())
-        checkpoint.size += sum(len(record.value or b"") for record in fetch.records)
         for relayed in prepared:
             admission = self.intake.merge(relayed)
             self._count(len(relayed.batch), admission, 0)
+            checkpoint.size += relayed.batch.amounts.nbytes
             rejects = {int(relayed.offsets[reject.row]): reject for reject in admission.rejects}
             if rejects:
                 place = Place(str(relayed.source.topic), relayed.source.partition or 0)
@@ -229,12 +199,9 @@ class Merging(Stage[list[Relayed]]):
         """Read input records again, for their dead letters. One that has since been deleted is empty."""
         originals = {offset: Record(offset) for offset in sorted(offsets)}
         start = max(min(originals), self._setting.cluster.start(place))
-        for record in chain.from_iterable(read_spans(self._job, [Span(*place, start, max(originals) + 1)])):
-            if (offset := record.offset()) in originals:
-                headers: Any = record.headers()
-                originals[offset] = Record(
-                    offset, record.timestamp()[1], record.key(), record.value(), headers
-                )
+        for record in self._setting.reread(place, start, max(originals) + 1):
+            if record.offset in originals:
+                originals[record.offset] = record
         return originals.values()
 
 
