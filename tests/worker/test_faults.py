@@ -1,4 +1,4 @@
-"""The quick set: every kind of fault once, shared among the scopes. `python -m scripts.faults` is the long run."""
+"""The quick set: each kind of fault once, shared among the scopes. scripts/faults has the long run."""
 
 import pytest
 
