@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -42,8 +42,8 @@ class Host(Protocol):
 
     setting: Setting
     status: WorkerStatus
-    decoders: Executor
-    topic_ids: Mapping[str, str]
+    decoders: ThreadPoolExecutor
+    topic_ids: dict[str, str]
     patience: float
 
     def fetch_from(self, owner: "Owner", offset: int) -> None: ...

@@ -169,7 +169,7 @@ class Worker:
     def _for_owner(self, owner: Owner, action: Callable[[], None]) -> None:
         """Act on the event loop, unless by then the partition is no longer that owner's."""
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(lambda: owner.revoked or action())
+            self._loop.call_soon_threadsafe(lambda: None if owner.revoked else action())
 
     def _on_fetch(self, fetch: Fetch) -> None:
         if (owner := self._owners.get(fetch.place)) and not self._stop.is_set():

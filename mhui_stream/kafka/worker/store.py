@@ -59,7 +59,7 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
         batch.put(_OFFSET, b"%d" % offset)
         # What a crash takes from memory is read from the changelog again, so a second log would be waste.
         unlogged = WriteOptions()
-        unlogged.disable_wal = True
+        unlogged.disable_wal = True  # type: ignore[method-assign,assignment]
         try:
             self._database(partition).write(batch, unlogged)
         except Exception as error:
