@@ -11,7 +11,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import Trouble, client_config
@@ -64,11 +64,11 @@ class Cluster:
         return shapes
 
     def start(self, place: Place) -> int:
-        return self._offset(place, OffsetSpec.earliest())
+        return self._offset(place, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def end(self, place: Place, committed: bool = False) -> int:
         """With `committed`, the start of the first transaction that is still open, if there is one."""
-        return self._offset(place, OffsetSpec.latest(), committed)
+        return self._offset(place, OffsetSpec.latest(), committed)  # type: ignore[no-untyped-call]
 
     def offset_at(self, place: Place, time: int) -> int:
         """Of the first record stamped at or after `time`, or else the end."""
