@@ -1,22 +1,22 @@
-"""Starting a job over, and reading where it stands."""
+"""Starting a job over."""
 
 import contextlib
-from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
-from mhui_stream.errors import ClusterError, DamagedStateError
+from mhui_stream.errors import ClusterError
 from mhui_stream.formats.state import HEAD, blank_head
 from mhui_stream.job import Job
 from mhui_stream.job.values import HOUR
 from mhui_stream.kafka.connection import REQUEST_TIMEOUT, connect, explained
-from mhui_stream.kafka.reader import Span, find_spans, read_spans
+from mhui_stream.kafka.reader import read_results
 from mhui_stream.kafka.topics import check_topics, group_id
-from mhui_stream.kafka.worker.checkpoint import Checkpoint, Progress, Writer, progress_in, stored_key
-from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics, run_note
+from mhui_stream.kafka.worker.checkpoint import Checkpoint, Progress, Writer
+from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics
 from mhui_stream.kafka.worker.fetch import Interrupted, Place
+from mhui_stream.kafka.worker.heads import stored_progress
 
 
 class Move(NamedTuple):
@@ -27,25 +27,15 @@ class Move(NamedTuple):
     after: Progress
 
 
-def stored_progress(job: Job) -> dict[Place, Progress]:
-    """Where each partition's last checkpoint stands. Those without a readable one are left out."""
-    admin, found = connect(job), {}
-    for topic, changelog in consumed_topics(job).items():
-        for span in find_spans(admin, changelog):
-            with contextlib.suppress(DamagedStateError):
-                if head := _last_head(job, span):
-                    found[Place(topic, span.partition)] = progress_in(head)
-    return found
-
-
 def plan_reset(job: Job, since: int | None = None) -> list[Move]:
     """How the job would start over, from the beginning or with the windows that end at `since` or later."""
     if problems := check_topics(job):
         raise ClusterError("\n".join(map(str, problems)))
     cluster, before = Cluster(job), stored_progress(job)
+    # Where every changelog has been lost, the latest results still tell which run it was.
+    runs = [each.run for each in before.values() or read_results(job, until_end=True, recent=10_000)]
     moves = []
     with explained("find where the job would start"):
-        runs = [*cluster.published_runs().values(), *(progress.run for progress in before.values())]
         shapes = cluster.shapes(consumed_topics(job))
         for topic in consumed_topics(job):
             for place in (Place(topic, number) for number in range(shapes[topic].partitions)):
@@ -98,20 +88,8 @@ def _first_offset(job: Job, cluster: Cluster, place: Place, since: int | None) -
     return cluster.offset_at(place, since - job.window.length - job.input.max_future_ms - HOUR)
 
 
-def _last_head(job: Job, span: Span) -> bytes | None:
-    """Only markers and aborted records follow it, so it is looked for from the end."""
-    key, end, reach = stored_key(span.partition, HEAD), span.end, 16
-    while end > span.start:
-        start = max(span.start, end - reach)
-        records = chain.from_iterable(read_spans(job, [span._replace(start=start, end=end)]))
-        if heads := [record.value() for record in records if record.key() == key]:
-            return heads[-1]
-        end, reach = start, reach * 8
-    return None
-
-
 def _publish_offsets(job: Job, moves: list[Move]) -> None:
-    offsets = [TopicPartition(*place, after.offset, run_note(after.run)) for place, _, after in moves]
+    offsets = [TopicPartition(*place, after.offset) for place, _, after in moves]
     admin, group = connect(job), group_id(job)
     with explained("move the group's offsets, although the job has been reset"):
         request = [ConsumerGroupTopicPartitions(group, offsets)]

@@ -120,9 +120,7 @@ class Bench:
             stop.set()
             listener.join()
         median, high, most = np.percentile(delays, [50, 99, 100]) * 1000
-        print(
-            f"latency at {reached:,.0f} a second: median {median:.0f} ms, 99% {high:.0f} ms, most {most:.0f} ms"
-        )
+        print(f"latency at {reached:,.0f}/s: median {median:.0f} ms, 99% {high:.0f} ms, most {most:.0f} ms")
 
     def restart(self):
         size, step = 1_000_000, 100_000

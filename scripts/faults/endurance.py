@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import psutil
 from confluent_kafka import Producer
-from mhui_stream.formats.catalog import load_catalog
-from mhui_stream.formats.messages import MessageDecoder
 from msgspec.msgpack import encode
 
+from mhui_stream.formats.catalog import load_catalog
+from mhui_stream.formats.messages import MessageDecoder
 from mhui_stream.formats.state import Journal
 from mhui_stream.job import load_job
 from mhui_stream.kafka.connection import producer_config

@@ -96,7 +96,7 @@ class Injector:
         """Workers must stop and say why, and lose nothing by it."""
         rig, topic = self._rig, self._rig.job.output.topic
         rig.wait_until_caught_up()
-        rig.configure(topic, {"max.message.bytes": 10})
+        rig.configure(topic, {"max.message.bytes": 150})  # room for a transaction's marker, and no more
         stopped = wait_for(lambda: [each for each in rig.running if not each.running], "a worker to stop")
         assert f"topic {topic}" in stopped[0].log, stopped[0].log
         workers = rig.running

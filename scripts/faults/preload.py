@@ -1,8 +1,7 @@
 """Imported once by the server that forks the workers, so that none of them has to load the kernels."""
 
-from mhui_stream.warmup import warm_up
-
 import scripts.faults.child  # noqa: F401
 from mhui_stream.job import load_job
+from mhui_stream.warmup import warm_up
 
 warm_up(load_job(None, ["window.size=4s", "window.slide=1s", "window.scope=global"]))

@@ -18,9 +18,9 @@ from itertools import groupby
 from pathlib import Path
 
 from confluent_kafka import Producer
+
 from mhui_stream.formats.catalog import load_catalog
 from mhui_stream.formats.messages import encode_messages
-
 from mhui_stream.kafka.connection import producer_config
 from mhui_stream.kafka.local_broker import LocalBroker
 from scripts.faults.audit import audit, dead_letters

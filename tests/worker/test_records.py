@@ -8,8 +8,8 @@ from msgspec.msgpack import encode
 
 from mhui_stream.kafka.dead_letters import CUT_HEADER
 from mhui_stream.kafka.reader import find_spans
-from mhui_stream.kafka.reset import stored_progress
 from mhui_stream.kafka.topics import changelog_topic
+from mhui_stream.kafka.worker.heads import stored_progress
 from scripts.faults.audit import audit, dead_letters, published_finals, read_topic
 from scripts.faults.feed import CODECS, POISON, START, Feed
 from scripts.faults.rig import EAGER_COMPACTION, wait_for

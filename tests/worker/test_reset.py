@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from mhui_stream.cli.main import main
-from mhui_stream.kafka.reset import reset, stored_progress
+from mhui_stream.kafka.reset import reset
 from mhui_stream.kafka.worker.checkpoint import Writer
+from mhui_stream.kafka.worker.heads import stored_progress
 from scripts.faults.feed import START
 from tests.worker.helpers import assert_stops, finals, sale, send, work_off
 

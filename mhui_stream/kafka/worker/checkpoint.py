@@ -1,5 +1,6 @@
 """Checkpoints: all that a stretch of one partition's input caused, committed in one Kafka transaction."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from mhui_stream.errors import DamagedStateError, JobError
+from mhui_stream.errors import ClusterError, DamagedStateError, JobError
 from mhui_stream.formats.state import read_progress
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import cluster_error, producer_config
@@ -20,6 +21,7 @@ Change = tuple[bytes, bytes | None]
 
 _MARKER = b"owner"
 _ANY_PARTITION = -1
+_LONG_WAIT = 15.0
 _HOPELESS = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -32,6 +34,8 @@ _HOPELESS = (
     KafkaError.POLICY_VIOLATION,
 )
 """Refusals that only a person can cure."""
+
+log = logging.getLogger(__name__)
 
 
 class Progress(msgspec.Struct):
@@ -90,6 +94,13 @@ def progress_in(head: bytes) -> Progress:
         raise DamagedStateError(f"the head record has no place in the input: {error}") from None
 
 
+def stalled(place: Place, seconds: float, reason: object) -> ClusterError:
+    return ClusterError(
+        f"no checkpoint of {place} could be committed for {seconds:.0f} s: {reason}. Nothing is lost: "
+        "check the brokers and their replicas, and start the worker again."
+    )
+
+
 def stored_key(partition: int, key: bytes) -> bytes:
     """A state record's key in the changelog."""
     return b"%d/%s" % (partition, key)
@@ -123,6 +134,7 @@ class Writer:
         self._apply = apply
         self._refused: Message | None = None
         self._last_change = -1
+        self._warned_of = 0.0
         preferred = {"reconnect.backoff.max.ms": 1000, "retry.backoff.ms": 10}
         # A batch must fit the smallest record limit that the job's topics may have.
         config = producer_config(job, transactional_id=transactional_id(job, *place), batch_size=950_000)
@@ -197,8 +209,14 @@ class Writer:
             self._check_patience(started)
 
     def _check_patience(self, started: float) -> None:
-        if self.cancelled or time.monotonic() - started > self._patience:
-            raise Interrupted("the transaction coordinator does not answer")
+        waited = time.monotonic() - started
+        if self.cancelled:
+            raise Interrupted("cancelled")
+        if waited > self._patience:
+            raise stalled(self._place, self._patience, "Kafka did not complete a transaction")
+        if waited > _LONG_WAIT and self._warned_of != started:
+            self._warned_of = started
+            log.warning("%s: still waiting for Kafka to complete a transaction", self._place)
 
     def _explain(self, error: KafkaError, topic: str | None = None) -> Exception:
         try:

@@ -19,7 +19,6 @@ from mhui_stream.kafka.topics import changelog_topic, group_id, relay_topic
 from mhui_stream.kafka.worker.fetch import Place
 
 TIMEOUT = 10.0
-_RUN = "mhui-stream run "
 
 
 class Shape(NamedTuple):
@@ -33,11 +32,6 @@ def consumed_topics(job: Job) -> dict[str, str]:
     """Each topic that workers consume, with its changelog."""
     topics = [*job.input.topics, *([relay_topic(job)] if job.window.scope == "global" else [])]
     return {topic: changelog_topic(job, topic) for topic in topics}
-
-
-def run_note(run: int) -> str:
-    """Goes with the group's offsets, so that the run is known even where a changelog is empty."""
-    return f"{_RUN}{run}"
 
 
 class Cluster:
@@ -76,16 +70,12 @@ class Cluster:
         offset = self._offset(place, OffsetSpec.for_timestamp(max(time, 0)))
         return end if offset < 0 else min(offset, end)
 
-    def published_runs(self) -> dict[Place, int]:
-        """For each partition whose offset the job has ever published, the run that did so last."""
+    def is_known(self, place: Place) -> bool:
+        """Whether the job has ever published an offset for this partition."""
         group = group_id(self._job)
-        request = [ConsumerGroupTopicPartitions(group)]
+        request = [ConsumerGroupTopicPartitions(group, [TopicPartition(*place)])]
         answer = self.admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT)[group].result()
-        return {
-            Place(each.topic, each.partition): int(each.metadata.removeprefix(_RUN))
-            for each in answer.topic_partitions
-            if (each.metadata or "").startswith(_RUN)
-        }
+        return bool(answer.topic_partitions[0].offset >= 0)
 
     def largest_record(self, topic: str) -> int:
         resource = ConfigResource(ResourceType.TOPIC, topic)

@@ -209,8 +209,8 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
     def rejoin(self) -> None:
         self._thread.soon(self._thread.client._coordinator.request_rejoin)
 
-    async def publish_offsets(self, offsets: Mapping[Place, tuple[int, str]]) -> bool:
-        """Commit the group's offsets, each with a note. Returns whether that worked."""
+    async def publish_offsets(self, offsets: Mapping[Place, int]) -> bool:
+        """Commit the group's offsets. Returns whether that worked."""
         try:
             await self._thread.run(
                 self._thread.client.commit({TopicPartition(*place): at for place, at in offsets.items()})

@@ -61,7 +61,7 @@ class Owner:
         """The changelog offset that recovery must reach; None if the take-over failed."""
         self.recovered: Future[Mapping[bytes, bytes] | None] = Future()
         self.ended: Future[None] = Future()
-        self.committed: Progress | None = None
+        self.committed_offset: int | None = None
         self.revoked = False
         self.status = host.status.partition(*place)
         self._host = host
@@ -146,15 +146,15 @@ class Owner:
             progress = progress_in(stored[HEAD])
             if progress.topic_id != topic_id:
                 raise recreated(self.place.topic)
+            self.committed_offset = progress.offset
             return progress
-        runs = cluster.published_runs()
-        if self.place in runs and not stored:
+        if not stored and cluster.is_known(self.place):
             raise StateError(
                 f"the job has worked on {self.place}, but its changelog is empty; going on would publish "
                 f"results a second time. {RESET}, as a new run."
             )
         start = cluster.start(self.place)
-        return Progress(topic_id, start, start, run=max(runs.values(), default=1))
+        return Progress(topic_id, start, start, *self._host.setting.current_run())
 
     def _work(self) -> None:
         preview = self._host.setting.job.output.preview_ms
@@ -259,19 +259,17 @@ class Owner:
         checkpoint, self._checkpoint = self._checkpoint, Checkpoint()
         checkpoint.changes = self._stage.journal.changes(msgspec.structs.asdict(self._progress))
         self._dirty, self._committed_at = False, time.monotonic()
-        self._commit = self._committer.submit(
-            self._run_commit, checkpoint, msgspec.structs.replace(self._progress)
-        )
+        self._commit = self._committer.submit(self._run_commit, checkpoint, self._progress.offset)
         self._report()
 
-    def _run_commit(self, checkpoint: Checkpoint, progress: Progress) -> None:
+    def _run_commit(self, checkpoint: Checkpoint, offset: int) -> None:
         status, started = self._host.status, time.monotonic()
         try:
             self._writer.commit(checkpoint)
         except BaseException as error:
             self._host.on_failure(self, error)
             raise
-        self.committed = progress
+        self.committed_offset = offset
         status.commit_seconds.observe(time.monotonic() - started)
         if checkpoint.results:
             status.mining_seconds.observe(checkpoint.mining_seconds)

@@ -8,7 +8,7 @@ import signal
 import sys
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from mhui_stream.errors import JobError, MhuiError
 from mhui_stream.formats.catalog import Catalog, load_catalog
@@ -52,7 +52,7 @@ async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -
     log.info("Job %s mines %s", job.name, job.conditions.describe())
     try:
         compiling = loop.run_in_executor(None, warm_up, job)
-        stopping = asyncio.ensure_future(stop.wait())
+        stopping: asyncio.Future[Any] = asyncio.ensure_future(stop.wait())
         await asyncio.wait([compiling, stopping], return_when=asyncio.FIRST_COMPLETED)
         if not stop.is_set():
             await compiling

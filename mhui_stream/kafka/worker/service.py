@@ -20,8 +20,8 @@ from mhui_stream.job import Job
 from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.worker import watch
 from mhui_stream.kafka.worker.app import build_app
-from mhui_stream.kafka.worker.checkpoint import Change, state_records
-from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics, run_note
+from mhui_stream.kafka.worker.checkpoint import Change, stalled, state_records
+from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics
 from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
 from mhui_stream.kafka.worker.owner import RESET, Owner
@@ -56,7 +56,7 @@ class Worker:
         self._owners: dict[Place, Owner] = {}
         self._failing_since: dict[Place, float] = {}
         self._rebuilt: set[Place] = set()
-        self._published: dict[Place, tuple[int, str]] = {}
+        self._published: dict[Place, int] = {}
         self._error: BaseException | None = None
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -92,7 +92,7 @@ class Worker:
 
     def on_revoked(self) -> None:
         owners, self._owners = self._owners, {}
-        self.status.joined = False
+        self.status.joined, self._published = False, {}
         for place, owner in owners.items():
             owner.revoke()
             self.status.release(*place)
@@ -195,9 +195,7 @@ class Worker:
         elif not self._stop.is_set():
             reason = error.args[0].str() if isinstance(error, KafkaException) else error
             if now - self._failing_since.setdefault(place, now) > self.patience:
-                problem = f"no checkpoint of {place} could be committed for {self.patience:.0f} s: {reason}"
-                advice = "Nothing is lost: check the brokers and their replicas, and start the worker again"
-                return self._fail(ClusterError(f"{problem}. {advice}."))
+                return self._fail(stalled(place, self.patience, reason))
             log.warning("%s: going back to the last checkpoint: %s", place, reason)
         self._loop.call_later(REJOIN_DELAY, self._rejoin, owner)
 
@@ -257,9 +255,9 @@ class Worker:
             await self._publish_offsets()
 
     async def _publish_offsets(self) -> None:
-        """The group's offsets are for those who monitor lag. No worker reads them."""
-        committed = {place: owner.committed for place, owner in self._owners.items() if owner.committed}
-        offsets = {place: (progress.offset, run_note(progress.run)) for place, progress in committed.items()}
+        """The group's offsets are for those who monitor lag. No worker starts from them."""
+        committed = {place: owner.committed_offset for place, owner in self._owners.items()}
+        offsets = {place: offset for place, offset in committed.items() if offset is not None}
         if offsets and offsets != self._published and await self._app.consumer.publish_offsets(offsets):
             self._published = offsets
 

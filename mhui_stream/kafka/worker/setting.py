@@ -17,6 +17,7 @@ from mhui_stream.kafka.dead_letters import Receipts
 from mhui_stream.kafka.reader import Span, read_spans
 from mhui_stream.kafka.worker.cluster import Cluster
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, Record
+from mhui_stream.kafka.worker.heads import stored_progress
 
 _VALUE, _KEY, _TIMESTAMP = map(attrgetter, ("value", "key", "timestamp"))
 
@@ -40,7 +41,17 @@ class Setting:
             self.dead_letter_limit = cluster.largest_record(job.dead_letter_topic)
         # Only a run after a reset meets those records again, and a reset means a restart.
         self._receipts = Receipts(job, cluster.admin)
+        self._run: tuple[int, int | None] | None = None
+        self._lock = threading.Lock()
         self._local = threading.local()
+
+    def current_run(self) -> tuple[int, int | None]:
+        """The `run` and `since` for a partition with no checkpoint, which may have come after a reset."""
+        with self._lock:
+            if self._run is None:
+                heads = stored_progress(self.job, partitions=1).values()
+                self._run = next(((head.run, head.since) for head in heads), (1, None))
+            return self._run
 
     def decode(self, fetch: Fetch) -> Input:
         records = fetched = (

@@ -7,7 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from confluent_kafka import KafkaException
@@ -114,8 +114,7 @@ class Mining(Stage[Input]):
         return Engine(self._job, Source(*self._place), **self._engine_options())
 
     def _feed(self, records: Sequence[Record], decoded: Decoded, checkpoint: Checkpoint) -> Admission:
-        admission: Admission = self.intake.feed(decoded.batch)
-        return admission
+        return cast(Engine, self.intake).feed(decoded.batch)
 
 
 class Relaying(Mining):
