@@ -83,7 +83,7 @@ class ResultPrinter:
             sys.stdout.flush()
 
     def _lines(self, result: Result, swept: Mapping[str, Any]) -> Iterator[str]:
-        window = result.window
+        window, measure = result.window, swept.get("mine.measure", self._job.mine.measure)
         title = [source_name(result.source), window_name(window, self._job.window.timezone)]
         facts = [counted(window.transactions, "transaction"), f"gross {window.gross_utility:,.2f}"]
         facts += ["not yet full"] * (not window.full) + [f"{window.late:,} late"] * (window.late > 0)
@@ -94,10 +94,10 @@ class ResultPrinter:
             self._paint(", ".join(facts), _DIM),
         ]
         yield "  ".join(filter(None, heading))
-        yield from self._table(result.itemsets)
+        yield from self._table(result.itemsets, measure)
         if result.latent:
             yield self._paint("About to matter", _BOLD)
-            yield from self._table(result.latent)
+            yield from self._table(result.latent, measure)
         if result.left:
             names = [self._name(items) for items in result.left[:_MOST_LEFT]]
             names += [f"and {len(result.left) - _MOST_LEFT:,} more"] * (len(result.left) > _MOST_LEFT)
@@ -105,7 +105,7 @@ class ResultPrinter:
         if not result.complete:
             yield self._paint(printable(f"Incomplete: {result.advice}"), _YELLOW)
 
-    def _table(self, itemsets: Sequence[Itemset]) -> Iterator[str]:
+    def _table(self, itemsets: Sequence[Itemset], measure: str) -> Iterator[str]:
         """Figures come first and names last, so that wide characters and long names move no column."""
         if not itemsets:
             yield self._paint("No itemset meets the conditions.", _DIM)
@@ -116,7 +116,7 @@ class ResultPrinter:
         columns = [
             ["#", *map(str, range(1, len(shown) + 1))],
             ["", *(move for move, _ in moves)],
-            [self._job.mine.measure.replace("_", " "), *(f"{row.utility:,.{places}f}" for row in shown)],
+            [measure.replace("_", " "), *(f"{row.utility:,.{places}f}" for row in shown)],
             ["support", *(f"{row.support:,}" for row in shown)],
             ["bond", *(f"{row.bond:.2f}" for row in shown)],
             ["top order", *(f"{row.largest_share:.0%}" for row in shown)],

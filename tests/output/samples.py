@@ -1,6 +1,7 @@
 """Results and input files for the tests of output."""
 
 import json
+import time
 
 from mhui_stream.model import Itemset, Result, Source, Window, source_id
 
@@ -38,6 +39,13 @@ def sale(day, items, **fields):
 def write_sales(path, sales):
     path.write_text("".join(json.dumps(each) + "\n" for each in sales))
     return path
+
+
+def eventually(check, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not check():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def settings(*pairs):

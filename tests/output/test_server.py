@@ -2,7 +2,6 @@ import asyncio
 import http.client
 import json
 import threading
-import time
 import tracemalloc
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -17,7 +16,7 @@ from mhui_stream.monitor import board, server
 from mhui_stream.monitor.board import Board
 from mhui_stream.monitor.server import parse_address, start_monitor
 from mhui_stream.monitor.status import WorkerStatus
-from tests.output.samples import itemset, result
+from tests.output.samples import eventually, itemset, result
 
 JOB = load_job(None, ["name=shop", "input.topics=sales", "kafka.sasl.password=hunter2"])
 
@@ -50,13 +49,6 @@ def serving(status=None, results=no_results, port=0, **options):
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
-
-
-def eventually(check):
-    deadline = time.monotonic() + 10
-    while not check():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_ready_needs_compilation_recovery_and_no_wait():
