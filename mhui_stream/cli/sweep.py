@@ -12,8 +12,9 @@ from mhui_stream.job import Job, load_job
 
 MOST_VARIANTS = 200
 
-_SWEEPABLE = re.compile(r"(mine|wsfi)\..*|window\.(size|slide|grace)|output\.emit")
-_SECTIONS = re.compile(r"(window|input|output|kafka|topics)\..*|name")
+_FIXED = re.compile(
+    r"window(\.(kind|timezone|scope|idle))?|(?!output\.emit)(input|output|kafka|topics|name)\b.*"
+)
 # One value: anything up to a comma that is outside brackets and quotes.
 _VALUE = re.compile(r""",((?:\[(?:"[^"]*"|'[^']*'|[^\]"'])*\]|"[^"]*"|[^,])*)""")
 
@@ -48,7 +49,7 @@ def _parse(sweep: str) -> tuple[str, list[str]]:
     if not (key and equals and values):
         raise JobError("--sweep takes section.key=value,value,..., such as mine.min_bond=0.1,0.2,0.3")
     key = key.replace('"', "")
-    if _SECTIONS.fullmatch(key) and not _SWEEPABLE.fullmatch(key):
+    if _FIXED.fullmatch(key):
         raise JobError(
             f"--sweep cannot vary {key}: it reads the input once, in one way. It can vary the keys of "
             "[mine] and [wsfi], window.size, window.slide, window.grace and output.emit; "

@@ -16,7 +16,7 @@ _CHUNK_ROWS = 100_000
 _ROWS_PER_RESULT = 10  # what holding a result costs, apart from its itemsets
 
 # A spreadsheet set to another separator starts a cell after a semicolon or a tab too.
-_FORMULA = r"""(^|[;\t\r\n])([\s"]*[=+\-@\uFF1D\uFF0B\uFF0D\uFF20])"""
+_FORMULA = r"""(^|[;\t\r\n])([\p{Zs}"]*[=+\-@\uFF1D\uFF0B\uFF0D\uFF20])"""
 
 
 class _TableExport:
