@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from confluent_kafka import Producer
+from confluent_kafka import Producer, TopicPartition
 
 from mhui_stream.job.values import DAY, HOUR
 from mhui_stream.kafka.connection import connect, producer_config
@@ -79,6 +79,12 @@ def send(job, values, partition=0, key=None, topic=None, **options):
 
 def records(job, topic):
     return [record for some in read_spans(job, find_spans(connect(job), topic)) for record in some]
+
+
+def delete_before(job, topic, offset):
+    admin = connect(job)  # it must outlive the request
+    [done] = admin.delete_records([TopicPartition(topic, 0, offset)]).values()
+    done.result(30)
 
 
 def get(url):

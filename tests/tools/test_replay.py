@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from confluent_kafka import TopicPartition
 from mhui_stream.formats.catalog import load_catalog
 
 from mhui_stream.job.values import DAY
@@ -12,7 +11,7 @@ from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.reader import find_spans
 from mhui_stream.kafka.topics import define_topics
 from mhui_stream.windows import GlobalEngine
-from tests.tools.support import DAILY, MONDAY, sales, send
+from tests.tools.support import DAILY, MONDAY, delete_before, sales, send
 
 
 def essence(lines):
@@ -127,7 +126,7 @@ def test_every_record_is_accounted_for_and_lost_history_is_named(cli, ready_job,
     job = ready_job(window=DAILY | {"scope": scope})
     [topic], good = job.input.topics, sales(6)
     send(job, [*good, good[-1], None, b"\xc1", b"\xc1", good[0] | {"id": "late"}])
-    connect(job).delete_records([TopicPartition(topic, 0, 4)]).popitem()[1].result()
+    delete_before(job, topic, 4)
     err = cli(job, "replay").err
     assert "before offset 4 have been deleted" in err
     assert "Replayed 140 transactions, 1 repeat, 1 tombstone, 3 rejects." in err

@@ -2,17 +2,15 @@ import signal
 from dataclasses import replace
 
 import pytest
-from confluent_kafka import TopicPartition
 from mhui_stream.formats.catalog import load_catalog
 from msgspec import structs
 
 from mhui_stream.formats.results import encode_result
 from mhui_stream.job.values import DAY
-from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.replay import Replay
 from mhui_stream.kafka.verify import differences
 from mhui_stream.model import Itemset
-from tests.tools.support import MONDAY, sales, send, worker
+from tests.tools.support import MONDAY, delete_before, sales, send, worker
 
 
 @pytest.fixture
@@ -26,10 +24,6 @@ def history(ready_job):
 def publish(job, results):
     parts = [part for result in results for part in encode_result(result, "msgpack")]
     send(job, parts, key=results[0].source_id, topic=job.output.topic)
-
-
-def delete_before(job, topic, offset):
-    connect(job).delete_records([TopicPartition(topic, 0, offset)]).popitem()[1].result()
 
 
 def test_a_real_worker_verifies_when_behind_and_after_a_reset(cli, ready_job, tmp_path):
