@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
-from mhui_stream.formats.catalog import load_catalog
-from mhui_stream.formats.messages import MessageDecoder
 
 from mhui_stream.cli.main import main
+from mhui_stream.formats.catalog import load_catalog
+from mhui_stream.formats.messages import MessageDecoder
 from mhui_stream.formats.schemas import json_schema
 from mhui_stream.job import build_job
 from tests.tools.support import MONDAY
@@ -23,7 +23,8 @@ def validator(name):
 
 @pytest.mark.parametrize("name", ["transaction", "result", "job"])
 def test_the_stored_schema_is_current(name):
-    assert validator(name).schema == json_schema(name), "run `python scripts/update_schemas.py`"
+    generated = json.loads(json.dumps(json_schema(name)))
+    assert validator(name).schema == generated, "run `python scripts/update_schemas.py`"
 
 
 @pytest.mark.parametrize(

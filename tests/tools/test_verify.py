@@ -2,9 +2,9 @@ import signal
 from dataclasses import replace
 
 import pytest
-from mhui_stream.formats.catalog import load_catalog
 from msgspec import structs
 
+from mhui_stream.formats.catalog import load_catalog
 from mhui_stream.formats.results import encode_result
 from mhui_stream.job.values import DAY
 from mhui_stream.kafka.replay import Replay
