@@ -1,12 +1,16 @@
 """Runs every kernel once on a few transactions, so that none is compiled or loaded in mid-stream."""
 
+import tempfile
+from pathlib import Path
+
 from msgspec import structs
 
 from mhui_stream import mining
 from mhui_stream.formats.catalog import Catalog
+from mhui_stream.formats.files import read_files
 from mhui_stream.formats.messages import MessageDecoder, pack_message
 from mhui_stream.formats.state import Journal
-from mhui_stream.job import Job
+from mhui_stream.job import Job, build_job
 from mhui_stream.job.input import Input
 from mhui_stream.job.window import Windowing
 from mhui_stream.windows import Engine
@@ -26,3 +30,13 @@ def warm_up(job: Job) -> None:
     engine.ledger.keep(engine.live_rows())
     if job.mine.algorithm == "auto":
         mining.warm_up()
+
+
+def warm_up_files() -> None:
+    """Get ready what `mine` and `produce` need besides."""
+    job = build_job({"window": {"size": "1d", "slide": "1d"}, "mine": {"top_k": 1}})
+    samples = {"sales.csv": "id,time,item,price\n1,2024-01-01,a,2\n", "sales.txt": "a:2:2:2024-01-01\n"}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in samples.items():
+            Path(folder, name).write_text(text)
+        list(read_files([folder], job, Catalog()))

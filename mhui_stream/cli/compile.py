@@ -17,7 +17,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     began = time.monotonic()
     warm_up(load_job(arguments.job, arguments.set))
-    warm_up_files()
+    if not arguments.job:  # with a job, only what its worker needs
+        warm_up_files()
     for algorithm in get_args(Algorithm) if arguments.all else ():
         measure = "weighted_support" if algorithm == "wsfi" else "utility"
         warm_up(load_job(None, [f"mine.algorithm={algorithm}", f"mine.measure={measure}", "mine.min_utility=1"]))

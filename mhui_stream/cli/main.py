@@ -1,6 +1,7 @@
 """The entry point: finds the command, runs it, and turns errors into messages and exit codes."""
 
 import argparse
+import functools
 import importlib
 import logging
 import os
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 2
     logging.basicConfig(format="%(message)s")
+    logging.getLogger("mhui_stream.formats").setLevel(logging.INFO)
     try:
         code: int | None = arguments.run(arguments)
         sys.stdout.flush()
@@ -51,6 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code or 0
 
 
+@functools.cache
 def parser_for(chosen: str | None) -> argparse.ArgumentParser:
     """Only the chosen command's module is imported, which keeps `--help` quick."""
     parser = argparse.ArgumentParser(

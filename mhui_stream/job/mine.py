@@ -60,9 +60,9 @@ class Mining(Section, frozen=True):
 
     def describe(self) -> str:
         """The settings that differ from the defaults, as a job file would give them."""
-        stated = {field.name: getattr(self, field.name) for field in structs.fields(self)}
+        defaults = structs.asdict(Mining())
         return ", ".join(
-            f"{field.name} = {json.dumps(stated[field.name], ensure_ascii=False).removesuffix('.0')}"
-            for field in structs.fields(self)
-            if stated[field.name] != field.default
+            f"{name} = {json.dumps(value, ensure_ascii=False).removesuffix('.0')}"
+            for name, value in structs.asdict(self).items()
+            if value != defaults[name]
         )
