@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 PIPED_WINDOWS = 10
 _OWN_SCREEN, _USERS_SCREEN, _CLEAR = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l", "\x1b[H\x1b[J"
 
+_FOOTER = """\
+utility: the money they took together; support: the baskets that had them all;
+bond: how rarely one is bought without the others.
+Live page: {page}   Ctrl-C stops.
+Also try:  mhui-stream replay --job {job} --verify"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Of a job file, the demo takes only [mine]."
@@ -67,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
             for result in finals:
                 print(f"{_OWN_SCREEN * (last is None)}{_CLEAR}{_heading(demo, result, arguments.day)}")
                 printer.show(last := result)
-                print(f"Live page: {demo.page}   Job: {demo.job_file}   Ctrl-C stops.", end="", flush=True)
+                print(_FOOTER.format(page=demo.page, job=demo.job_file), end="", flush=True)
         finally:
             if last is not None:
                 print(_USERS_SCREEN)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from mhui_stream.job.values import DAY
 
 OPENING_DAY = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp()) * 1000
-STORES = ("Harbour", "Market Square", "Northgate", "Old Town", "Riverside", "Station")
+# As keys, these reach each of three partitions. An empty one would hold the first window back.
+STORES = ("Airport", "Harbour", "Market Square", "Northgate", "Riverside")
 BASKETS_A_DAY = 400
 CRAZE_EVERY = 4
 CRAZE_DAYS = 7
