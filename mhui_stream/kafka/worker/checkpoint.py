@@ -36,6 +36,7 @@ _HOPELESS = (
 """Refusals that only a person can cure."""
 
 log = logging.getLogger(__name__)
+_UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
 class Progress(msgspec.Struct):
@@ -138,6 +139,8 @@ class Writer:
         preferred = {"reconnect.backoff.max.ms": 1000, "retry.backoff.ms": 10}
         # A batch must fit the smallest record limit that the job's topics may have.
         config = producer_config(job, transactional_id=transactional_id(job, *place), batch_size=950_000)
+        if "debug" not in config:
+            config["logger"] = _UNHEARD  # at any log level it would print each fencing, and not as JSON
         try:
             self._producer = Producer(preferred | config)
         except KafkaException as failure:
@@ -183,7 +186,7 @@ class Writer:
                     topic, value, key, partition, on_delivery=self._on_delivery, headers=headers
                 )
             except BufferError:
-                self._producer.poll(0.1)
+                self._persist(lambda _: self._producer.poll(0.1))
                 self._check_patience(started)
             except KafkaException as failure:
                 raise self._explain(failure.args[0], topic) from None
@@ -204,6 +207,8 @@ class Writer:
                 return
             except KafkaException as failure:
                 error = failure.args[0]
+            except SystemError:  # how the binding reports a fatal error that it met in a callback
+                raise Interrupted("the producer was fenced, or has failed") from None
             if not error.retriable():
                 raise self._explain(error)
             self._check_patience(started)
