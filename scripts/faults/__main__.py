@@ -1,6 +1,7 @@
 """The long run: `python -m scripts.faults`. It exits with an error at the first broken promise."""
 
 import argparse
+import faulthandler
 import itertools
 import random
 import shutil
@@ -26,6 +27,7 @@ def main():
     parser.add_argument("--outage", type=float, default=180, help="seconds of the one long broker outage")
     parser.add_argument("--scopes", nargs="+", choices=JOBS, default=list(JOBS))
     arguments = parser.parse_args()
+    faulthandler.enable()
     chance, started = random.Random(arguments.seed), time.monotonic()
     injected, totals = Counter(), Counter()
     folder = tempfile.mkdtemp(prefix="mhui-faults-")

@@ -8,11 +8,11 @@ import uuid
 from pathlib import Path
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
 from mhui_stream.job import load_job
-from mhui_stream.kafka.connection import connect
+from mhui_stream.kafka.connection import connect, consumer_config
 from mhui_stream.kafka.reader import find_spans
 from mhui_stream.kafka.topics import apply_topics
 from mhui_stream.kafka.worker.cluster import consumed_topics
@@ -117,6 +117,7 @@ class Rig:
             **settings,
         }
         self.admin = connect(self.job)
+        self._monitor = Consumer(consumer_config(self.job, group_id=name, reconnect_backoff_max_ms=500))
         self.workers = []
         apply_topics(self.job, self.admin)
 
@@ -124,6 +125,7 @@ class Rig:
         return self
 
     def __exit__(self, kind, error, traceback):
+        self._monitor.close()
         for worker in self.workers:
             worker.kill()
             if error is not None:
@@ -162,14 +164,13 @@ class Rig:
         for worker in self.running:
             assert worker.running, f"{worker.name} stopped unbidden:\n{worker.log}"
 
-    def offsets(self):
+    def offsets(self, places):
         """The group's offsets, as a lag monitor sees them."""
-        request = [ConsumerGroupTopicPartitions(self.settings["name"])]
         try:
-            [answer] = self.admin.list_consumer_group_offsets(request).values()
-            return {(each.topic, each.partition): each.offset for each in answer.result().topic_partitions}
+            found = self._monitor.committed([TopicPartition(*place) for place in places], timeout=5)
         except KafkaException:  # the coordinator is loading
             return {}
+        return {(each.topic, each.partition): max(each.offset, 0) for each in found}
 
     def ends(self, topics):
         return {span[:2]: span.end for topic in topics for span in find_spans(self.admin, topic)}
@@ -182,7 +183,7 @@ class Rig:
 
             def caught_up(ends=ends):
                 self.check_workers()
-                offsets = self.offsets()
+                offsets = self.offsets(ends)
                 return all(offsets.get(place, 0) >= end for place, end in ends.items())
 
             wait_for(caught_up, f"the workers to reach {ends}", timeout)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -15,7 +14,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, Resou
 
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import Trouble, client_config
-from mhui_stream.kafka.topics import changelog_topic, group_id, relay_topic
+from mhui_stream.kafka.topics import changelog_topic, relay_topic
 from mhui_stream.kafka.worker.fetch import Place
 
 TIMEOUT = 10.0
@@ -38,7 +37,6 @@ class Cluster:
     """Its methods raise KafkaException when there is no answer."""
 
     def __init__(self, job: Job) -> None:
-        self._job = job
         self.trouble = Trouble(job)
         self.admin = AdminClient(client_config(job, error_cb=self.trouble, reconnect_backoff_max_ms=1000))
 
@@ -69,13 +67,6 @@ class Cluster:
         end = self.end(place, committed=True)
         offset = self._offset(place, OffsetSpec.for_timestamp(max(time, 0)))
         return end if offset < 0 else min(offset, end)
-
-    def is_known(self, place: Place) -> bool:
-        """Whether the job has ever published an offset for this partition."""
-        group = group_id(self._job)
-        request = [ConsumerGroupTopicPartitions(group, [TopicPartition(*place)])]
-        answer = self.admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT)[group].result()
-        return bool(answer.topic_partitions[0].offset >= 0)
 
     def largest_record(self, topic: str) -> int:
         resource = ConfigResource(ResourceType.TOPIC, topic)

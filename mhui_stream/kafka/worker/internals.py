@@ -26,6 +26,7 @@ T = TypeVar("T")
 FETCH_WAIT = 0.1
 """A broker has one fetch open at a time, so this is how long quiet partitions can hold up a busy one."""
 _RECOVERY_BACKLOG = 8
+_ANSWER_TIMEOUT = 30.0
 
 
 class Member(Protocol):
@@ -208,6 +209,19 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
 
     def rejoin(self) -> None:
         self._thread.soon(self._thread.client._coordinator.request_rejoin)
+
+    def has_published(self, place: Place) -> bool:
+        """Whether the group has an offset for `place`. This blocks.
+
+        librdkafka's admin client can answer that too, but crashes while a coordinator is moving.
+        """
+        asking = self._thread.client.committed(TopicPartition(*place))
+        answer = asyncio.run_coroutine_threadsafe(asking, self._thread.thread_loop)
+        try:
+            return answer.result(_ANSWER_TIMEOUT) is not None
+        except (errors.KafkaError, TimeoutError) as error:
+            answer.cancel()
+            raise Interrupted(f"the group's coordinator did not answer: {error!r}") from None
 
     async def publish_offsets(self, offsets: Mapping[Place, int]) -> bool:
         """Commit the group's offsets. Returns whether that worked."""

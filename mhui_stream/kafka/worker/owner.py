@@ -47,6 +47,7 @@ class Host(Protocol):
     patience: float
 
     def fetch_from(self, owner: "Owner", offset: int) -> None: ...
+    def has_published(self, place: Place) -> bool: ...
     def on_room(self) -> None: ...
     def apply(self, owner: "Owner", changes: list[Change], offset: int) -> None: ...
     def on_failure(self, owner: "Owner", error: BaseException) -> None: ...
@@ -148,7 +149,7 @@ class Owner:
                 raise recreated(self.place.topic)
             self.committed_offset = progress.offset
             return progress
-        if not stored and cluster.is_known(self.place):
+        if not stored and self._host.has_published(self.place):
             raise StateError(
                 f"the job has worked on {self.place}, but its changelog is empty; going on would publish "
                 f"results a second time. {RESET}, as a new run."

@@ -152,6 +152,9 @@ class Worker:
     def fetch_from(self, owner: Owner, offset: int) -> None:
         self._for_owner(owner, lambda: self._app.consumer.fetch_from(owner.place, offset))
 
+    def has_published(self, place: Place) -> bool:
+        return bool(self._app.consumer.has_published(place))
+
     def on_room(self) -> None:
         self._app.consumer.wake()
 
