@@ -1,6 +1,8 @@
 """Itemsets as columns, and a result's order: value descending, then fewer items, then names."""
 
+import threading
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -23,34 +25,66 @@ class Candidates(NamedTuple):
 
 
 def new_candidates(count: int, items: int) -> Candidates:
-    """Room for `count` itemsets with `items` items in all."""
-    starts = np.empty(count + 1, np.int64)
-    starts[0] = 0
-    return Candidates(starts, np.empty(items, np.int32), np.empty(count, np.int64), np.empty(count, np.int64))
+    """Room for `count` itemsets with `items` items in all. One large block gets large, cheap pages."""
+    block = np.empty(3 * count + 2 + items // 2, np.int64)
+    block[2 * count] = 0
+    codes = block[3 * count + 1 :].view(np.int32)[:items]
+    return Candidates(block[2 * count : 3 * count + 1], codes, block[:count], block[count : 2 * count])
 
 
 NO_CANDIDATES = new_candidates(0, 0)
+
+
+class Pile:
+    """Collects itemsets, from several threads if need be, and mostly copies each only once."""
+
+    def __init__(self) -> None:
+        self._room, self._items, self.count = NO_CANDIDATES, 0, 0
+        self._lock = threading.Lock()
+
+    @property
+    def itemsets(self) -> Candidates:
+        starts, items, utility, support = self._room
+        return Candidates(
+            starts[: self.count + 1], items[: self._items], utility[: self.count], support[: self.count]
+        )
+
+    def add(self, found: Candidates, first: int, stop: int) -> None:
+        with self._lock:
+            count = self.count + stop - first
+            items = self._items + int(found.starts[stop] - found.starts[first])
+            if count > len(self._room.utility) or items > len(self._room.items):
+                growth = 1 if items < 4096 else 32 if items < 1 << 20 else 2  # untouched pages cost nothing
+                held, self._room = (
+                    self._room,
+                    new_candidates(growth * count + self.count, growth * items + self._items),
+                )
+                _append(held, 0, self.count, self._room, 0)
+            _append(found, first, stop, self._room, self.count)
+            self.count, self._items = count, items
 
 
 def join(parts: Sequence[Candidates]) -> Candidates:
     parts = [part for part in parts if len(part.utility)]
     if len(parts) < 2:
         return parts[0] if parts else NO_CANDIDATES
-    offsets = np.cumsum([0, *(part.starts[-1] for part in parts)])
-    starts = [part.starts[:-1] + offset for part, offset in zip(parts, offsets, strict=False)]
-    _, items, utility, support = zip(*parts, strict=True)
-    return Candidates(
-        np.concatenate([*starts, offsets[-1:]]), *map(np.concatenate, (items, utility, support))
-    )
+    count = 0
+    joined = new_candidates(sum(len(part.utility) for part in parts), sum(len(part.items) for part in parts))
+    for part in parts:
+        _append(part, 0, len(part.utility), joined, count)
+        count += len(part.utility)
+    return joined
 
 
 def take(found: Candidates, rows: Ints) -> Candidates:
     """The itemsets at `rows`, in that order."""
-    starts, (utility, support) = np.empty(len(rows) + 1, np.int64), np.empty((2, len(rows)), np.int64)
-    _copy_figures(found, rows, starts, utility, support)
-    taken = Candidates(starts, np.empty(starts[-1], np.int32), utility, support)
-    parts = split(len(rows), len(taken.items))
-    run_all(lambda part: _copy_items(found, rows, taken, part.start, part.stop), parts)
+    parts = split(len(rows), 10 * len(rows))
+    ends = list(accumulate((_count_items(found.starts, rows[part]) for part in parts), initial=0))
+    taken = new_candidates(len(rows), ends[-1])
+    run_all(
+        lambda at: _copy_rows(found, rows, ends[at], taken, parts[at].start, parts[at].stop),
+        range(len(parts)),
+    )
     return taken
 
 
@@ -159,21 +193,41 @@ def _settle_ties(found: Candidates, rank: Codes, average: bool, row_bits: int, k
 
 
 @lean_kernel
-def _copy_figures(found: Candidates, rows: Ints, starts: Ints, utility: Ints, support: Ints) -> None:
-    starts[0] = 0
-    for index, row in enumerate(rows):
-        starts[index + 1] = starts[index] + found.starts[row + 1] - found.starts[row]
-        utility[index], support[index] = found.utility[row], found.support[row]
+def _append(found: Candidates, first: int, stop: int, held: Candidates, count: int) -> None:
+    shift = held.starts[count] - found.starts[first]
+    for row in range(first, stop):
+        source, place = np.uint64(row), np.uint64(count + row - first)
+        held.starts[np.uint64(count + row - first + 1)] = found.starts[np.uint64(row + 1)] + shift
+        held.utility[place], held.support[place] = found.utility[source], found.support[source]
+    old, new = found.items[found.starts[first] : found.starts[stop]], held.items[held.starts[count] :]
+    for place_in_run in range(len(old)):
+        new[place_in_run] = old[place_in_run]
 
 
 @lean_kernel
-def _copy_items(found: Candidates, rows: Ints, taken: Candidates, first: int, stop: int) -> None:
+def _count_items(starts: Ints, rows: Ints) -> int:
+    items = 0
+    for row in rows:
+        items += starts[np.uint64(row + 1)] - starts[np.uint64(row)]
+    return items
+
+
+@lean_kernel
+def _copy_rows(found: Candidates, rows: Ints, end: int, taken: Candidates, first: int, stop: int) -> None:
     for index in range(first, stop):
-        if index + 16 < stop:
-            prefetch(found.starts, rows[index + 16])
-            prefetch(found.items, found.starts[rows[index + 8]])
-            prefetch(found.items, found.starts[rows[index + 8] + 1])
-        source = found.starts[rows[index]]
-        for place in range(taken.starts[index], taken.starts[index + 1]):
-            taken.items[np.uint64(place)] = found.items[np.uint64(source)]
-            source += 1
+        if index + 24 < stop:
+            prefetch(found.starts, rows[index + 24])
+            near = rows[index + 12]
+            prefetch(found.utility, near)
+            prefetch(found.support, near)
+            prefetch(found.items, found.starts[near])
+            prefetch(found.items, found.starts[near + 1])
+        row = np.uint64(rows[index])
+        for place in range(found.starts[row], found.starts[np.uint64(rows[index] + 1)]):
+            taken.items[np.uint64(end)] = found.items[np.uint64(place)]
+            end += 1
+        taken.starts[index + 1], taken.utility[index], taken.support[index] = (
+            end,
+            found.utility[row],
+            found.support[row],
+        )

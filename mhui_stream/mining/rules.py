@@ -71,25 +71,28 @@ class Threshold:
 
     def bar(self, baskets: int, gross_utility: int) -> Bar:
         """The bar in such a window. For plain utility it is `whole` alone, which is at least 1."""
+        numerator = self._numerator(baskets, gross_utility)
         if self._average:
-            return bar_at(self._numerator(baskets, gross_utility), self._denominator)
-        return Bar(self._least_utility(baskets, gross_utility))
+            return bar_at(numerator, self._denominator)
+        return Bar(min(-(-numerator // self._denominator) or 1, UNREACHABLE))
 
-    def bars(self, baskets: list[int], gross_utility: list[int]) -> Ints:
+    def bars(self, baskets: Ints, gross_utility: Ints) -> Ints:
         """A row with the bar of each of several windows."""
         bars = np.empty((len(baskets), len(Bar._fields)), np.int64)
-        if self._average:
-            bars[:] = list(map(self.bar, baskets, gross_utility))
+        if self._average or len(bars) < 16 or not self._fits(int(baskets.max()), int(gross_utility.max())):
+            bars[:] = list(map(self.bar, baskets.tolist(), gross_utility.tolist()))
         else:
+            numerators = np.maximum(self._per_basket * baskets, self._share * gross_utility).clip(self._fixed)
             bars[:] = Bar(0)
-            bars[:, 0] = list(map(self._least_utility, baskets, gross_utility))
+            bars[:, 0] = (-(-numerators // self._denominator)).clip(1)
         return bars
 
     def _numerator(self, baskets: int, gross_utility: int) -> int:
         return max(self._fixed, self._per_basket * baskets, self._share * gross_utility)
 
-    def _least_utility(self, baskets: int, gross_utility: int) -> int:
-        return min(-(-self._numerator(baskets, gross_utility) // self._denominator) or 1, UNREACHABLE)
+    def _fits(self, baskets: int, gross_utility: int) -> bool:
+        """Whether 64 bits are enough to work out the bar of windows up to this size."""
+        return max(self._numerator(baskets + 1, gross_utility + 1), self._denominator) < UNREACHABLE
 
 
 class Rules(NamedTuple):

@@ -140,10 +140,10 @@ def _select(grid: Record, every_row: bool, grids: Grids) -> tuple[int, int, int,
         mask, before = cells[np.uint64(at + _MASK)], cells[np.uint64(at + _BOUND)]
         holds = -1 if every_row else -(mask >> bit & 1)
         amount = 0 if every_row else cells[np.uint64(at + column)]
-        choice = chosen[np.uint64(count)]
-        choice.at, choice.mask = at, mask
-        choice.prefix = prefix = cells[np.uint64(at + _PREFIX)] + amount
-        choice.bound = most = max(before + min(amount, 0), 0)
+        choice = np.uint64(count)
+        chosen[choice], grids.masks[choice] = at, mask
+        grids.prefixes[choice] = prefix = cells[np.uint64(at + _PREFIX)] + amount
+        grids.row_bounds[choice] = most = max(before + min(amount, 0), 0)
         cells[np.uint64(at + _BOUND)] = after = before - max(amount, 0)
         left += max(after, 0)
         count -= holds
@@ -168,7 +168,7 @@ def _choose_columns(
     path: Path,
 ) -> None:
     """Decide which of a grid's cells go on to the one below: as free items, or by ascending bound."""
-    cells, chosen, sources, bounds = grids.cells, grids.chosen, grids.sources, grids.bounds
+    cells, sources, bounds = grids.cells, grids.sources, grids.bounds
     for index in range(grid.free):
         sources[index] = _HEAD + index
     for column in range(grid.finished, grid.columns):
@@ -180,7 +180,7 @@ def _choose_columns(
     for column in range(grid.finished, grid.columns):
         bit, bound = cells[np.uint64(grid.start + column)], 0
         for index in range(0 if shared >> bit & 1 else count):
-            bound += chosen[index].bound & -(chosen[index].mask >> bit & 1)
+            bound += grids.row_bounds[index] & -(grids.masks[index] >> bit & 1)
         if bound >= least_bound:
             place = columns
             while place > 0 and bounds[place - 1] > bound:
@@ -201,7 +201,7 @@ def _total_free(below: Record, count: int, grids: Grids, path: Path) -> None:
     for item in range(below.free):
         total, source = 0, grids.sources[item]
         for index in range(count):
-            total += grids.cells[np.uint64(grids.chosen[index].at + source)]
+            total += grids.cells[np.uint64(grids.chosen[index] + source)]
         path.free_utility[item] = total
 
 
@@ -219,8 +219,7 @@ def _merge(grid: Record, count: int, scratch: Scratch, grids: Grids, progress: R
     for cell in range(first, first + count * width):
         cells[np.uint64(cell)] = 0
     for index in range(count):
-        choice = grids.chosen[index]
-        mask, source, bound = choice.mask & kept, choice.at, choice.prefix
+        mask, source, bound = grids.masks[index] & kept, grids.chosen[index], grids.prefixes[index]
         if not mask:
             continue
         bucket = mask * SCATTER >> shift & last
@@ -231,13 +230,14 @@ def _merge(grid: Record, count: int, scratch: Scratch, grids: Grids, progress: R
         is_new = at == 0
         buckets[np.uint64(bucket)] = at = end if is_new else at
         end += width if is_new else 0
+        old, new = cells[np.uint64(source) :], cells[np.uint64(at + _HEAD) :]
         for cell in range(width - _HEAD):
-            amount = cells[np.uint64(source + sources[cell])]
-            cells[np.uint64(at + _HEAD + cell)] += amount
+            amount = old[np.uint64(sources[cell])]
+            new[cell] += amount
             bound += max(amount, 0)
         cells[np.uint64(at + _MASK)] = mask
         cells[np.uint64(at + _WEIGHT)] += cells[np.uint64(source + _WEIGHT)]
-        cells[np.uint64(at + _PREFIX)] += choice.prefix
+        cells[np.uint64(at + _PREFIX)] += grids.prefixes[index]
         cells[np.uint64(at + _BOUND)] += bound
         grid.bound += max(bound, 0)
     grid.end, grid.rows = end, (end - first) // width

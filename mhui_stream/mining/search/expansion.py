@@ -10,7 +10,7 @@ from mhui_stream.mining.search.bounds import deliver, tally_items
 from mhui_stream.mining.search.dense import is_dense, lay_out
 from mhui_stream.mining.search.leaders import needed
 from mhui_stream.mining.search.projection import EXACT_KEYS, key_for, project
-from mhui_stream.mining.search.subsets import sort_pairs
+from mhui_stream.mining.search.sorting import sort_pairs
 from mhui_stream.mining.search.tables import OUT_OF_ROOM, Grids, Path, Query, Root, Scratch, Table
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
-from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, best_first, join, take
+from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, Pile, best_first, join, take
 from mhui_stream.mining.rules import MAX_COUNT, UNREACHABLE
 from mhui_stream.mining.search.descent import descend
 from mhui_stream.mining.search.root import Census
@@ -28,28 +28,29 @@ def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
     """
     rank, rules = census.items.rank, query.rules
     root, turns = census.root(query)
-    leaders, others, steps = NO_CANDIDATES, NO_CANDIDATES, 0
+    leaders, finds, steps = NO_CANDIDATES, Pile(), 0
     lanes, quota = 1, SOLO_STEPS
     while len(turns):
         shares = [turns[-1 - lane :: -lanes].copy() for lane in range(min(lanes, len(turns)))]
         meter = np.zeros(len(shares) + 1, np.int64)
         meter[-1] = steps
-        outcomes = run_all(_Round(root, rank, query, leaders, quota, shares, meter).run, range(len(shares)))
+        dones = run_all(
+            _Round(root, rank, query, leaders, finds, quota, shares, meter).run, range(len(shares))
+        )
         steps = sum(meter.tolist())
         if steps > query.max_work:
             return None, steps
-        others = join([others, *(finds for finds, _ in outcomes)])
-        rests = [share[done:] for share, (_, done) in zip(shares, outcomes, strict=True)]
+        rests = [share[done:] for share, done in zip(shares, dones, strict=True)]
         turns = rests[0][::-1] if lanes == 1 else np.sort(np.concatenate(rests))
-        if len(turns) and len(others.utility) and len(leaders.utility) + len(others.utility) >= rules.keep:
-            found = join([leaders, others])
-            leaders, others = take(found, best_first(found, rank, rules.average)[: rules.keep]), NO_CANDIDATES
+        if len(turns) and finds.count and len(leaders.utility) + finds.count >= rules.keep:
+            found = join([leaders, finds.itemsets])
+            leaders, finds = take(found, best_first(found, rank, rules.average)[: rules.keep]), Pile()
         if query.racing:
             lanes = min(2 + len(turns) // _BRANCHES_PER_RACING_LANE, LANES)
             quota = max(SOLO_STEPS, steps // (2 * lanes))
         else:
             lanes, quota = LANES, UNREACHABLE
-    return join([leaders, others]), steps
+    return join([leaders, finds.itemsets]), steps
 
 
 class _Round(NamedTuple):
@@ -58,25 +59,24 @@ class _Round(NamedTuple):
     query: Query
     leaders: Candidates
     """The best `keep` itemsets of earlier rounds; none if there were fewer."""
+    finds: Pile
     quota: int
     shares: list[Ints]
     meter: Ints
     """Each lane's steps so far, and last those of earlier rounds."""
 
-    def run(self, lane: int) -> tuple[Candidates, int]:
-        """One lane's finds, and how many of its branches it searched."""
+    def run(self, lane: int) -> int:
+        """Search one lane, and return how many of its branches that covered."""
         space = Workspace.for_root(self.root)
         while (done := self._attempt(lane, space)) is None:
             space = Workspace(space.size, 4 * space.room)
-        stop = space.progress["stored"].item()
-        if not stop or space.progress["status"].item() != RUNNING:
-            return NO_CANDIDATES, done
-        starts, items, utility, support = space.leaders.found
-        first = np.count_nonzero(support[:stop] == INHERITED) if len(self.leaders.utility) else 0
-        own_starts, own_items = starts[first : stop + 1] - starts[first], items[starts[first] : starts[stop]]
-        return Candidates(
-            own_starts, own_items.copy(), utility[first:stop].copy(), support[first:stop].copy()
-        ), done
+        found, stop = space.leaders.found, space.progress["stored"].item()
+        if stop and space.progress["status"].item() == RUNNING:
+            inherited = (
+                np.count_nonzero(found.support[:stop] == INHERITED) if len(self.leaders.utility) else 0
+            )
+            self.finds.add(found, int(inherited), stop)
+        return done
 
     def _attempt(self, lane: int, space: Workspace) -> int | None:
         """None if the workspace proves too small."""

@@ -9,7 +9,7 @@ from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.records import Records, record
 from mhui_stream.mining.rules import least_utility
 from mhui_stream.mining.search.bounds import deliver
-from mhui_stream.mining.search.subsets import sort_pairs
+from mhui_stream.mining.search.sorting import find_places
 from mhui_stream.mining.search.tables import BRANCH, ROW, TALLY, Indexes, Query, Root, Table
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
 
@@ -19,9 +19,6 @@ _ITEM = record(
     support=np.uint32,
     number=np.int32,  # its place in search order, or -1
 )
-
-_SHORT_ROW = 48
-"""Up to this length, a line's place is found by counting smaller items, which needs no branches."""
 
 
 class Census:
@@ -60,7 +57,7 @@ class Census:
         )
         table = Table(rows, numbers, np.empty(lines + 1, np.int64), holders, np.empty(count, BRANCH))
         root = Root(table, self._slots[chosen], np.empty(count, np.uint32))
-        spare = np.empty((3, self.longest + 1), np.int64)
+        spare = np.empty((4, self.longest + 1), np.int64)
         tallies = np.zeros(count, TALLY)
         turns = _build(
             self._baskets, self._slots, self._totals, chosen, self.items.wanted, query, root, tallies, spare
@@ -135,9 +132,7 @@ def _build(
     for basket in range(len(table.rows)):
         row = table.rows[basket]
         row.prefix, row.start, row.later, row.weight = 0, end, end, 1
-        end = row.stop = _write_row(
-            baskets, basket, slots, totals, table, end, spare[0], spare[1], query.least_amount
-        )
+        end = row.stop = _write_row(baskets, basket, slots, totals, table, end, spare, query.least_amount)
     deliver(table, signed(0), len(table.rows), signed(0), signed(0), rules, tallies, spare[2])
     least_bound, turns = least_utility(query.bar, rules.average, rules.min_length), 0
     for item in range(len(chosen)):
@@ -158,26 +153,21 @@ def _write_row(
     totals: Records,
     table: Table,
     end: int,
-    numbers: Ints,
-    utilities: Ints,
+    spare: Ints,
     least_amount: int,
 ) -> int:
     """Append a basket's hopeful items in search order. Returns the new end."""
-    count = signed(0)
+    count, keys, numbers, utilities = signed(0), spare[0], spare[1], spare[3]
     for line in range(baskets.starts[basket], baskets.starts[basket + 1]):
-        numbers[np.uint64(count)] = number = totals[slot_of(slots, baskets.items[np.uint64(line)])].number
+        number = totals[slot_of(slots, baskets.items[np.uint64(line)])].number
+        keys[np.uint64(count)] = numbers[np.uint64(count)] = number
         utilities[np.uint64(count)] = max(baskets.utilities[np.uint64(line)], least_amount)
         count += int(number >= 0)
-    if count > _SHORT_ROW:
-        sort_pairs(numbers, utilities, count)
-        for index in range(count):
-            table.items[end + index], table.utilities[end + index] = numbers[index], utilities[index]
-        return end + count
+    places = spare[2]
+    find_places(keys, count, places)
     for index in range(count):
-        place = end
-        for other in range(count):
-            place += int(numbers[other] < numbers[index])
-        table.items[np.uint64(place)], table.utilities[np.uint64(place)] = numbers[index], utilities[index]
+        place = np.uint64(end + places[index])
+        table.items[place], table.utilities[place] = numbers[index], utilities[index]
     return end + count
 
 

@@ -4,29 +4,18 @@ Free items are in all of the node's rows, so they leave its support alone and th
 No row is read, and the time goes by the number of itemsets reported, not by the number of subsets.
 """
 
+import numpy as np
+
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed
-from mhui_stream.mining.ordering import next_gap
 from mhui_stream.mining.records import Record
-from mhui_stream.mining.search.leaders import accept, may_go_on, needed, stage
-from mhui_stream.mining.search.tables import Leaders, Path, Query
+from mhui_stream.mining.search.leaders import STEPS_PER_ITEM_KEPT, accept, may_go_on, needed, stage
+from mhui_stream.mining.search.sorting import find_places, sort_pairs
+from mhui_stream.mining.search.tables import OUT_OF_ROOM, Leaders, Path, Query
 
-
-@lean_kernel
-def sort_pairs(keys: Ints, values: Ints, count: int) -> None:
-    """Sort the first `count` pairs by key, and then by value."""
-    gap = next_gap(count)
-    while gap:
-        for end in range(gap, count):
-            key, value, place = keys[end], values[end], end
-            while place >= gap and (
-                keys[place - gap] > key or (keys[place - gap] == key and values[place - gap] > value)
-            ):
-                keys[place], values[place] = keys[place - gap], values[place - gap]
-                place -= gap
-            keys[place], values[place] = key, value
-        gap = next_gap(gap)
+_FEW_FREE_ITEMS = 14
+"""Up to this many, it is quicker to list the subsets an item at a time."""
 
 
 @inline
@@ -53,11 +42,18 @@ def report(
     progress: Record,
     meter: Ints,
 ) -> None:
-    """Go through the subsets with the most valuable items first, and the largest subsets first."""
+    """Call this if `may_report`. It tries valuable items and large subsets first, to raise the floor soon."""
     rules, chosen, picks, running = query.rules, leaders.chosen, leaders.picks, leaders.running
     members = length + free
-    gainful = _line_up(path, length, free, codes, rank, leaders, losses, places)
+    _line_up(path, length, free, codes, rank, leaders, losses, places)
     progress.steps += 8 * members
+    is_plain = rules.min_length <= length and members <= min(rules.max_length, 62) and not rules.average
+    if is_plain and free <= _FEW_FREE_ITEMS and progress.leaders + (1 << free) < rules.keep:
+        _list_all(
+            path.free_utility, places, members, free, utility, support, query.bar.whole, leaders, progress
+        )
+        return
+    gainful = _rank_free(path.free_utility, free, losses, places, running)
     size = pick = signed(0)
     while may_go_on(query, progress, meter):
         progress.steps += 4
@@ -88,35 +84,67 @@ def report(
 
 @inline
 def _line_up(
-    path: Path,
-    length: int,
-    free: int,
-    codes: Codes,
-    rank: Codes,
-    leaders: Leaders,
-    losses: Ints,
-    places: Ints,
-) -> int:
-    """List all members in name order, and the free ones' `places` there by utility, negated in `losses`.
-
-    Returns how many free items have a positive utility.
-    """
+    path: Path, length: int, free: int, codes: Codes, rank: Codes, leaders: Leaders, keys: Ints, places: Ints
+) -> None:
+    """List all members in name order, with the node's own chosen. `places` says where the free ones are."""
     for index in range(length + free):
-        code = codes[path.items[index] if index < length else path.free[index - length]]
-        losses[index], places[index] = rank[code], index
-    sort_pairs(losses, places, length + free)
-    count = gainful = 0
-    for member in range(length + free):
-        index = places[member]
-        leaders.members[member] = codes[path.items[index] if index < length else path.free[index - length]]
-        leaders.chosen[member] = index < length
-        if index >= length:
-            losses[count], places[count] = -path.free_utility[index - length], member
-            count += 1
-    sort_pairs(losses, places, free)
-    leaders.running[0] = 0
+        code = codes[path.free[index] if index < free else path.items[index - free]]
+        keys[index], leaders.picks[index] = rank[np.uint32(code)], code
+    find_places(keys, length + free, places)
+    for index in range(length + free):
+        leaders.members[np.uint64(places[index])] = leaders.picks[index]
+        leaders.chosen[np.uint64(places[index])] = index >= free
+
+
+@inline
+def _list_all(
+    free_utility: Ints,
+    places: Ints,
+    members: int,
+    free: int,
+    utility: int,
+    support: int,
+    least_utility: int,
+    leaders: Leaders,
+    progress: Record,
+) -> None:
+    """Where none can be ousted: start from the best subset, and try each item the other way in all so far."""
+    found, first = leaders.found, progress.stored
+    end = found.starts[first]
+    if first + (1 << free) >= len(found.utility) or end + (members << free) >= len(found.items):
+        progress.status = OUT_OF_ROOM
+        return
+    utilities, masks, count = found.utility[first:], found.support[first:], 1
+    utilities[0], masks[0] = utility, (1 << members) - 1
+    for item in range(free):
+        utilities[0] += max(free_utility[item], 0)
+        masks[0] ^= int(free_utility[item] < 0) << places[item]
+    for item in range(free):
+        loss, bit = abs(free_utility[item]), 1 << places[item]
+        for row in range(count if utilities[0] - loss >= least_utility else 0):
+            masks[np.uint64(count)] = masks[row] ^ bit
+            utilities[np.uint64(count)] = left = utilities[row] - loss
+            count += int(left >= least_utility)
+    for row in range(count):
+        mask, masks[row] = masks[row], support
+        for member in range(members):
+            found.items[np.uint64(end)] = leaders.members[member]
+            end += mask & 1
+            mask >>= 1
+        found.starts[np.uint64(first + row + 1)] = end
+    progress.steps += count * members + STEPS_PER_ITEM_KEPT * (end - found.starts[first])
+    progress.stored = progress.leaders = first + count
+
+
+@inline
+def _rank_free(free_utility: Ints, free: int, losses: Ints, places: Ints, running: Ints) -> int:
+    """Order `places` by utility, negated in `losses` and summed in `running`. Returns how many gain."""
     for index in range(free):
-        leaders.running[index + 1] = leaders.running[index] - losses[index]
+        losses[index] = -free_utility[index]
+    sort_pairs(losses, places, free)
+    running[0] = gainful = 0
+    for index in range(free):
+        running[index + 1] = running[index] - losses[index]
         gainful += int(losses[index] < 0)
     return gainful
 

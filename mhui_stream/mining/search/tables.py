@@ -66,8 +66,6 @@ GRID = record(
     is_raw=np.int64,  # 1 until its columns have been sifted and ordered
 )
 
-CHOICE = record(at=np.int64, mask=np.int64, prefix=np.int64, bound=np.int64)
-
 PROGRESS = record(
     status=np.int64,
     steps=np.int64,
@@ -140,8 +138,11 @@ class Grids(NamedTuple):
 
     levels: Records
     cells: Ints
-    chosen: Records
-    """The rows of the present branch."""
+    chosen: Ints
+    masks: Ints
+    prefixes: Ints
+    row_bounds: Ints
+    """The rows of the present branch: where they are, and their first cells with its item added."""
     sources: Ints
     """For each cell of a new row, the cell of the old row that it comes from."""
     bounds: Ints
@@ -195,7 +196,7 @@ class Workspace:
         self.scratch = Scratch(
             np.empty(size, TALLY), indexes(), indexes(), ints(), indexes(8 * size), ints(), ints(), ints()
         )
-        self.grids = Grids(np.empty(128, GRID), ints(lines), np.empty(size, CHOICE), ints(), ints(64))
+        self.grids = Grids(np.empty(128, GRID), ints(lines), ints(), ints(), ints(), ints(), ints(), ints(64))
         self.path = Path(np.empty(size, NODE), indexes(), indexes(), ints(), indexes())
         found = new_candidates(room // 4, 4 * room)
         self.leaders = Leaders(found, ints(room // 4), np.empty(size, np.int32), indexes(), ints(), ints())

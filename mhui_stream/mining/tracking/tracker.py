@@ -72,8 +72,8 @@ class Tracker:
         totals = np.empty((3, len(slides.entering) + 1), np.int64)
         totals[:, 0] = size, window.gross_utility, window.utility
         running_totals(baskets, size, slides, totals)
-        sizes, gross, utility = totals[:, 1:].tolist()
-        bars = self._threshold.bars(sizes, gross)
+        gross, utility = totals[1:, 1:].tolist()
+        bars = self._threshold.bars(totals[0, 1:], totals[1, 1:])
         needed = max(int(bars[:, 0].min()), worst)
         if not self._cover(baskets, leaving, needed, items, allowance):
             self._watchlist = None
@@ -84,7 +84,7 @@ class Tracker:
             for slide, unchanged, ranking in self._replay(stretch)
         ]
         done = answers[-1].slide - offset + 1 if answers else 0
-        if done < len(sizes):
+        if done < len(bars):
             entering, leaving = int(slides.entering[:done].sum()), int(slides.leaving[:done].sum())
         window.move(entering, leaving)
         return answers
