@@ -30,8 +30,11 @@ class PairTree:
         """The pairs, ascending."""
         self.least_twu = NO_KEYS
         """For each pair, at most its TWU."""
+        self.settled = np.empty(0, np.int32)
+        """The items that have not been inserted since the last update."""
         self.strongest_other = NO_KEYS
-        """By item code, at least the TWU of any pair that it heads and that is not in the tree."""
+        """For each of those, at least the TWU of any pair that it heads and that is not in the tree."""
+        self._largest_code = 0
 
     def note_deleted(self, codes: Codes) -> None:
         """These items' pairs may have lost TWU."""
@@ -39,10 +42,8 @@ class PairTree:
 
     def note_inserted(self, codes: Codes) -> None:
         """These items' pairs may have gained TWU."""
-        known = np.zeros(max(len(self.strongest_other), codes.max(initial=-1) + 1), np.int64)
-        known[: len(self.strongest_other)] = self.strongest_other
-        known[codes] = UNREACHABLE
-        self.strongest_other = known
+        untouched = ~np.isin(self.settled, codes)
+        self.settled, self.strongest_other = self.settled[untouched], self.strongest_other[untouched]
 
     def update(
         self,
@@ -54,9 +55,10 @@ class PairTree:
         budget: Budget,
     ) -> None:
         """The window sliding phase (3.2.2.2). In a new tree every item is an inserted one (3.2.2.1)."""
-        codes, strongest = information.codes, self.strongest_other.copy()
-        item_twu = np.zeros(len(strongest), np.int64)
-        item_twu[codes] = twu
+        codes = information.codes
+        width = max(codes.max(initial=0), self._largest_code) + 1
+        item_twu, strongest = np.zeros(width, np.int64), np.full(width, UNREACHABLE)
+        item_twu[codes], strongest[self.settled] = twu, self.strongest_other
         low = item_twu < minimum  # such an item heads no high-TWU pair
         strongest[low] = item_twu[low]
 
@@ -78,7 +80,9 @@ class PairTree:
         keys, least = np.concatenate((keys, new.keys)), np.concatenate((least, new.twu))
         budget.check(cells=2 * len(keys))
         order = np.argsort(keys)
-        self.keys, self.least_twu, self.strongest_other = keys[order], least[order], strongest
+        self.keys, self.least_twu = keys[order], least[order]
+        self.settled, self.strongest_other = codes, strongest[codes]
+        self._largest_code = codes.max(initial=0)
 
 
 class Mhui(TwoScanMiner):
