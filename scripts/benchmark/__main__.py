@@ -20,6 +20,7 @@ GROUPS = {  # each is a module with `run(bench)`
     "sliding": "the top 100 of a window that slides in batches",
     "every_transaction": "a slide for every transaction",
     "real_baskets": "weeks of the Online Retail data",
+    "thesis": "the thesis's TimeSW experiment, by mhui-tid",
 }
 
 
