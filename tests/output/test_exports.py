@@ -2,13 +2,17 @@ import csv
 import io
 import json
 import random
+from dataclasses import replace
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pytest
 
 from mhui_stream.formats.exports import Plan, Variant, spmf, tables
+from mhui_stream.formats.frames import as_columns
 from mhui_stream.job import load_job
+from mhui_stream.model import ItemLists
 from tests.output.samples import itemset, result, sale, settings, write_sales
 
 JOB = settings("window.size=1d", "window.slide=1d", "window.timezone=Europe/Paris", "mine.top_k=3")
@@ -96,6 +100,17 @@ def test_spmf_lines_equal_plain_formatting(monkeypatch, decimals):
         f"{' '.join('_'.join(item.split()) for item in row.items)} #UTIL: {amount.normalize():f}"
         for row, amount in zip(rows, amounts, strict=True)
     ]
+
+
+def test_spmf_follows_a_list_of_names_that_grows():
+    file, names, expected = io.BytesIO(), [], []
+    export = spmf.SpmfExport(file, Plan([Variant(load_job(), {})], {}))
+    for step in range(60):
+        names += [f"n{step}"] * (step % 7 == 0)
+        lists = ItemLists(names, np.array([0, 1]), np.array([len(names) - 1], np.int32))
+        export.write(0, result(itemsets=replace(as_columns([itemset("any")]), items=lists)))
+        expected.append(f"{names[-1]} #UTIL: 10.5")
+    assert file.getvalue().decode().splitlines() == expected
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

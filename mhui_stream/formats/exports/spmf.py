@@ -11,7 +11,7 @@ from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.formats.exports import Plan
 from mhui_stream.formats.frames import as_columns
 from mhui_stream.formats.text import describe_settings
-from mhui_stream.model import Result
+from mhui_stream.model import ItemLists, Result
 
 _BUFFER = 1 << 18  # small enough to stay in the processor's cache on its way to the file
 _TAIL = 64  # room for "#UTIL: ", any amount, the line end and a word's overrun
@@ -33,16 +33,16 @@ class SpmfExport:
         self._variants = plan.variants
         self._buffer = np.empty(_BUFFER, np.uint8)
         self._tail = np.empty(_TAIL, np.uint8)
+        self._spellings: dict[int, tuple[Sequence[str], _Spelling]] = {}
+        self._spelt_singly = 0
 
     def write(self, variant: int, result: Result) -> None:
         job, swept = self._variants[variant]
         if swept or job.window.size or job.window.scope == "key":
-            self._file.write(f"# {result.id} {describe_settings(swept)}".rstrip().encode() + b"\n")
+            self._file.write(f"# {result.id}{' ' + describe_settings(swept) if swept else ''}\n".encode())
         itemsets = as_columns(result.itemsets)
-        names, starts, codes = itemsets.items.names, itemsets.items.starts, itemsets.items.codes
-        if len(codes) < len(names):  # a short list from a large range: spell only what it holds
-            names, codes = [names[code] for code in codes.tolist()], np.arange(len(codes), dtype=np.int32)
-        spelling, scale, row = _spell(names), 10**job.input.decimals, 0
+        spelling, codes = self._spelling_for(variant, itemsets.items)
+        starts, scale, row = itemsets.items.starts, 10**job.input.decimals, 0
         while row < len(itemsets):
             row, size = _format(
                 spelling, starts, codes, itemsets.utility, scale, row, self._buffer, self._tail
@@ -53,6 +53,18 @@ class SpmfExport:
 
     def finish(self) -> None:
         pass
+
+    def _spelling_for(self, variant: int, items: ItemLists) -> tuple[_Spelling, Codes]:
+        """Results share a list of names that only grows. Spell it all once that has paid for itself."""
+        names, codes = items.names, items.codes
+        spelt, spelling = self._spellings.get(variant, (None, None))
+        if spelling and spelt is names and len(spelling.starts) == len(names) + 1:
+            return spelling, codes
+        self._spelt_singly += len(codes)
+        if self._spelt_singly < len(names) or not names:
+            return _spell([names[code] for code in codes.tolist()]), np.arange(len(codes), dtype=np.int32)
+        self._spellings[variant], self._spelt_singly = (names, _spell(names)), 0
+        return self._spellings[variant][1], codes
 
 
 def _spell(names: Sequence[str]) -> _Spelling:

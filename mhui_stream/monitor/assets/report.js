@@ -30,7 +30,7 @@ function summaryTiles() {
   const sources = DATA.allSources > 1 ? `over ${counted(DATA.allSources, "source")}, ` : "";
   return html("div", { class: "tiles" },
     tile("Windows", whole(tally.windows), `${sources}${tally.incomplete ? whole(tally.incomplete) : "none"} incomplete`, tally.incomplete ? "warn" : ""),
-    tile("Bundles a window", tenths(tally.found / tally.windows), `${counted(tally.empty, "window")} with none`),
+    tile("Bundles a window", tenths(tally.found / tally.windows), tally.empty ? `${counted(tally.empty, "window")} with none` : "no window is empty"),
     job.slides && tile("Turnover", percent(ratio(tally.entered, tally.compared)), "of a list is new since the last"),
     job.slides && tile("Still earned next period", percent(kept), windows ? `while all sales went to ${percent(trade)}` : "needs two windows' length of input"));
 }
