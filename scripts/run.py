@@ -38,10 +38,11 @@ def main(arguments: list[str]) -> None:
     if not arguments:
         sys.exit(__doc__)
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the install leaves bytecode to each module's first use
     if arguments[0] == "test":
         install("test")
         os.chdir(ROOT)
-        subprocess.check_call([BIN / "mhui-stream", "compile"])  # once, rather than in each test process
+        subprocess.check_call([BIN / "mhui-stream", "compile", "--all"])  # once, rather than in each test process
         command = [str(BIN / "pytest"), *arguments[1:]]
     else:
         install("broker")

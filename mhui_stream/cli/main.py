@@ -1,7 +1,9 @@
 """The entry point: finds the command, runs it, and turns errors into messages and exit codes."""
 
 import argparse
+import atexit
 import functools
+import gc
 import importlib
 import logging
 import os
@@ -28,6 +30,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    if argv is None:  # the process is ours; a tenth of a short run would go on collecting nothing
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv)
     parser = parser_for(words[0] if words else None)
     arguments = parser.parse_args(words)
