@@ -208,6 +208,14 @@ def _multiply(
 @lean_kernel
 def _next_oversized(starts: Ints, amounts: Ints, first: int) -> int:
     """The first transaction from `first` on with too many lines or too much money, or -1."""
+    if first == 0:  # two flat passes usually clear them all
+        largest = longest = 0
+        for line in range(len(amounts)):
+            largest = max(largest, abs(amounts[line]))
+        for row in range(len(starts) - 1):
+            longest = max(longest, starts[row + 1] - starts[row])
+        if longest <= MAX_LINES and largest <= MAX_TRANSACTION_AMOUNT // MAX_LINES:
+            return -1
     for row in range(first, len(starts) - 1):
         total = 0
         for line in range(starts[row], starts[row + 1]):

@@ -16,7 +16,7 @@ _LONG = np.uint64(0xFF << 56)
 _SEED = np.array([secrets.randbits(64) | 1], np.uint64)
 
 
-def padded(pieces: Iterable[bytes]) -> Bytes:
+def padded(pieces: Iterable[bytes | memoryview]) -> Bytes:
     """The pieces in one buffer, with room at its end for kernels to read whole words."""
     return np.frombuffer(bytearray().join([*pieces, _PADDING]), np.uint8)
 

@@ -25,7 +25,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LOCAL_EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _LEAST_MILLISECONDS = 10**11  # March 1973; a smaller number is probably seconds
-_SCALES = {"s": (1000, 1), "ms": (1, 1), "us": (1, 1000), "ns": (1, 10**6), None: (1, 1)}
+_SCALES = {"s": (1000, 1), "ms": (1, 1), "us": (1, 1000), "ns": (1, 10**6), "excel": (DAY, 1), None: (1, 1)}
+_EXCEL_DAYS = 25_569  # from the spreadsheets' day 0, 1899-12-30, to 1970
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)
@@ -67,7 +68,9 @@ class TimeReader:
         self._unit = job.input.time_unit
         self._format = job.input.time_format
         self._orders: set[str] = set()
-        least = 2**63 - 1 if self._format else 0 if self._unit else _LEAST_MILLISECONDS
+        least = 0 if self._unit else _LEAST_MILLISECONDS
+        if self._format or self._unit == "excel":
+            least = 2**63 - 1  # no number is plain
         self.scale = (*_SCALES[self._unit], least)
 
     def learn(self, texts: Iterable[str]) -> None:
@@ -126,8 +129,11 @@ class TimeReader:
             raise Fault(
                 "AmbiguousTime",
                 f"{self._field} {number} is too small to be epoch milliseconds; set input.time_unit "
-                '("s" for seconds), or input.time_format if it spells a date ("%Y%m%d")',
+                '("s" for seconds, "excel" for a serial date), or input.time_format if it spells a date ("%Y%m%d")',
             )
+        if self._unit == "excel" and 0 <= number < 10**6:  # on the local clock; its last digits are noise
+            local = round((number - _EXCEL_DAYS) * DAY / 10) * 10
+            return local - self._offset(local)
         times, per = _SCALES[self._unit]
         numerator, denominator = number.as_integer_ratio()
         return numerator * times // (denominator * per)

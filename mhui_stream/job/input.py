@@ -4,8 +4,10 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta, field, structs
 
+from mhui_stream.errors import JobError
+from mhui_stream.job.cluster import expand
 from mhui_stream.job.values import Section, TopicName, milliseconds
 
 
@@ -43,22 +45,66 @@ class Fields(Section, frozen=True):
         return paths
 
 
+class Registry(Section, frozen=True):
+    """The Schema Registry, for Avro and JSON Schema input. `${NAME}` reads an environment variable."""
+
+    url: str | None = None
+    username: str | None = None
+    password: str | None = None
+    ca_location: str | None = None
+    certificate_location: str | None = None
+    key_location: str | None = None
+    key_password: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.username) != bool(self.password):
+            raise ValueError("input.registry takes both username and password, or neither")
+
+    def __repr__(self) -> str:
+        return f"Registry({self.address!r})"
+
+    @property
+    def address(self) -> str:
+        """`url` without any credentials in it."""
+        return re.sub(r"(^|//).*@", r"\1", self.url or "")
+
+    def properties(self) -> dict[str, str]:
+        """The settings of confluent-kafka's client."""
+        try:
+            stated = {
+                name: expand(value, f"input.registry.{name}")
+                for name, value in structs.asdict(self).items()
+                if value
+            }
+        except JobError as error:
+            raise JobError(str(error).removeprefix("kafka.")) from None
+        tls = {f"ssl.{name.replace('_', '.')}": value for name, value in stated.items() if "_" in name}
+        urls = [url.strip() for url in stated["url"].split(",")]
+        if not all(url.startswith(("https://",) if tls else ("https://", "http://")) for url in urls):
+            raise JobError(f"input.registry.url must start with https://{'' if tls else ' or http://'}")
+        properties = {"url": ",".join(urls), **tls}
+        if "username" in stated:
+            properties["basic.auth.user.info"] = f"{stated['username']}:{stated['password']}"
+        return properties
+
+
 class Input(Section, frozen=True):
     """Where transactions come from, and how to read them."""
 
     topics: Annotated[tuple[TopicName, ...], Meta(min_length=1)] = ("transactions",)
-    format: Literal["msgpack", "json"] = "msgpack"
+    format: Literal["msgpack", "json", "avro", "json-schema"] = "msgpack"
     catalog: str | None = None
     same_id: Literal["distinct", "replace", "keep"] = "distinct"
     returns: Literal["count", "ignore"] = "count"
     decimals: Annotated[int, Meta(ge=0, le=9)] = 4
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
     time_format: str | None = None
     max_future: str = "1h"
     file_format: Literal["table", "jsonl", "spmf", "baskets"] | None = None
     encoding: str = "utf-8"
     decimal_mark: Literal[".", ","] | None = None
     fields: Fields = field(default_factory=Fields)
+    registry: Registry = field(default_factory=Registry)
 
     def __post_init__(self) -> None:
         milliseconds(self.max_future, "input.max_future")
@@ -70,6 +116,8 @@ class Input(Section, frozen=True):
             raise ValueError(
                 f'input.encoding = "{self.encoding}" is not an encoding such as "cp1252" or "utf-16"'
             ) from None
+        if self.format in ("avro", "json-schema") and not self.registry.url:
+            raise ValueError(f'input.format = "{self.format}" needs input.registry.url')
         if self.time_format is not None:
             _check_time_format(self.time_format)
 

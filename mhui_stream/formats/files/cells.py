@@ -27,16 +27,17 @@ _AMOUNT = re.compile(
     r"(?P<body>[.,]?\d[\d.,\s'\u2019]*?)(?P<power>[eE][-+]?\d+)?"
     rf"(?P<last>-?)\s*{_CURRENCY}?(?(open)\))"
 )
+_PLAIN = re.compile(r"-?\d+(\.\d\d?)?")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"\d*|[1-9]\d{0,2}(\D)(\d{2,3}\1)*\d{3}")
 _SUMMARY = r"(?i)^\s*(#|((grand|sub)[ -]?)?totals?\b|sum\b|summe\b|gesamt)"
-_NOTHING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-", r"\N")
+_NOTHING = ("", "NULL", "null", r"\N")  # as databases export it
 _ISO_LOCAL = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d$"
 _NUMBERS = ("quantity", "price", "utility", "weight")
 
 
 def tidy(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """A column for each role, trimmed, with null for blank; without blank rows, totals and repeated headers."""
+    """A trimmed column for each role, with null for blank. Empty rows, totals and repeated headers go."""
     kept = [name for name in ("file", "line") if name in frame.columns]
     roles = frame.select(
         *kept, *(_trimmed(frame[str(column)], role).alias(role) for role, column in header.roles.items())
@@ -62,7 +63,7 @@ def _trimmed(cells: pl.Series, role: str) -> pl.Expr:
     kind, column = cells.dtype, pl.col(cells.name)
     if kind.is_nested() or kind == pl.Object or kind == pl.Duration:
         raise InputError(f"the {role} column holds {kind}, where one plain value is needed in each row")
-    if kind.is_float():
+    if kind.is_float() and role not in _NUMBERS:
         column = column.fill_nan(None)
     if role in _NUMBERS and kind == pl.Float64:
         return column
@@ -104,7 +105,7 @@ class NumberReader:
         """The frame's numbers, by role."""
         numbers, texts = {}, {}
         for role in (role for role in _NUMBERS if role in frame.columns):
-            if frame[role].dtype == pl.Float64 and not frame[role].is_infinite().any():
+            if frame[role].dtype == pl.Float64 and frame[role].is_finite().all():
                 numbers[role] = Numbers(frame[role].to_numpy(writable=True), {})
             else:
                 texts[role] = distinct(frame[role].cast(pl.String))
@@ -117,11 +118,11 @@ class NumberReader:
 
     def _learn(self, texts: Iterable[str]) -> None:
         for text in texts:
-            if any(mark in text for mark in ".," if self._seen != {mark}) and (parts := _match(text)):
+            if ("," in text or ("." in text and self._seen != {"."})) and (parts := _match(text)):
                 self._seen.update(_evident_mark(parts["body"]) or "")
 
     def _read(self, text: str, field: str) -> Decimal:
-        parts = _match(text)
+        parts = None if _PLAIN.fullmatch(text) else _match(text)
         if parts is None:
             return decimal_of(text, field)
         body = parts["body"]

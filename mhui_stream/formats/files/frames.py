@@ -49,7 +49,7 @@ def polars_frames(frame: Any) -> Iterator[pl.DataFrame]:
         frame = frame.collect()
     elif not isinstance(frame, pl.DataFrame):
         frame = pl.DataFrame(frame)
-    return iter(frame.iter_slices(sheets.FRAME_ROWS))
+    yield from frame.iter_slices(sheets.FRAME_ROWS)
 
 
 def _from_pandas(column: Any) -> pl.Series:

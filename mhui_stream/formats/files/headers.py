@@ -126,8 +126,12 @@ class Wanted:
             if role not in header.roles and not (role in ("id", "item") and "items" in header.roles):
                 raise InputError(f"{place}: no column is known to hold the {role}; {self._fix(role)} {found}")
         for role in header.roles:
-            if header.names.count(header.name(role)) > 1:
-                raise InputError(f"{place}: two columns are named {header.name(role)!r}; rename one")
+            spell = str if role in self._stated else plain
+            alike = [name for name in header.names if spell(name) == spell(header.name(role))]
+            if len(alike) > 1:
+                raise InputError(
+                    f"{place}: {alike[0]!r} and {alike[1]!r} could both be the {role}; rename one"
+                )
         self._checked.add(header.names)
         self._accepted(header, place)
 

@@ -14,11 +14,11 @@ from mhui_stream.formats.files.opening import Block, InputFile, decoded
 from mhui_stream.formats.files.parts import Part, missing_time, record_keys
 from mhui_stream.formats.messages.encoder import Record
 from mhui_stream.formats.messages.reader import TransactionReader
-from mhui_stream.formats.messages.transcoding import from_json, from_objects, parse_json
+from mhui_stream.formats.messages.transcoding import Packed, from_json, from_objects, parse_json, repack_json
 from mhui_stream.formats.rules import Fault, Faults
 from mhui_stream.job import Job
 
-_JSON_LIST = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
+_JSON_LIST = re.compile(rb"\s*\[\s*([{\[]|\]\s*$)")
 _latest: list[TransactionReader] = []
 
 
@@ -43,9 +43,7 @@ def _reader(job: Job, catalog: Catalog) -> TransactionReader:
     return reader
 
 
-def _read(
-    reader: TransactionReader, records: list[bytes], faults: Faults, place: Callable[[int], str]
-) -> Batch:
+def _read(reader: TransactionReader, records: Packed, faults: Faults, place: Callable[[int], str]) -> Batch:
     batch = reader.read(records, faults)
     if faults:
         raise InputError(f"{place(min(faults))}: {faults[min(faults)].message}")
@@ -114,5 +112,5 @@ def read_json(texts: JsonTexts, job: Job, catalog: Catalog) -> Part:
 
 
 def _records(batch: Batch, texts: list[bytes], job: Job) -> list[Record]:
-    values = [text.strip() for text in texts] if job.input.format == "json" else from_json(texts, {})
+    values = [text.strip() for text in texts] if job.input.format == "json" else list(map(repack_json, texts))
     return list(zip(record_keys(batch), values, strict=True))

@@ -13,12 +13,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
+import numpy as np
+
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 
 BLOCK_BYTES = 8 * 2**20
 MAX_LINE_BYTES = 64 * 2**20
-_HEAD_BYTES = 2**16
+HEAD_BYTES = 2**16
 _SUFFIXES = ".csv .tsv .txt .dat .spmf .json .jsonl .ndjson .parquet .xlsx .xlsm .xlsb .xls .ods"
 _MAGIC = {b"PAR1\x15": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
 
@@ -37,13 +39,13 @@ class InputFile:
         self.name = name
         self.suffix = os.path.splitext(name.lower().removesuffix(".gz"))[1]
         self._stream, self._on_disk = stream, on_disk
-        self._start = stream.read(_HEAD_BYTES)
+        self._start = stream.read(HEAD_BYTES)
         self.binary_kind = next(
             (kind for magic, kind in _MAGIC.items() if self._start.startswith(magic)), None
         )
         self._blocks = iter(()) if self.binary_kind else self._read_blocks(encoding)
         self._first = next(self._blocks, Block(1, b""))
-        self.head = self._first.text[:_HEAD_BYTES]
+        self.head = self._first.text[:HEAD_BYTES]
         """The start of the text, to tell its kind by."""
         if b"\0" in self.head:
             raise not_text(name, "it has zero bytes, as UTF-16 and compressed files other than gzip do")
@@ -58,20 +60,28 @@ class InputFile:
 
     def _read_blocks(self, encoding: str) -> Iterator[Block]:
         more = iter(lambda: self._stream.read(BLOCK_BYTES), b"")
-        chunks: Iterator[bytes] = itertools.chain([self._start + next(more, b"")], more)
+        start = self._start
+        if self._on_disk:  # reading the start again is quicker than joining it to the rest
+            start = b""
+            self._stream.seek(0)
+        chunks: Iterator[bytes] = itertools.chain([start + next(more, b"")], more)
         if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
             chunks = map(str.encode, codecs.iterdecode(chunks, encoding))
         text, line = next(chunks, b"").removeprefix(codecs.BOM_UTF8), 1
-        ending = b"\r" if b"\n" not in text[:_HEAD_BYTES] and b"\r" in text[: _HEAD_BYTES - 1] else b"\n"
+        ending = b"\r" if b"\n" not in text[:HEAD_BYTES] and b"\r" in text[: HEAD_BYTES - 1] else b"\n"
         for chunk in chunks:
             cut = text.rfind(ending) + 1
             if cut:
                 yield Block(line, text[:cut].replace(ending, b"\n") if ending == b"\r" else text[:cut])
-                line += text.count(ending)
+                line += count_bytes(text, ending)
             elif len(text) > MAX_LINE_BYTES:
                 raise InputError(f"{self.name}, line {line}: a line is over {MAX_LINE_BYTES >> 20} MiB")
             text = text[cut:] + chunk
         yield Block(line, text.replace(ending, b"\n") if ending == b"\r" else text)
+
+
+def count_bytes(text: bytes, byte: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == byte[0]))  # much faster than `bytes.count`
 
 
 def not_text(place: str, flaw: str = "it is not UTF-8") -> InputError:
@@ -112,7 +122,7 @@ def open_file(path: str, job: Job) -> Iterator[InputFile]:
 def expand(paths: Iterable[str | Path]) -> list[str]:
     """Replace each folder and pattern by its files, in the order of their names."""
     files = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | Path) else paths):
+    for path in map(str, [paths] if isinstance(paths, str | Path) else paths):
         if os.path.isdir(path):
             found = [name for name in glob.glob(f"{glob.escape(path)}/**", recursive=True) if _is_data(name)]
             if not found:

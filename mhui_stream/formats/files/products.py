@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
+import polars as pl
+
 from mhui_stream.batch import MAX_TRANSACTION_AMOUNT
 from mhui_stream.errors import InputError
 from mhui_stream.formats.amounts import scaled
@@ -15,6 +17,8 @@ from mhui_stream.formats.files.opening import InputFile, open_file
 from mhui_stream.formats.files.sheets import Sheet
 from mhui_stream.formats.rules import shown
 from mhui_stream.job import Job
+
+_UNKNOWN = ("n/a", "#n/a", "na", "nan", "none", "-")
 
 
 def read_products(path: str, job: Job) -> Catalog:
@@ -44,6 +48,9 @@ def _read_sheet(sheet: Sheet, job: Job, found: dict[str, dict[str, Any]]) -> Non
         rows = cells.tidy(frame, sheet.header)
         if job.mine.measure != "weighted_support":  # a shop's weights may well be "2 kg"
             rows = rows.drop("weight", strict=False)
+        for role in {"price", "weight"} & set(rows.columns):  # an error only once a sale needs the number
+            unknown = pl.col(role).cast(pl.String).str.to_lowercase().is_in(_UNKNOWN)
+            rows = rows.with_columns(pl.when(~unknown).then(role))
         places = [f"{sheet.place} {line}" for line in rows["line"]]
         items = rows["item"].to_list()
         if None in items:

@@ -1,6 +1,7 @@
 """Tells what kind each file is, and makes one input of them all."""
 
 import itertools
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from mhui_stream.batch import Batch
 from mhui_stream.formats.catalog import Catalog
 from mhui_stream.formats.files import objects
 from mhui_stream.formats.files.headers import SEPARATORS, SalesColumns
-from mhui_stream.formats.files.opening import InputFile, expand, open_file
+from mhui_stream.formats.files.opening import HEAD_BYTES, InputFile, expand, open_file
 from mhui_stream.formats.files.ordering import TimedList, batch_size, by_time, join_batches
 from mhui_stream.formats.files.parts import Part
 from mhui_stream.formats.files.spmf import read_baskets, read_spmf
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _FIRST_DATA = re.compile(rb"^[ \t]*([^#%@\s].*)", re.MULTILINE)
 _SPMF_ROW = re.compile(rb"\d[\d \t]*\r?|[^,;|:]+: *-?[\d.]+ *:[-+\d.eE \t]+(:.*)?\r?")
-_JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*["\d{\]])')
+_JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*["\d{\[\]])')
 _TABLE_SUFFIXES = (".csv", ".tsv")
 
 
@@ -97,6 +98,9 @@ def _read_text(file: InputFile, wanted: SalesColumns, job: Job, catalog: Catalog
             from mhui_stream.formats.files.sheets import text_sheet
 
             return [text_sheet(file, wanted, found)]
+        logging.getLogger(__name__).warning(
+            "%s has no known header: each line is read as a basket", file.name
+        )
     separator = max(SEPARATORS, key=lambda mark: file.head.count(mark.encode()))
     if separator.encode() in file.head or file.suffix in _TABLE_SUFFIXES:
         return read_baskets(file, separator, job, catalog)
@@ -116,9 +120,13 @@ def _looks_like_baskets(file: InputFile, separator: str, job: Job) -> bool:
     """Whether text with no known header is baskets: its rows differ in length, or have no separator."""
     if job.input.fields.item or job.input.fields.id or re.search(rb"\d[.:/-]\d\d(?![^,;|\s])", file.head):
         return False  # the job expects columns, or there are prices or dates
-    rows = [row for row in file.head.splitlines() if row.strip()]
-    widths = {row.rstrip(separator.encode() + b" ").count(separator.encode()) for row in rows}
-    return len(widths) > 1 or (widths == {0} and file.suffix not in _TABLE_SUFFIXES)
+    rows = [
+        row for row in file.head.splitlines()[: -1 if len(file.head) == HEAD_BYTES else None] if row.strip()
+    ]
+    mark = separator.encode()
+    # Only the later rows count: titles make the top of a table ragged too.
+    widths = {row.rstrip(mark + b" ").count(mark) for row in rows[len(rows) // 2 :]}
+    return len(widths) > 1 or (mark not in file.head and file.suffix not in _TABLE_SUFFIXES)
 
 
 def _read_json(file: InputFile, wanted: SalesColumns, job: Job, catalog: Catalog) -> "Iterator[Part | Sheet]":

@@ -6,12 +6,13 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from mhui_stream.errors import InputError
 from mhui_stream.formats.files.headers import Header, Wanted
 from mhui_stream.formats.files.objects import JsonTexts
-from mhui_stream.formats.files.opening import MAX_LINE_BYTES, Block, InputFile, decoded
+from mhui_stream.formats.files.opening import Block, InputFile, count_bytes, decoded
 from mhui_stream.formats.rules import shown
 
 FRAME_ROWS = 400_000
@@ -43,50 +44,62 @@ def _after(blocks: Iterator[Block], lines: int, name: str) -> Iterator[Block]:
 
 
 def _whole_rows(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Join a block that ends inside a quoted cell to the next."""
+    """Move a row that a block's end cuts inside a quoted cell to the next block."""
     held = next(blocks)
     for block in blocks:
-        if len(held.text) < MAX_LINE_BYTES and held.text.count(b'"') % 2:
-            held = Block(held.first_line, held.text + block.text)
-        else:
-            yield held
-            held = block
+        cut = _last_row_end(held.text)
+        yield Block(held.first_line, held.text[:cut])
+        rest = held.text[cut:]
+        held = Block(block.first_line - rest.count(b"\n"), rest + block.text)
     yield held
 
 
+def _last_row_end(text: bytes) -> int:
+    cut, quotes = len(text), count_bytes(text, b'"')
+    while quotes % 2 and cut > len(text) - csv.field_size_limit():
+        start = text.rfind(b"\n", 0, cut - 1) + 1
+        cut, quotes = start, quotes - text.count(b'"', start, cut)
+    return len(text) if quotes % 2 else cut  # an odd quote that far back is an inch mark
+
+
 def _parse(block: Block, name: str, separator: str, width: int) -> pl.DataFrame:
-    text = block.text
+    text, mark = block.text, separator.encode()
     # Polars would keep the quotes of a cell that has a space before them.
-    if b' "' not in text or f'{separator} "'.encode() not in text:
-        try:
-            frame = pl.read_csv(text, has_header=False, separator=separator, schema=_text_columns(width))
-        except pl.exceptions.PolarsError:
-            pass
-        else:
-            if len(frame) == text.count(b"\n") + (not text.endswith(b"\n")):
-                return frame.with_row_index("line", block.first_line)
-    return _parse_by_rows(block, name, separator, width)
+    if any(after[:1] not in mark + b'"\r\n' for after in text.split(mark + b' "')[1:]):
+        return _parse_by_rows(block, name, separator, width)
+    try:
+        frame = pl.read_csv(text, has_header=False, separator=separator, schema=_text_columns(width))
+    except pl.exceptions.PolarsError:
+        return _parse_by_rows(block, name, separator, width)
+    lines = np.arange(block.first_line, block.first_line + len(frame))
+    if len(frame) != count_bytes(text, b"\n") + (not text.endswith(b"\n")):  # some cells have several lines
+        breaks = frame.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_numpy()[
+            :, 0
+        ]
+        lines += np.cumsum(breaks, dtype=np.int64) - breaks
+    return frame.hstack([pl.Series("line", lines)])
 
 
 def _parse_by_rows(block: Block, name: str, separator: str, width: int) -> pl.DataFrame:
-    """Slower than Polars, but it takes an inch mark or a cell of several lines, and knows each row's line."""
-    reader = csv.reader(io.StringIO(decoded(block, name)), delimiter=separator, skipinitialspace=True)
-    rows, lines = [], [block.first_line]
+    """Slower than Polars, but it takes an inch mark in a cell, and knows the line of a bad row."""
+    texts = list(io.StringIO(decoded(block, name)))
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+    reader, rows, starts = csv.reader(texts, **dialect), [], [0]
     try:
         for row in reader:
+            if reader.line_num > starts[-1] + 1:  # a stray quote must not swallow the rows after it
+                list(csv.reader(texts[starts[-1] : reader.line_num], strict=True, **dialect))
             if len(row) > width and "".join(row[width:]).strip():
-                raise csv.Error(
-                    f"the row has {len(row)} cells and the header {width}; "
-                    f"a cell that holds {separator!r} must be in quotes"
-                )
+                raise csv.Error(f"the row has {len(row)} cells and the header {width}")
             rows.append(row if len(row) == width else (row + [""] * width)[:width])
-            lines.append(block.first_line + reader.line_num)
-        if rows and any(cell.endswith("\n") for cell in rows[-1]):
-            lines.pop()
-            raise csv.Error("a quote is opened and never closed")
+            starts.append(reader.line_num)
     except csv.Error as error:
-        raise InputError(f"{name}, line {lines[-1]}: {error}") from None
-    return _frame(list(zip(*rows, strict=True)) or [()] * width, lines[:-1])
+        raise InputError(
+            f"{name}, line {block.first_line + starts[-1]}: {error}; "
+            f"a cell that holds {separator!r} or a quote must be in quotes, with its own quotes doubled"
+        ) from None
+    lines = [block.first_line + start for start in starts[:-1]]
+    return _frame(list(zip(*rows, strict=True)) or [()] * width, lines)
 
 
 def _text_columns(width: int) -> dict[str, Any]:
@@ -95,7 +108,7 @@ def _text_columns(width: int) -> dict[str, Any]:
 
 def _frame(columns: Sequence[Sequence[str | None]], lines: Sequence[int]) -> pl.DataFrame:
     cells = [pl.Series(str(index), column, pl.String) for index, column in enumerate(columns)]
-    return pl.DataFrame([pl.Series("line", lines, pl.UInt32), *cells])
+    return pl.DataFrame([*cells, pl.Series("line", lines, pl.Int64)])
 
 
 def workbook_sheets(file: InputFile, wanted: Wanted) -> list[Sheet]:

@@ -129,10 +129,14 @@ class _SpmfBlock:
 
 @kernel
 def _parse(data: Bytes, size: int) -> tuple[Ints, Ints, Floats, bool, bool, int, int]:
-    """The parts of a `_Parsed`. A line feed follows the text. Room that is not used is never touched."""
-    starts = np.empty(size // 2 + 2, np.int64)
-    spans = np.empty((size // 2 + 1, 2), np.int64)
-    utilities = np.empty(size // 2 + 1, np.float64)
+    """The parts of a `_Parsed`. A line feed follows the text."""
+    most_rows, most_items = 1, 1
+    for at in range(size):
+        most_rows += data[at] == _END
+        most_items += (data[at] > _SPACE) & (data[np.uint64(at + 1)] <= _SPACE)
+    starts = np.empty(most_rows + 1, np.int64)
+    spans = np.empty((most_items, 2), np.int64)
+    utilities = np.empty(most_items, np.float64)
     at, rows, lines, starts[0] = 0, 0, 0, 0
     has_utilities, has_times, flaw = False, False, 0
     while at < size and not flaw:
@@ -169,7 +173,7 @@ def _read_utilities(data: Bytes, at: int, utilities: Floats, line: int, stop: in
             return at, 2
         utility, after = plain_decimal(data, at, len(data))
         at = _word_end(data, after)
-        utilities[line] = utility if at == after and not np.isnan(utility) else np.inf
+        utilities[np.uint64(line)] = utility if at == after and not np.isnan(utility) else np.inf
         line += 1
         at = _skip_blanks(data, at)
     return at, 2 if line < stop else 0

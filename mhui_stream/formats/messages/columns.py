@@ -14,9 +14,6 @@ from mhui_stream.formats.messages.tokens import ARRAY, DOUBLE, NIL, TEXT, big_en
 from mhui_stream.formats.spans import byte_at, plain_decimal
 from mhui_stream.formats.times import UNREAD, epoch_time
 
-STAND_INS = b"\xc0\x90\x80"
-"""Null, an empty list and an empty map. They open the buffer, and stand for what is absent or nested."""
-
 
 @kernel
 def token_spans(data: Bytes, places: Ints, column: int) -> Ints:

@@ -1,6 +1,6 @@
 """A topic's records as a batch, with a reject for each record that cannot count."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -10,11 +10,19 @@ from mhui_stream.arrays import Codes, Ints
 from mhui_stream.batch import LATEST_TIME, NO_TIME, Batch, Reject
 from mhui_stream.compiled import lean_kernel
 from mhui_stream.formats.catalog import Catalog
+from mhui_stream.formats.messages.encoder import pack_message
 from mhui_stream.formats.messages.reader import TransactionReader
-from mhui_stream.formats.messages.transcoding import from_json
+from mhui_stream.formats.messages.registry import RegistryTranscoder
+from mhui_stream.formats.messages.transcoding import Packed, from_json, from_msgpack
 from mhui_stream.formats.rules import Fault, Faults, key_of
 from mhui_stream.formats.times import iso_time
 from mhui_stream.job import Job
+from mhui_stream.job.input import Input
+
+_TRANSCODERS: dict[str, Callable[[Sequence[bytes], Faults], Packed]] = {
+    "msgpack": from_msgpack,
+    "json": from_json,
+}
 
 
 class Decoded(NamedTuple):
@@ -36,7 +44,7 @@ class MessageDecoder:
         self._job = job
         self._max_future = min(job.input.max_future_ms, LATEST_TIME)
         self._reader = TransactionReader(job, catalog, job.input.fields.key if by_key else None)
-        self._transcode = from_json if job.input.format == "json" else None
+        self._transcode = _TRANSCODERS.get(job.input.format) or RegistryTranscoder(job.input)
 
     def decode(
         self,
@@ -53,9 +61,7 @@ class MessageDecoder:
             rows = np.flatnonzero([value is not None for value in values])
             records, stamps = [value for value in values if value is not None], stamps[rows]
         faults: Faults = {}
-        if self._transcode:
-            records = self._transcode(records, faults)
-        batch = self._reader.read(records, faults)
+        batch = self._reader.read(self._transcode(records, faults), faults)
         self._stamp(batch.times, stamps, faults)
         if self.needs_keys and keys:
             key_names, codes = _record_keys([keys[row] for row in rows.tolist()], faults)
@@ -82,6 +88,13 @@ class MessageDecoder:
                     f"({self._job.input.max_future}) past its record's, {iso_time(int(stamps[row]))}",
                 )
             faults.setdefault(row, fault)
+
+
+def warm_up(job: Job) -> None:
+    """Compile or load every kernel that a decoder of `job`'s format may need."""
+    plain = Job(input=Input(format="json" if job.input.format.startswith("json") else "msgpack"))
+    message = pack_message({"id": 1, "time": 10**12, "items": [{"item": "a", "price": 1}]}, plain)
+    MessageDecoder(plain, Catalog()).decode([message, b""], None, [0, 0])
 
 
 @lean_kernel

@@ -1,6 +1,6 @@
 """The rules of a transaction, applied to many MessagePack records at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
@@ -14,8 +14,9 @@ from mhui_stream.formats import rules
 from mhui_stream.formats.amounts import NO_NUMBERS, Lines, Numbers, decimal_of, price_lines
 from mhui_stream.formats.catalog import Catalog
 from mhui_stream.formats.messages import columns, scanner
+from mhui_stream.formats.messages.transcoding import Packed
 from mhui_stream.formats.rules import Fault, Faults
-from mhui_stream.formats.spans import gather, intern, padded
+from mhui_stream.formats.spans import gather, intern
 from mhui_stream.formats.times import UNREAD, TimeReader
 from mhui_stream.job import Job
 
@@ -27,6 +28,7 @@ _plain_names = msgspec.msgpack.Decoder(list[_SurelyShort]).decode
 _plain_numbers = msgspec.msgpack.Decoder(list[int]).decode
 _split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _decode = msgspec.msgpack.Decoder().decode
+_EXTENSIONS = b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8"
 
 
 class TransactionReader:
@@ -43,7 +45,7 @@ class TransactionReader:
         self.scanner = scanner.Scanner(self.paths)
         self.times = TimeReader(job, self.paths.get("time", "time"))
 
-    def read(self, records: Sequence[bytes], faults: Faults) -> Batch:
+    def read(self, records: Packed, faults: Faults) -> Batch:
         """A row for every record. Those that break a rule are added to `faults`; their rows mean nothing."""
         return _Reading(self, records, faults).batch()
 
@@ -51,11 +53,10 @@ class TransactionReader:
 class _Reading:
     """One call's records, and where their fields are."""
 
-    def __init__(self, reader: TransactionReader, records: Sequence[bytes], faults: Faults) -> None:
-        self._reader, self._faults, self._count = reader, faults, len(records)
-        self._data = padded([columns.STAND_INS, *records])
-        lengths = np.fromiter(map(len, records), np.int64, len(records))
-        self._scan = reader.scanner.scan(self._data, len(columns.STAND_INS), lengths)
+    def __init__(self, reader: TransactionReader, records: Packed, faults: Faults) -> None:
+        self._reader, self._faults, self._count = reader, faults, len(records.spans)
+        self._data = records.data
+        self._scan = reader.scanner.scan(*records)
         if np.count_nonzero(self._scan.verdicts):
             for row in np.flatnonzero(self._scan.verdicts).tolist():
                 faults.setdefault(row, _explain(self._scan.verdicts[row], reader.paths["items"]))
@@ -156,16 +157,16 @@ class _Reading:
 def _unpack(token: msgspec.Raw, path: str) -> object:
     try:
         value = _decode(token)
-    except UnicodeDecodeError:
-        raise Fault("BadText", f"{path} is not valid UTF-8") from None
     except (msgspec.MsgspecError, ValueError, OverflowError):
-        raise Fault("BadTime", f"{path} is a damaged MessagePack timestamp") from None
+        if bytes(token)[0] in _EXTENSIONS:
+            raise Fault("BadTime", f"{path} is a damaged MessagePack timestamp") from None
+        raise Fault("BadText", f"{path} is not valid UTF-8") from None
     if type(value) is float and len(token) == 5:  # a float32 means the shortest decimal that names it
         return float(str(np.float32(value)))
     return value
 
 
-def _id_of(value: object, path: str) -> str | None:
+def _id_of(value: object, path: str) -> str:
     return value.hex() if isinstance(value, bytes) else rules.text_of(value, path, "BadId")
 
 

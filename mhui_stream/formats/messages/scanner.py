@@ -63,11 +63,10 @@ class Scanner:
             node = self._children[node, step]
         return node
 
-    def scan(self, data: Bytes, at: int, lengths: Ints) -> Scan:
-        """Scan the records that lie end to end from `at`."""
+    def scan(self, data: Bytes, spans: Ints) -> Scan:
         while True:
             room = len(data) // self._bytes_per_line + 64
-            scan = Scan(*_scan(data, at, lengths, *self._tree, room))
+            scan = Scan(*_scan(data, spans, *self._tree, room))
             if scan.seen >= 0:
                 return scan
             self._bytes_per_line = max(1, self._bytes_per_line // 2)
@@ -82,19 +81,19 @@ class Scanner:
 
 @kernel
 def _scan(
-    data: Bytes, at: int, lengths: Ints, nodes: Ints, names: Bytes, room: int
+    data: Bytes, spans: Ints, nodes: Ints, names: Bytes, room: int
 ) -> tuple[Bytes, Ints, Ints, Ints, int]:
     """The parts of a `Scan`; `seen` is negative if there are more than `room` lines."""
-    verdicts = np.empty(len(lengths), np.uint8)
-    records = np.empty((len(lengths), _FIRST_LINE_SLOT), np.int64)
-    starts = np.empty(len(lengths) + 1, np.int64)
+    verdicts = np.empty(len(spans), np.uint8)
+    records = np.empty((len(spans), _FIRST_LINE_SLOT), np.int64)
+    starts = np.empty(len(spans) + 1, np.int64)
     lines = np.empty((room, 4), np.int64)
     stack = np.empty((MAX_DEPTH, 3), np.int64)
     seen, starts[0] = 1 << _FIRST_LINE_SLOT, 0
-    for row in range(len(lengths)):
+    for row in range(len(spans)):
         for slot in range(_FIRST_LINE_SLOT):
             records[row, slot] = ABSENT
-        end = at + lengths[row]
+        at, end = spans[row, 0], spans[row, 1]
         verdict, stop, filled = _scan_record(
             data, at, end, nodes, names, stack, records, row, lines, starts[row]
         )
@@ -105,8 +104,8 @@ def _scan(
             for slot in range(_FIRST_LINE_SLOT):
                 records[row, slot] = ABSENT
         verdicts[row], starts[row + 1] = verdict, stop
-        at, seen = end, seen | filled
-    return verdicts, records, starts, lines[: starts[len(lengths)]], seen
+        seen |= filled
+    return verdicts, records, starts, lines[: starts[len(spans)]], seen
 
 
 @inline

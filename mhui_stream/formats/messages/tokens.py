@@ -8,6 +8,9 @@ from mhui_stream.formats.spans import byte_at
 
 NIL, UNSIGNED, SIGNED, DOUBLE, TEXT, OTHER, ARRAY, MAP, INVALID = range(9)
 
+STAND_INS = b"\xc0\x90\x80"
+"""Null, an empty list and an empty map. They open a buffer, and stand for what is absent or nested."""
+
 
 def _tag_table() -> Ints:
     """For each first byte: the kind, the size that it implies, and the width of a size that follows it."""

@@ -1,16 +1,36 @@
 """JSON and Python objects as MessagePack, so that one reader holds the rules for them all."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
+from mhui_stream.arrays import Bytes, Ints
+from mhui_stream.compiled import kernel
+from mhui_stream.formats.messages import json_text
+from mhui_stream.formats.messages.tokens import STAND_INS
 from mhui_stream.formats.rules import MAX_DEPTH, MAX_RECORD_BYTES, Fault, Faults, too_deep, too_large
+from mhui_stream.formats.spans import padded
 
-_parse = msgspec.json.Decoder().decode
 _OPAQUE = msgspec.msgpack.Ext(0, b"")
+_STAND_INS = np.frombuffer(STAND_INS, np.uint8)
 _BOM = b"\xef\xbb\xbf"
+
+
+class Packed(NamedTuple):
+    """MessagePack records in a padded buffer that opens with `STAND_INS`."""
+
+    data: Bytes
+    spans: Ints
+    """Each record's start and stop."""
+
+
+def _number(text: str) -> float | str:
+    """A JSON fraction stays text if a float would lose some of its digits."""
+    number = float(text)
+    return number if len(text) <= 16 or repr(number) == text else text
 
 
 def _plain(value: Any) -> object:
@@ -31,30 +51,64 @@ def _plain(value: Any) -> object:
 
 
 pack = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+_parse = msgspec.json.Decoder(float_hook=_number).decode
 
 
-def from_json(texts: Sequence[bytes], faults: Faults) -> list[bytes]:
-    """A record for each text; an empty one for each that is added to `faults`."""
-    records = []
-    for row, text in enumerate(texts):
-        try:
-            records.append(_pack_any(parse_json(text)))
-        except Fault as fault:
-            records.append(b"")
-            faults[row] = fault.with_traceback(None)
-    return records
+def from_msgpack(records: Sequence[bytes], faults: Faults | None = None) -> Packed:
+    return Packed(padded([STAND_INS, *records]), _end_to_end(_lengths(records), len(STAND_INS)))
 
 
-def from_objects(objects: Iterable[object], faults: Faults) -> list[bytes]:
-    """A record for each object; an empty one for each that is in `faults`, or is added to it."""
-    records = []
-    for row, value in enumerate(objects):
-        try:
-            records.append(_pack_any(value))
-        except Fault as fault:
-            records.append(b"")
-            faults.setdefault(row, fault.with_traceback(None))
-    return records
+def from_objects(objects: Iterable[object], faults: Faults) -> Packed:
+    """A record for each object; an empty one for each that is added to `faults`."""
+    return from_msgpack([_attempt(pack_any, value, row, faults) for row, value in enumerate(objects)])
+
+
+def from_json(texts: Sequence[bytes], faults: Faults) -> Packed:
+    """As `from_objects`. A kernel rewrites the everyday texts, and msgspec the rest."""
+    joined = padded(texts)
+    data, spans = json_text.rewrite(joined, _lengths(texts), len(STAND_INS))
+    data[: len(STAND_INS)] = _STAND_INS
+    if not _is_utf8(joined):
+        spans[[not _is_utf8(text) for text in texts], 1] = json_text.LEFT
+    left = (spans[:, 1] == json_text.LEFT).nonzero()[0]
+    if len(left):
+        records = [_attempt(repack_json, texts[row], row, faults) for row in left.tolist()]
+        spans[left] = _end_to_end(_lengths(records), len(data))
+        data = padded([data.data, *records])
+    return Packed(data, spans)
+
+
+def _lengths(records: Sequence[bytes]) -> Ints:
+    return np.fromiter(map(len, records), np.int64, len(records))
+
+
+@kernel
+def _end_to_end(lengths: Ints, at: int) -> Ints:
+    spans = np.empty((len(lengths), 2), np.int64)
+    for row in range(len(lengths)):
+        spans[row, 0], spans[row, 1] = at, at + lengths[row]
+        at += lengths[row]
+    return spans
+
+
+def _is_utf8(text: bytes | Bytes) -> bool:
+    try:
+        str(memoryview(text), "utf-8")  # type: ignore[arg-type]
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _attempt(convert: Callable[[Any], bytes], value: object, row: int, faults: Faults) -> bytes:
+    try:
+        return convert(value)
+    except Fault as fault:
+        faults.setdefault(row, fault.with_traceback(None))
+        return b""
+
+
+def repack_json(text: bytes) -> bytes:
+    return pack_any(parse_json(text))
 
 
 def parse_json(text: bytes) -> Any:
@@ -71,7 +125,7 @@ def parse_json(text: bytes) -> Any:
         raise Fault("Malformed", f"the message is not valid JSON: {reason}") from None
 
 
-def _pack_any(value: object) -> bytes:
+def pack_any(value: object) -> bytes:
     try:
         try:
             return pack(value)
