@@ -54,7 +54,7 @@ class Pile:
             count = self.count + stop - first
             items = self._items + int(found.starts[stop] - found.starts[first])
             if count > len(self._room.utility) or items > len(self._room.items):
-                growth = 1 if items < 4096 else 32 if items < 1 << 20 else 2  # untouched pages cost nothing
+                growth = 1 if items < 4096 else 8 if items < 1 << 20 else 2  # untouched pages cost nothing
                 held, self._room = (
                     self._room,
                     new_candidates(growth * count + self.count, growth * items + self._items),

@@ -11,7 +11,7 @@ import java.util.Map;
 
 /**
  * Repeats one of SPMF's miners and prints each run's nanoseconds.
- * Arguments: MINER SECONDS INPUT OUTPUT NUMBER...; with 0 seconds it runs once.
+ * Arguments: MINER SECONDS INPUT OUTPUT NUMBER...; it runs twice at least, but with 0 seconds once.
  */
 public class Stopwatch {
     interface Miner {
@@ -31,7 +31,8 @@ public class Stopwatch {
     public static void main(String[] words) throws Exception {
         Miner miner = MINERS.get(words[0]);
         int[] numbers = Arrays.stream(words).skip(4).mapToInt(Integer::parseInt).toArray();
-        for (double left = Double.parseDouble(words[1]) * 1e9; left >= 0; ) {
+        double left = Double.parseDouble(words[1]) * 1e9;
+        for (int owed = left > 0 ? 2 : 1; owed > 0 || left > 0; owed--) {
             long before = System.nanoTime();
             miner.mine(words[2], words[3], numbers);
             long taken = System.nanoTime() - before;

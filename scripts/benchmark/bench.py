@@ -27,7 +27,9 @@ class Peer(NamedTuple):
     name: str
     seconds: float
     output: Path | None
-    """None if it was cut off after `seconds`."""
+    """None if it was stopped before it had written it all."""
+    is_cut_off: bool = False
+    """Whether no run ended, so that it needs more than `seconds`."""
 
 
 class Bench:
@@ -126,7 +128,7 @@ class Ratios:
         if not peer:
             self._table.print(row, f"{itemsets:,}", "", "", *times, "", "", "", verdict)
             return
-        over, target = "" if peer.output else ">", target or self._target
+        over, target = ">" if peer.is_cut_off else "", target or self._target
         ratios = peer.seconds / ours.one_thread, peer.seconds / ours.all_cores
         self._ratios.append(ratios)
         shown = (f"{over}{ratio:.1f}×" for ratio in ratios)

@@ -41,7 +41,7 @@ def time_python_peer(bench: Bench, name: str, source: Path, min_utility: int) ->
         try:
             seconds = pool.apply_async(_time, (name, source, output, min_utility)).get(bench.options.cut_off)
         except multiprocessing.TimeoutError:
-            return Peer(name, bench.options.cut_off, None)
+            return Peer(name, bench.options.cut_off, None, is_cut_off=True)
     return Peer(name, seconds, output)
 
 

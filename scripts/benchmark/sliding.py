@@ -1,10 +1,12 @@
-"""The top 100 of a window that slides in batches, against FHMDS."""
+"""The top 100 of a window that slides in batches, against FHMDS.
 
-from pathlib import Path
+After a slide, FHMDS can report utilities that its window does not hold. So our last window is checked against
+THUI, and the table only counts the windows on which FHMDS agrees.
+"""
 
 from scripts.benchmark.bench import Bench, Ratios
 from scripts.benchmark.datasets import dataset, is_available
-from scripts.benchmark.spmf import read_windows, same_top, time_spmf
+from scripts.benchmark.spmf import read_itemsets, read_windows, same_top, time_spmf
 
 K = 100
 ROWS = (  # data, transactions, window, slide
@@ -32,8 +34,10 @@ def _compare(bench: Bench, ratios: Ratios, name: str, transactions: int, size: i
     # FHMDS keeps its window in static fields, so it can run only once in a JVM.
     peer = time_spmf(bench, "FHMDS", file, K, size // slide, slide, seconds=0)
 
-    def are_equal(path: Path) -> bool:
-        theirs = [itemsets for _, itemsets in read_windows(path) if itemsets]
-        return len(theirs) == len(windows) and all(map(same_top, windows, theirs))
-
-    ratios.add(row, sum(map(len, windows)), ours, peer, bench.verdict(row, peer, are_equal))
+    last = dataset(bench, name, transactions - size, transactions)
+    judge = time_spmf(bench, "THUI", last, K, seconds=0)
+    verdict = bench.verdict(row, judge, lambda path: same_top(windows[-1], read_itemsets(path)))
+    if peer and peer.output:
+        agreeing = sum(map(same_top, windows, (itemsets for _, itemsets in read_windows(peer.output))))
+        verdict += f" (FHMDS: {agreeing} of {len(windows)})"
+    ratios.add(row, sum(map(len, windows)), ours, peer, verdict)

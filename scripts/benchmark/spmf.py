@@ -33,12 +33,16 @@ def time_spmf(
     ]
     limit = bench.options.cut_off + _START_SECONDS + seconds
     try:
-        run = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=limit)
-    except subprocess.TimeoutExpired:
-        return Peer(miner, bench.options.cut_off, None)
-    if run.returncode:
-        raise SystemExit(f"{miner} failed:\n{run.stderr}")
-    return Peer(miner, min(map(int, re.findall(r"^took (\d+)$", run.stdout, re.MULTILINE))) / 1e9, output)
+        printed = subprocess.run(
+            list(map(str, command)), capture_output=True, timeout=limit, check=True
+        ).stdout
+        is_whole = True
+    except subprocess.TimeoutExpired as timeout:
+        printed, is_whole = timeout.stdout or b"", False
+    except subprocess.CalledProcessError as failure:
+        raise SystemExit(f"{miner} failed:\n{failure.stderr.decode()}") from None
+    times = [int(nanoseconds) / 1e9 for nanoseconds in re.findall(rb"^took (\d+)", printed, re.MULTILINE)]
+    return Peer(miner, min(times, default=bench.options.cut_off), output if is_whole else None, not times)
 
 
 def read_windows(path: Path) -> list[tuple[str, Itemsets]]:

@@ -11,11 +11,11 @@ from mhui_stream.arrays import Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import prefetch, signed
 from mhui_stream.mining.records import Record, Records
-from mhui_stream.mining.rules import Rules
+from mhui_stream.mining.rules import MAX_COUNT, Rules
 from mhui_stream.mining.search.tables import Indexes, Scratch, Table
 
 _AHEAD = 6
-"""How many rows ahead to fetch: those of a large table are scattered over memory."""
+"""How many rows ahead to fetch: those of the root are scattered over memory."""
 
 
 @inline
@@ -77,12 +77,30 @@ def tally_items(
 
     Returns how many items were touched, a bound on all longer itemsets, and how many lines were read.
     """
-    rows, items, utilities, holders = table.rows, table.items, table.utilities, table.holders
-    tallies, touched = scratch.tallies, scratch.touched
-    item, first, stop, room = branch.added, branch.first, branch.stop, room_after(rules, length)
+    is_plain = not (free or witnessing or rules.average) and rules.max_length == MAX_COUNT
+    if is_plain:  # the same call, but with constants that the compiler can fold into a tighter loop
+        return _tally(table, branch, signed(0), length, rules, np.bool_(False), np.bool_(False), scratch)
+    return _tally(table, branch, free, length, rules, np.bool_(witnessing), np.bool_(True), scratch)
+
+
+@inline
+def _tally(
+    table: Table,
+    branch: Record,
+    free: int,
+    length: int,
+    rules: Rules,
+    witnessing: np.bool_,
+    limiting: np.bool_,
+    scratch: Scratch,
+) -> tuple[int, int, int]:
+    rows, items, utilities = table.rows, table.items, table.utilities
+    tallies, touched, holders = scratch.tallies, scratch.touched, table.holders[branch.first : branch.stop]
+    item, room, missing = branch.added, room_after(rules, length), rules.min_length - length
+    far = len(holders) - 2 * _AHEAD if length == 1 else 0
     count = total = lines = signed(0)
-    for holder in range(first, stop):
-        if holder + 2 * _AHEAD < stop:
+    for holder in range(len(holders)):
+        if holder < far:
             prefetch(rows, holders[holder + 2 * _AHEAD])
             end = signed(rows[holders[holder + _AHEAD]].stop)
             prefetch(items, end - 2)
@@ -93,24 +111,24 @@ def tally_items(
         while items[np.uint64(place)] != item:
             bound += max(utilities[np.uint64(place)], 0)
             place -= 1
-        scratch.places[np.uint32(holder - first)] = place
+        scratch.places[holder] = place
         bound += utilities[np.uint64(place)]
         for line in range(row.start, row.start + free):
             bound += max(utilities[np.uint64(line)], 0)
         choices = free + signed(row.stop) - place - 1
-        if choices > room:
+        if limiting and choices > room:
             bound = _limited_bound(utilities, row, free, place, rules, length, scratch.largest, bound)
-        bound = max(bound, 0) if length + choices >= rules.min_length else 0
+        bound = max(bound, 0) if choices >= missing else 0
         total += bound
-        lines += choices + 4
-        for line in range(place + 1, row.stop):
+        lines += choices
+        for line in range(place + 1, signed(row.stop)):
             count = _add(tallies, touched, count, items[np.uint64(line)], weight, bound)
         if witnessing:
             lines += place - row.start - free
             for line in range(row.start + free, place):
                 if rules.closed or utilities[np.uint64(line)] > 0:
                     count = _add(tallies, touched, count, items[np.uint64(line)], weight, bound)
-    return count, total, lines
+    return count, total, lines + 4 * len(holders)
 
 
 @inline
@@ -125,15 +143,25 @@ def _add(tallies: Records, touched: Indexes, count: int, item: int, weight: int,
 
 @lean_kernel
 def deliver(
-    table: Table, first: int, stop: int, free: int, length: int, rules: Rules, tallies: Records, largest: Ints
+    table: Table,
+    first: int,
+    stop: int,
+    free: int,
+    length: int,
+    rules: Rules,
+    trimming: bool,
+    tallies: Records,
+    largest: Ints,
 ) -> None:
     """In one pass over a node's rows, list each item's holders, and sum its branch's utility and bound.
 
-    A branch's itemsets hold its item, and beyond that only later items and free ones.
+    A branch's itemsets hold its item, and beyond that only later items and free ones. With `trimming`, which
+    needs there to be no free ones, holders and bounds cover only the rows where the itemset can grow enough.
     """
     rows, items, utilities, holders = table.rows, table.items, table.utilities, table.holders
     room = room_after(rules, length) - 1
-    missing = rules.min_length - length - free
+    missing = max(rules.min_length - length - free, 2 if trimming else 0)
+    least_listed = missing if trimming else 0
     for index in range(first, stop):
         row = rows[np.uint64(index)]
         prefix, start, later, end = row.prefix, signed(row.start), signed(row.later), signed(row.stop)
@@ -145,10 +173,11 @@ def deliver(
             if is_limited:
                 gain = _keep_largest(largest, line - start, room, gain)
                 left_out, next_gain = left_out + gain, max(next_gain, gain)
-        for line in range(end - 1, later - 1, -1):
+        for step in range(end - later):
+            line = end - 1 - step
             tally, utility = tallies[items[np.uint64(line)]], utilities[np.uint64(line)]
             holders[tally.cursor] = index
-            tally.cursor += 1
+            tally.cursor += int(end - line >= least_listed)
             tally.utility += prefix + utility
             bound = prefix + utility + gains
             gains += max(utility, 0)

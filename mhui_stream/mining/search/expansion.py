@@ -168,14 +168,29 @@ def _branch_out(
             tally.bound, tally.key, tally.cursor = 0, end, end
             end += min(rows, signed(tally.support))
     node.holders_end = end
-    if end > len(table.holders):
+    if end >= len(table.holders):
         progress.status = OUT_OF_ROOM
         return
-    deliver(table, above.rows_end, node.rows_end, node.free, node.length, rules, tallies, scratch.largest)
+    trimming = not (node.free or query.witnesses)
+    deliver(
+        table,
+        above.rows_end,
+        node.rows_end,
+        node.free,
+        node.length,
+        rules,
+        trimming,
+        tallies,
+        scratch.largest,
+    )
     least_bound, count = needed(query, progress, max(node.length + 1, rules.min_length)), 0
     for index in range(kept):
-        if touched[index] > branch.added and tallies[touched[index]].bound >= least_bound:
-            scratch.keys[count], scratch.values[count] = -tallies[touched[index]].bound, touched[index]
+        tally = tallies[touched[index]]
+        if trimming and tally.bound < least_bound:
+            tally.cursor = tally.key  # only the branch's own itemset can count, so no row need be read
+        tally.bound = max(tally.bound, tally.utility)
+        if touched[index] > branch.added and tally.bound >= least_bound:
+            scratch.keys[count], scratch.values[count] = -tally.bound, touched[index]
             count += 1
     if query.witnesses and rows <= 64:
         count = _drop_witnessed(table, above, node, kept, count, query, scratch, progress)
@@ -183,13 +198,8 @@ def _branch_out(
         sort_pairs(scratch.keys, scratch.values, count)
     for index in range(count):
         tally, new = tallies[scratch.values[index]], table.branches[node.branches_end + index]
-        new.added, new.support, new.utility, new.bound = (
-            scratch.values[index],
-            tally.support,
-            tally.utility,
-            tally.bound,
-        )
-        new.first, new.stop = tally.key, tally.cursor
+        new.added, new.support, new.utility = scratch.values[index], tally.support, tally.utility
+        new.bound, new.first, new.stop = tally.bound, tally.key, tally.cursor
     node.branches_end += count
 
 

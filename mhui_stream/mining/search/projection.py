@@ -51,15 +51,56 @@ def project(
     The `everywhere` items that all rows hold join the free ones or, if `absorbing`, the prefix.
     `gone` is the number that stands for a lost witness, or -1 if no witnesses are kept.
     """
+    if node.free or everywhere or gone >= 0:
+        _project(
+            parent,
+            branch,
+            above,
+            table,
+            node,
+            above.free,
+            node.free,
+            everywhere,
+            is_exact,
+            absorbing,
+            gone,
+            scratch,
+        )
+    else:  # the same call, but with constants that the compiler can fold into a tighter loop
+        none = signed(0)
+        _project(
+            parent, branch, above, table, node, none, none, none, is_exact, absorbing, signed(-1), scratch
+        )
+
+
+@inline
+def _project(
+    parent: Table,
+    branch: Record,
+    above: Record,
+    table: Table,
+    node: Record,
+    free: int,
+    new_free: int,
+    everywhere: int,
+    is_exact: bool,
+    absorbing: bool,
+    gone: int,
+    scratch: Scratch,
+) -> None:
     tallies, buckets, signatures = scratch.tallies, scratch.buckets, scratch.signatures
     items, utilities = table.items, table.utilities
     old_items, old_utilities = parent.items, parent.utilities
-    first_row, count, end, free, support = above.rows_end, 0, above.lines_end, above.free, branch.support
+    first_row, count, end, support = above.rows_end, 0, above.lines_end, branch.support
     holders = parent.holders[branch.first : branch.stop]
     shift, mask = clear_buckets(buckets, len(holders))
     for holder in range(len(holders)):
         old, place, start = parent.rows[holders[holder]], signed(scratch.places[holder]), end
-        prefix, old_start, old_stop = old.prefix + old_utilities[np.uint64(place)], old.start, old.stop
+        prefix, old_start, old_stop = (
+            old.prefix + old_utilities[np.uint64(place)],
+            signed(old.start),
+            signed(old.stop),
+        )
         for line in range(old_start, old_start + free):
             utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
             end += 1
@@ -80,9 +121,9 @@ def project(
         for line in range(place + 1, old_stop):
             items[np.uint64(end)] = item = old_items[np.uint64(line)]
             utilities[np.uint64(end)] = old_utilities[np.uint64(line)]
-            signature += tallies[item].key
-            end += int(tallies[item].key != 0)
-        if end == later and not node.free:
+            key = tallies[item].key
+            signature, end = signature + key, end + int(key != 0)
+        if end == later and not new_free:
             end = start
             continue
         bucket = signature * SCATTER >> shift & mask
@@ -97,12 +138,12 @@ def project(
             row = table.rows[np.uint64(first_row + twin - 1)]
             row.prefix += prefix
             row.weight += old.weight
-            _merge_lines(table, row, start, node.free, later, end, gone)
+            _merge_lines(table, row, start, new_free, later, end, gone)
             end = start
         else:
             row = table.rows[np.uint64(first_row + count)]
             row.prefix, row.start, row.later, row.stop, row.weight = prefix, start, later, end, old.weight
-            signatures[count] = signature
+            signatures[np.uint64(count)] = signature
             count += 1
             buckets[np.uint64(bucket)] = count
     node.rows_end, node.lines_end = first_row + count, end
@@ -111,12 +152,12 @@ def project(
 @inline
 def _holds_the_same(table: Table, index: int, later: int, end: int) -> bool:
     row = table.rows[index]
-    if row.stop - row.later != end - later:
+    if signed(row.stop) - row.later != end - later:
         return False
-    step = 0
-    while later + step < end and table.items[row.later + step] == table.items[later + step]:
-        step += 1
-    return later + step == end
+    for step in range(end - later):
+        if table.items[np.uint64(row.later + step)] != table.items[np.uint64(later + step)]:
+            return False
+    return True
 
 
 @inline
@@ -129,7 +170,7 @@ def _merge_lines(table: Table, row: Record, start: int, free: int, later: int, e
     for step in range(end - later):
         utilities[np.uint64(row_later + step)] += utilities[np.uint64(later + step)]
     other = start + free
-    for line in range(row_start + free, row_later):
+    for line in range(row_start + free, row_later if gone >= 0 else 0):
         if items[line] != gone:
             while other < later and items[other] < items[line]:
                 other += 1

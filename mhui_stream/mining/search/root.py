@@ -127,17 +127,18 @@ def _build(
         totals[slot].number = branch.added = item
         branch.support, branch.first, tallies[item].cursor = totals[slot].support, end, end
         end += signed(branch.support)
-        branch.stop = end
     end = signed(0)
     for basket in range(len(table.rows)):
         row = table.rows[basket]
         row.prefix, row.start, row.later, row.weight = 0, end, end, 1
         end = row.stop = _write_row(baskets, basket, slots, totals, table, end, spare, query.least_amount)
-    deliver(table, signed(0), len(table.rows), signed(0), signed(0), rules, tallies, spare[2])
+    trimming = not (rules.bonded or query.witnesses)  # a bond needs all of an item's baskets
+    deliver(table, signed(0), len(table.rows), signed(0), signed(0), rules, trimming, tallies, spare[2])
     least_bound, turns = least_utility(query.bar, rules.average, rules.min_length), 0
     for item in range(len(chosen)):
         branch = table.branches[item]
-        branch.utility, branch.bound = tallies[item].utility, tallies[item].bound
+        branch.utility, branch.stop = tallies[item].utility, tallies[item].cursor
+        branch.bound = max(tallies[item].bound, branch.utility)
         root.reach[item] = _settled(table.holders[branch.first : branch.stop], query) if rules.bonded else 0
         if branch.bound >= least_bound and (wanted[root.codes[item]] or not rules.needs_wanted):
             chosen[turns] = item

@@ -176,8 +176,8 @@ class Workspace:
     """One thread's memory, kept between searches. Its pages cost nothing until they are first used."""
 
     _local = threading.local()
-    _USUAL_SIZE = 1 << 16
-    _USUAL_ROOM = 1 << 20
+    _USUAL_SIZE = 1 << 14
+    _USUAL_ROOM = 1 << 18
 
     def __init__(self, size: int, room: int) -> None:
         """`size` is more than the items and than the baskets; `room` is a guess that may prove too small."""
@@ -201,14 +201,13 @@ class Workspace:
         found = new_candidates(room // 4, 4 * room)
         self.leaders = Leaders(found, ints(room // 4), np.empty(size, np.int32), indexes(), ints(), ints())
         self.progress = np.zeros(1, PROGRESS)
+        if size <= 16 * self._USUAL_SIZE and room <= 4 * self._USUAL_ROOM:  # a larger one is given back
+            self._local.workspace = self
 
     @classmethod
     def for_root(cls, root: Root) -> "Workspace":
-        """The thread's own; or for a large window a new one, whose memory is given back afterwards."""
         size = max(len(root.codes), len(root.table.rows)) + 2
-        if size > 4 * cls._USUAL_SIZE:
-            return cls(size, max(cls._USUAL_ROOM, 2 * size))
         kept: Workspace | None = getattr(cls._local, "workspace", None)
-        if kept is None or kept.size < size:
-            kept = cls._local.workspace = cls(max(2 * size, cls._USUAL_SIZE), cls._USUAL_ROOM)
-        return kept
+        if kept and kept.size >= size:
+            return kept
+        return cls(max(size + size // 4, cls._USUAL_SIZE), max(cls._USUAL_ROOM, size // 2))
