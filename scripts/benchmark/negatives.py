@@ -5,4 +5,4 @@ from scripts.benchmark.thresholds import compare
 
 
 def run(bench: Bench) -> None:
-    compare(bench, [("chess_negative", 130_000, "FHN"), ("survey_negative", 260_000, "FHN")])
+    compare(bench, [("chess_negative", 130_000, "FHN"), ("survey_negative", 170_000, "FHN")])

@@ -15,7 +15,7 @@ ROWS = (
     ("t10", 50_000, "d2HUP"),
     ("retail", 30_000, "d2HUP"),
     ("quest", 50_000, "d2HUP"),
-    ("survey", 330_000, "EFIM"),
+    ("survey", 190_000, "EFIM"),
 )
 
 
