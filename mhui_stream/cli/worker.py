@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import signal
+import sys
 from pathlib import Path
 
 from mhui_stream.errors import JobError, MhuiError
@@ -37,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int | None:
+    # As a container's first process, it would otherwise ignore the signal until it has started.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
     from mhui_stream.monitor.logs import configure_logging
 
     configure_logging(arguments.log_format == "json", arguments.log_level)

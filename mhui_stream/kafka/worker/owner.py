@@ -60,7 +60,7 @@ class Owner:
         self.place = place
         self.marker: Future[int | None] = Future()
         """The changelog offset that recovery must reach; None if the take-over failed."""
-        self.recovered: Future[Mapping[bytes, bytes] | None] = Future()
+        self.recovered: Future[dict[bytes, bytes] | None] = Future()
         self.ended: Future[None] = Future()
         self.committed_offset: int | None = None
         self.revoked = False
@@ -107,8 +107,9 @@ class Owner:
         try:
             with closing(self._writer):
                 self.marker.set_result(self._writer.take_over())
-                if self.recovered.result() is not None:
-                    self._load()
+                if (stored := self.recovered.result()) is not None:
+                    self._load(stored)
+                    stored.clear()  # the future would keep this second copy of the window
                     with ThreadPoolExecutor(1) as self._committer:
                         self._work()
         except BaseException as error:
@@ -121,10 +122,8 @@ class Owner:
             self._fetched_to = None
             vars(self).pop("_stage", None)
 
-    def _load(self) -> None:
-        setting, stored = self._host.setting, self.recovered.result() or {}
-        self.recovered = Future()
-        self.recovered.set_result(None)
+    def _load(self, stored: Mapping[bytes, bytes]) -> None:
+        setting = self._host.setting
         self._progress = progress = self._read_progress(stored)
         self._stage: Stage[Any] = stage_for(setting.job, self.place.topic)(
             setting, self.place, progress, stored
@@ -133,7 +132,7 @@ class Owner:
         self._fetched_to = progress.offset
         self._host.fetch_from(self, progress.offset)
         self._report()
-        self.status.recovered, self.status.to_recover = True, 0
+        self.status.recovered = True
         log.info(
             "%s: at work from offset %d, holding %d transactions",
             self.place,

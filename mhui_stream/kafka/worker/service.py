@@ -88,6 +88,7 @@ class Worker:
             return self._fail(error)
         self._failing_since = {place: at for place, at in self._failing_since.items() if place in places}
         self.status.joined = True
+        self.status.beat("recovery")
         log.info("Assigned %s", ", ".join(map(str, owned)) or "no partition; standing by")
 
     def on_revoked(self) -> None:
@@ -115,6 +116,7 @@ class Worker:
         return ends
 
     def on_recovered(self) -> None:
+        self.status.rest("recovery")
         for place, owner in self._owners.items():
             if owner.recovered.done() or not owner.marker.done():
                 continue
@@ -127,6 +129,16 @@ class Worker:
                 owner.recovered.set_result(state_records(place.partition, store.records(place.partition)))
             except (Interrupted, DamagedStateError) as error:
                 self._handle(owner, error)
+
+    def on_turn(self) -> None:
+        """The consumer is alive. So is a recovery, if it has less left to read than before."""
+        self.status.beat("fetching")
+        for place, owner in self._owners.items():
+            if owner.status.to_recover and not owner.revoked:
+                applied = self._store(place).persisted_offset(self._changelog(place))
+                if (left := max(0, (owner.marker.result() or 0) - applied)) < owner.status.to_recover:
+                    owner.status.to_recover = left
+                    self.status.beat("recovery")
 
     def has_room(self, place: Place) -> bool:
         owners = self._owners
