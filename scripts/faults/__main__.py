@@ -2,7 +2,6 @@
 
 import argparse
 import faulthandler
-import itertools
 import random
 import shutil
 import tempfile
@@ -11,7 +10,7 @@ from collections import Counter
 from functools import partial
 
 from mhui_stream.kafka.local_broker import LocalBroker
-from scripts.faults.injections import FAULTS, Injector
+from scripts.faults.injections import BROKER_FAULTS, FAULTS, Injector
 from scripts.faults.rig import BROKER_PROPERTIES
 from scripts.faults.rounds import JOBS, run_round
 
@@ -23,33 +22,35 @@ def main():
     parser.add_argument(
         "--transactions", type=int, default=2_000_000, help="have at least this many accepted"
     )
-    parser.add_argument("--rate", type=int, default=2500, help="records a second")
+    parser.add_argument("--rate", type=int, default=1300, help="records a second for each job")
     parser.add_argument("--outage", type=float, default=180, help="seconds of the one long broker outage")
     parser.add_argument("--scopes", nargs="+", choices=JOBS, default=list(JOBS))
     arguments = parser.parse_args()
     faulthandler.enable()
     chance, started = random.Random(arguments.seed), time.monotonic()
-    injected, totals = Counter(), Counter()
+    injected, totals = [], Counter()
     folder = tempfile.mkdtemp(prefix="mhui-faults-")
 
-    def tell(fault):
-        injected[fault] += 1
-        print(f"{time.monotonic() - started:6.0f} s  fault {injected.total()}: {fault}", flush=True)
+    def tell(fault, scope):
+        injected.append(fault)
+        print(f"{time.monotonic() - started:6.0f} s  fault {len(injected)}, {scope}: {fault}", flush=True)
 
+    outage = partial(Injector.lose_broker_in_rebalance, away=arguments.outage)
+    once = [(f"broker away for {arguments.outage:.0f} s in a rebalance", outage)] * bool(arguments.outage)
+    kinds = [*FAULTS.items(), ("SIGKILL", Injector.kill)]
     with LocalBroker(BROKER_PROPERTIES) as broker:
-        for number, scope in enumerate(itertools.cycle(arguments.scopes)):
-            faults = chance.sample(list(FAULTS.items()), len(FAULTS))
-            if number == 0 and arguments.outage:
-                outage = partial(Injector.lose_broker_in_rebalance, away=arguments.outage)
-                faults.append((f"broker away for {arguments.outage:.0f} s in a rebalance", outage))
-            found = run_round(broker, folder, scope, faults, chance.getrandbits(32), arguments.rate, tell)
-            print(f"{scope} scope passed: {found}", flush=True)
-            totals.update(found._asdict())
-            if injected.total() >= arguments.faults and totals["accepted"] >= arguments.transactions:
-                break
+        while len(injected) < arguments.faults or totals["accepted"] < arguments.transactions:
+            faults = {scope: chance.sample(kinds, len(kinds)) for scope in arguments.scopes}
+            broker_faults, once = [*BROKER_FAULTS.items(), *once], []
+            seed = chance.getrandbits(32)
+            for scope, found in run_round(
+                broker, folder, faults, broker_faults, seed, arguments.rate, tell
+            ).items():
+                print(f"{scope} scope passed: {found}", flush=True)
+                totals.update(found._asdict())
     shutil.rmtree(folder)  # after a failure it stays, with the workers' logs
-    print(f"\nPassed {injected.total()} faults in {(time.monotonic() - started) / 60:.0f} minutes.")
-    for name, count in [*totals.items(), *sorted(injected.items())]:
+    print(f"\nPassed {len(injected)} faults in {(time.monotonic() - started) / 60:.0f} minutes.")
+    for name, count in [*totals.items(), *sorted(Counter(injected).items())]:
         print(f"{count:>12,}  {name}")
 
 

@@ -73,12 +73,11 @@ class Injector:
         else:
             self._rig.add_worker()
 
-    def restart_broker(self, away=0.0):
+    def restart_broker(self):
         self._rig.broker.stop(self._random.choice((signal.SIGTERM, signal.SIGKILL)))
-        time.sleep(away)
         self._rig.broker.start()
 
-    def lose_broker_in_rebalance(self, away=5.0):
+    def lose_broker_in_rebalance(self, away=2.0):
         """A frozen member keeps the rebalance open that a new one has begun."""
         frozen = self._any()
         frozen.wait_for_log("Assigned")
@@ -152,6 +151,8 @@ FAULTS = {
     "worker joins or leaves": Injector.join_or_leave,
     "output refused": Injector.refuse_output,
     "partition added": Injector.add_partition,
+}
+BROKER_FAULTS = {
     "broker restarted": Injector.restart_broker,
     "broker away in a rebalance": Injector.lose_broker_in_rebalance,
 }

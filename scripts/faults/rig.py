@@ -21,7 +21,7 @@ from scripts.faults import child
 BROKER_PROPERTIES = {"log.cleaner.backoff.ms": 200}
 EAGER_COMPACTION = {"segment.ms": 1000, "min.cleanable.dirty.ratio": 0.01, "delete.retention.ms": 1000}
 SESSION_SECONDS = 3
-TIMEOUT = 90
+TIMEOUT = 150
 
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(["scripts.faults.preload"])

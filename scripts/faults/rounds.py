@@ -1,7 +1,9 @@
-"""A round: one job, input that keeps flowing, a list of faults, and the audit."""
+"""A round: a job in each scope, input that keeps flowing, their faults side by side, and the audits."""
 
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 
 from mhui_stream.kafka.worker.cluster import consumed_topics
 from scripts.faults.audit import audit
@@ -22,25 +24,56 @@ JOBS = {
 """For each scope, the job's settings and how many input topics it has."""
 
 
-def run_round(broker, folder, scope, faults, seed, rate, tell=lambda fault: None):
-    """`faults` are (name, function) pairs. Returns the audit."""
-    chance = random.Random(seed)
-    with Rig(broker, folder, *JOBS[scope]) as rig:
+class Trial:
+    """A job with two workers. Its input flows until `stack` closes, or it is audited."""
+
+    def __init__(self, stack, rig, seed, rate, tell):
+        self._rig, self._chance, self._tell = stack.enter_context(rig), random.Random(seed), tell
         for changelog in consumed_topics(rig.job).values():
             rig.configure(changelog, EAGER_COMPACTION)
-        feed = Feed(rig.job, seed)
-        injector = Injector(rig, feed, chance)
-        with feed.flowing(rate):
-            rig.add_worker()
-            rig.add_worker()
-            rig.wait_until_caught_up()
-            for name, fault in faults:
-                tell(name)
-                fault(injector)
-                # Half of the faults strike a job at work, and half one that is still recovering.
-                if chance.random() < 0.5:
-                    rig.wait_until_caught_up()
-                time.sleep(chance.uniform(0, 0.7))
-                rig.check_workers()
-        feed.level()
-        return audit(rig)
+        self._feed = Feed(rig.job, seed)
+        self._injector = Injector(rig, self._feed, self._chance)
+        self._flow = stack.enter_context(ExitStack())
+        self._flow.enter_context(self._feed.flowing(rate))
+        rig.add_worker()
+        rig.add_worker()
+
+    def suffer(self, faults):
+        """`faults` are (name, function) pairs. Returns with the workers back at work."""
+        self._rig.wait_until_caught_up()
+        for name, fault in faults:
+            self._tell(name, self._rig.job.window.scope)
+            fault(self._injector)
+            # Half of the faults strike a job at work, and half one that is still recovering.
+            if self._chance.random() < 0.5:
+                self._rig.wait_until_caught_up()
+            time.sleep(self._chance.uniform(0, 0.7))
+            self._rig.check_workers()
+        for worker in self._rig.running:
+            worker.wait_for_log("mines")
+        self._rig.wait_until_caught_up()
+
+    def audit(self):
+        self._flow.close()
+        self._feed.level()
+        return audit(self._rig)
+
+
+def run_round(broker, folder, faults, broker_faults, seed, rate, tell):
+    """`faults` has a list for each scope; `broker_faults` strike all halfway. Returns each scope's audit."""
+    chance = random.Random(seed)
+    with ThreadPoolExecutor(len(faults)) as pool, ExitStack() as stack:
+        trials = {
+            scope: Trial(stack, Rig(broker, folder, *JOBS[scope]), chance.getrandbits(32), rate, tell)
+            for scope in faults
+        }
+
+        def side_by_side(step):
+            running = {pool.submit(step, scope): scope for scope in trials}
+            return {running[future]: future.result() for future in as_completed(running)}
+
+        side_by_side(lambda scope: trials[scope].suffer(faults[scope][::2]))
+        for fault in broker_faults:
+            chance.choice(list(trials.values())).suffer([fault])
+        side_by_side(lambda scope: trials[scope].suffer(faults[scope][1::2]))
+        return side_by_side(lambda scope: trials[scope].audit())

@@ -83,7 +83,7 @@ RELIED_ON = [
     (
         PartitionRecords,
         "__init__",
-        ["self._records = records", "self._aborted_transactions =", "next_fetch_offset"],
+        ["self._records = records", "self._aborted_transactions =", "next_fetch_offset", "_records_iterator"],
     ),
 ]
 

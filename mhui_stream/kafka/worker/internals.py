@@ -184,6 +184,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         if not fetched.check_assignment(partition):
             return None
         response = fetched._partition_records
+        response._records_iterator.close()  # unused, and its cycle would keep the whole response alive
         start = response.next_fetch_offset
         records, stop = committed_records(response._records, response._aborted_transactions, start)
         response.next_fetch_offset = stop

@@ -85,11 +85,17 @@ async def _listen(status: WorkerStatus, job: Job, catalog: Catalog, options: Opt
 
 
 def _tune_interpreter() -> None:
-    gc.collect()
     gc.freeze()  # Faust collects at each rebalance, and would walk all of Numba
     gc.set_threshold(100_000)
+    _collect_now_and_then()
     # A thread that returns from a kernel or a socket waits this long for the GIL.
     sys.setswitchinterval(0.001)
+
+
+def _collect_now_and_then() -> None:
+    """The threshold counts objects, and a few in a cycle can hold a whole window."""
+    gc.collect()
+    asyncio.get_running_loop().call_later(10, _collect_now_and_then)
 
 
 def _exit(code: int) -> NoReturn:
