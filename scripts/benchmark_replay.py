@@ -65,7 +65,7 @@ def main():
                 ours, our_cpu = best(replay, rig, records, arguments.repeats)
                 bare, bare_cpu = best(bare_loop, rig, records, arguments.repeats)
             print(
-                f"{name}: replay {records / ours:,.0f} records a second, the bare loop {records / bare:,.0f}; "
+                f"{name}: replay {records / ours:,.0f} a second, the bare loop {records / bare:,.0f}; "
                 f"{bare / ours:.2f}× its speed with {our_cpu / bare_cpu:.2f}× its CPU time",
                 flush=True,
             )

@@ -29,6 +29,10 @@ _DENIED = (
 )
 
 
+class Denied(ClusterError):
+    """An ACL is missing."""
+
+
 def client_config(job: Job, **overrides: Any) -> dict[str, Any]:
     """confluent-kafka's configuration. An override may spell its dots as underscores."""
     properties = resolve(job.kafka)
@@ -155,10 +159,10 @@ def explained(action: str) -> Iterator[None]:
 
 
 def cluster_error(action: str, error: KafkaError) -> ClusterError:
-    hint = (
-        " `mhui-stream topics acls` lists the rights that the job needs." if error.code() in _DENIED else ""
-    )
-    return ClusterError(f"could not {action}: {error.str().rstrip('.')}.{hint}")
+    message = f"could not {action}: {error.str().rstrip('.')}."
+    if error.code() in _DENIED:
+        return Denied(f"{message} `mhui-stream topics acls` lists the rights that the job needs.")
+    return ClusterError(message)
 
 
 @functools.cache

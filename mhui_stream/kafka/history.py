@@ -3,8 +3,10 @@
 import heapq
 import queue
 import threading
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from itertools import islice, starmap
 from operator import itemgetter
 from typing import NamedTuple, TypeVar, cast
 
@@ -22,8 +24,10 @@ PREFETCH_BYTES = 32 << 20
 """For all the partitions that are read at once."""
 
 SMALLEST_BATCH = 2000
+GROUPS_AHEAD = 2
 
 Item = TypeVar("Item")
+Records = Generator[list[Message], None, None]
 
 
 class Chunk(NamedTuple):
@@ -37,30 +41,45 @@ class Chunk(NamedTuple):
 class History:
     """Reads and decodes the input as a worker would."""
 
-    def __init__(self, job: Job, catalog: Catalog, receipts: Receipts) -> None:
+    def __init__(self, job: Job, catalog: Catalog, receipts: Receipts | None) -> None:
         self._job, self._receipts = job, receipts
         self._decoder = MessageDecoder(job, catalog)
 
-    def read(self, spans: Sequence[Span]) -> Generator[Chunk, None, None]:
-        """The spans' records, side by side in event time, so that none runs far ahead of the others."""
-        return _ahead(self._merged(spans))
-
-    def _merged(self, spans: Sequence[Span]) -> Generator[Chunk, None, None]:
+    def read(self, groups: Sequence[Sequence[Span]]) -> Generator[Iterator[Chunk], None, None]:
+        """Each group's records in turn. A group's partitions come side by side in event time."""
+        sharing = max(map(len, groups)) * min(len(groups), GROUPS_AHEAD + 1)
         with ExitStack() as stack:
-            partitions = [stack.enter_context(closing(self._chunks(span, len(spans)))) for span in spans]
-            yield from heapq.merge(*partitions, key=_typical_time)
+            # Connecting takes longer than reading a small partition, so the next ones connect meanwhile.
+            opened = (self._open(group, sharing, stack) for group in groups)
+            waiting = deque(islice(opened, GROUPS_AHEAD))
+            while waiting:
+                waiting.extend(islice(opened, 1))
+                with closing(_ahead(self._merged(waiting.popleft()))) as chunks:
+                    yield chunks
 
-    def _chunks(self, span: Span, sharing: int) -> Generator[Chunk, None, None]:
+    def _open(self, spans: Sequence[Span], sharing: int, stack: ExitStack) -> dict[Span, Records]:
         room = max(PREFETCH_BYTES // sharing, 1 << 20)
         tuning = {
             "queued.max.messages.kbytes": room >> 10,
             "queued.min.messages": 1_000_000,
             "max.partition.fetch.bytes": max(room // 8, 256 << 10),
         }
-        for records in read_spans(
-            self._job, [span], batch=max(BATCH // sharing, SMALLEST_BATCH), tuning=tuning
-        ):
-            if records := self._receipts.without_originals(records):
+        batch = max(BATCH // len(spans), SMALLEST_BATCH)
+        readers = {span: read_spans(self._job, [span], batch=batch, tuning=tuning) for span in spans}
+        for reader in readers.values():
+            next(stack.enter_context(closing(reader)), None)
+        return readers
+
+    def _merged(self, readers: dict[Span, Records]) -> Generator[Chunk, None, None]:
+        try:
+            yield from heapq.merge(*starmap(self._chunks, readers.items()), key=_typical_time)
+        finally:
+            for reader in readers.values():
+                reader.close()
+
+    def _chunks(self, span: Span, reader: Records) -> Iterator[Chunk]:
+        for records in reader:
+            if records := self._receipts.without_originals(records) if self._receipts else records:
                 yield Chunk(span, records, self._decode(records))
         yield Chunk(span, [], self._decode([]))
 
@@ -86,9 +105,9 @@ def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
         try:
             with closing(items):
                 for item in items:
-                    ready.put(item)
                     if stop.is_set():
                         break
+                    ready.put(item)
         except BaseException as error:
             ready.put(error)
         ready.put(None)
@@ -100,8 +119,7 @@ def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
             if isinstance(item, BaseException):
                 raise item
             yield cast(Item, item)
-    except GeneratorExit:
+    finally:
         stop.set()
-        for _ in arriving:  # lets the thread close its consumers
+        for _ in arriving:  # until the thread has closed its consumers
             pass
-        raise

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple, cast
 
@@ -61,8 +61,11 @@ def read_spans(
     follow: bool = False,
     batch: int = BATCH,
     tuning: Mapping[str, int] | None = None,
-) -> Iterator[list[Message]]:
-    """The records of some spans of one topic, in lists that may be empty. `follow` goes past the ends."""
+) -> Generator[list[Message], None, None]:
+    """The records of some spans of one topic, in lists that may be empty. `follow` goes past the ends.
+
+    The first list is always empty, and comes at once: taking it sets the fetching going.
+    """
     ends = {span.partition: span.end for span in spans if follow or span.start < span.end}
     if not ends:
         return
@@ -71,9 +74,13 @@ def read_spans(
     config = {**(tuning or {}), **consumer_config(job, error_cb=trouble, enable_partition_eof=not follow)}
     with closing(Consumer(config)) as consumer:
         consumer.assign([TopicPartition(*span[:3]) for span in spans if span.partition in ends])
+        yield []
+        left = sum(span.end - span.start for span in spans)
         heard, warned = time.monotonic(), False
         while ends:
-            records = consumer.consume(batch, 0.02)
+            # Asking for more than is left would only wait out the timeout.
+            records = consumer.consume(batch if left <= 0 else min(batch, left), 0.02)
+            left -= len(records)
             if records:
                 heard, warned = time.monotonic(), False
                 trouble.clear()
@@ -85,6 +92,7 @@ def read_spans(
             if any(map(Message.error, records)) or (not follow and _may_end(records, ends)):
                 records = list(_sift(records, topic, ends, follow))
             yield records
+            heard = time.monotonic() if records else heard  # the caller's time is not the broker's silence
 
 
 def _may_end(records: list[Message], ends: dict[int, int]) -> bool:

@@ -1,10 +1,11 @@
 """Runs jobs over the input topics as they stand, storing and publishing nothing."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +14,18 @@ from mhui_stream.arrays import Ints
 from mhui_stream.batch import Batch, Reject
 from mhui_stream.formats.catalog import Catalog
 from mhui_stream.job import Job
-from mhui_stream.kafka.connection import connect
+from mhui_stream.kafka.connection import Denied, connect
 from mhui_stream.kafka.dead_letters import Receipts
 from mhui_stream.kafka.history import Chunk, History
 from mhui_stream.kafka.reader import Span, find_spans
-from mhui_stream.kafka.topics import require_scope
+from mhui_stream.kafka.topics import receipts_topic, require_scope
 from mhui_stream.model import Result, Source
 from mhui_stream.windows import Admission, Engine, GlobalEngine, Relay
 
 LONGEST_DISORDER = 10_000
 """A count window's replay ends after this many transactions in a row that are past its period."""
+
+log = logging.getLogger(__name__)
 
 
 class Period(NamedTuple):
@@ -66,7 +69,14 @@ class Replay:
         self.spans = [span for topic in job.input.topics for span in find_spans(admin, topic)]
         """What will be read. A start above 0 means that older records have been deleted."""
         require_scope(job, Counter(span.topic for span in self.spans))
-        self._history = History(job, catalog, Receipts(job, admin))
+        try:
+            receipts = Receipts(job, admin)
+        except Denied:  # trying a job on history should need no more than the right to read that
+            log.warning(
+                "May not read %s: a dead letter that was sent again may count twice.", receipts_topic(job)
+            )
+            receipts = None
+        self._history = History(job, catalog, receipts)
         self.tallies = [Tally() for _ in jobs]
 
     def start_from(self, offsets: Mapping[tuple[str, int], int]) -> set[Source]:
@@ -82,24 +92,24 @@ class Replay:
         advance: Callable[[int], None] = lambda offsets: None,
     ) -> Iterator[tuple[int, Result]]:
         """Each result with the index of its job: a partition's finals in order, then its open windows."""
-        together = self._jobs[0].window.scope == "global"
-        for spans in [self.spans] if together else [[span] for span in self.spans]:
-            runs = [
-                _Run(job, spans, self._catalog.weights, self._details, self._period, tally)
-                for job, tally in zip(self._jobs, self.tallies, strict=True)
-            ]
-            with closing(self._history.read(spans)) as chunks:
+        groups = [self.spans] if self._jobs[0].window.scope == "global" else [[span] for span in self.spans]
+        with closing(self._history.read(groups)) as history:
+            for spans, chunks in zip(groups, history, strict=True):
+                runs = [
+                    _Run(job, spans, self._catalog.weights, self._details, self._period, tally)
+                    for job, tally in zip(self._jobs, self.tallies, strict=True)
+                ]
                 for chunk in chunks:
                     if len(chunk.decoded.batch):
                         observe(chunk.decoded.batch, _source(chunk.span))
                     for index, run in enumerate(runs):
                         if not run.done:
-                            yield from ((index, result) for result in run.take(chunk))
+                            yield from zip(repeat(index), run.take(chunk))
                     advance(len(chunk.records))
                     if all(run.done for run in runs):
                         break
-            for index, run in enumerate(runs):
-                yield from ((index, result) for result in run.finish())
+                for index, run in enumerate(runs):
+                    yield from zip(repeat(index), run.finish())
 
 
 class _Run:

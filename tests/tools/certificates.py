@@ -30,3 +30,15 @@ def issue(folder, name, issuer=None, password=None):
     (folder / f"{name}.crt").write_bytes(certificate.public_bytes(PEM))
     (folder / f"{name}.key").write_bytes(key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, lock))
     return subject, key
+
+
+def revoke(folder, name, issuer, *holders):
+    """Write NAME.crl, which revokes the holders' certificates."""
+    now, day = datetime.now(UTC), timedelta(days=1)
+    serials = [
+        x509.load_pem_x509_certificate((folder / f"{each}.crt").read_bytes()).serial_number
+        for each in holders
+    ]
+    revoked = [x509.RevokedCertificateBuilder(serial, now - day).build() for serial in serials]
+    builder = x509.CertificateRevocationListBuilder(issuer[0], now - day, now + day, [], revoked)
+    (folder / f"{name}.crl").write_bytes(builder.sign(issuer[1], hashes.SHA256()).public_bytes(PEM))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 from confluent_kafka import Producer, TopicPartition
 
-from mhui_stream.job.values import DAY, HOUR
+from mhui_stream.job.values import DAY
 from mhui_stream.kafka.connection import connect, producer_config
 from mhui_stream.kafka.reader import find_spans, read_results, read_spans
 from mhui_stream.kafka.tether import Tethered
@@ -58,7 +58,7 @@ def sales(days, seed=0, a_day=24):
     return [
         {
             "id": f"{seed}-{number}",
-            "time": MONDAY + number * DAY // a_day + HOUR // 2,
+            "time": MONDAY + (2 * number + 1) * DAY // (2 * a_day),
             "items": [
                 {"item": item, "utility": chance.randint(1, 50)} for item in chance.sample("abcdef", 3)
             ],

@@ -111,9 +111,10 @@ def test_prometheus_scrapes_the_workers_and_finds_what_the_alerts_need(stack, tm
         ["prometheus", *(f"--{key}={value}" for key, value in options.items())], tmp_path / "log"
     ) as server:
         server.wait_for(lambda: len(query("up == 1")) == 2)
-        for metric in set(re.findall(r"mhui_\w+", ALERTS)):
-            assert query(metric), metric
-    output("promtool", "check", "metrics", given=get(f"http://127.0.0.1:{ports[0]}/metrics"))
+        assert query('mhui_records_total{outcome="dead_letter"}')
+    metrics = get(f"http://127.0.0.1:{ports[0]}/metrics")
+    output("promtool", "check", "metrics", given=metrics)
+    assert set(re.findall(r"mhui_\w+", ALERTS)) <= set(re.findall(r"^# TYPE (\w+)", metrics, re.MULTILINE))
 
 
 def test_composes_health_check_passes_on_a_worker(stack):

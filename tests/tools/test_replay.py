@@ -82,7 +82,7 @@ def test_the_global_scope_reads_partitions_side_by_side(ready_job, monkeypatch):
         return admission
 
     monkeypatch.setattr(GlobalEngine, "merge", watched)
-    assert len(list(replay.Replay([job], load_catalog(job)).results())) == 201
+    assert len(list(replay.Replay([job], load_catalog(job)).results())) == 200
     assert max(spread) <= 12 * DAY  # a batch of the quiet partition covers ten
 
 

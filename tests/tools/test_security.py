@@ -21,7 +21,7 @@ from mhui_stream.errors import ClusterError, JobError
 from mhui_stream.job import build_job, load_job
 from mhui_stream.kafka.connection import CONNECT_TIMEOUT, bootstrap_servers, connect, faust_credentials
 from mhui_stream.kafka.local_broker import LocalBroker, free_ports
-from tests.tools.certificates import issue
+from tests.tools.certificates import issue, revoke
 from tests.tools.support import DAILY, DEPLOY, TOP, deployed, eventually, running, sales, send, worker
 
 PASSWORD = "correct-horse-battery"
@@ -36,6 +36,8 @@ def pki(tmp_path_factory):
     issue(folder, "broker", authority)
     issue(folder, "client", authority, PASSWORD)
     issue(folder, "other-ca")
+    revoke(folder, "empty", authority)
+    revoke(folder, "revoked", authority, "broker")
     (folder / "broker.pem").write_text(
         (folder / "broker.key").read_text() + (folder / "broker.crt").read_text()
     )
@@ -120,6 +122,7 @@ def connect_as_faust_does(job):
         ("TLS", {}),
         ("TLS", {"ssl_ca_location": None, "ssl_ca_pem": "${CA}"}),
         ("TLS", {"ssl_ca_location": None, "enable_ssl_certificate_verification": False}),
+        ("TLS", {"ssl_crl_location": "empty.crl", "ssl_cipher_suites": "ECDHE+AESGCM"}),
         ("MUTUAL", {}),
         ("SASL", {}),
         ("SASL", {"sasl_mechanism": "scram-sha-256"}),
@@ -167,10 +170,14 @@ def test_a_refusal_is_one_line_within_seconds(cli, settings, listener, overrides
     assert "wrong-password" not in line and PASSWORD not in line
 
 
-@pytest.mark.parametrize("fault", ["authority", "name"])
+@pytest.mark.parametrize("fault", ["authority", "name", "revoked"])
 def test_neither_client_trusts_a_broker_that_it_cannot_verify(settings, secure, fault):
     by_name = secure.addresses["TLS"].replace("127.0.0.1", "localhost")
-    overrides = {"authority": {"ssl_ca_location": "other-ca.crt"}, "name": {"bootstrap_servers": by_name}}
+    overrides = {
+        "authority": {"ssl_ca_location": "other-ca.crt"},
+        "name": {"bootstrap_servers": by_name},
+        "revoked": {"ssl_crl_location": "revoked.crl"},
+    }
     job = build_job({"kafka": settings("TLS", **overrides[fault])})
     with pytest.raises(ClusterError, match="certificate verify failed"):
         connect(job)
@@ -230,6 +237,7 @@ def test_the_published_acls_are_enough_for_each_command(cli, settings, secure, t
     assert run("tail", "--until-end").finals == run("replay").finals != []
     assert "3 same" in run("replay", "--verify").err
     assert "Sent 1 dead letter" in run("dead-letters", "--resend").err
+    assert cli(as_user("worker"), "reset").code == 0
     assert "topics acls" in cli(as_user("tail"), "produce", file).err
 
 
