@@ -82,8 +82,10 @@ class Verification:
         output = find_spans(connect(job), job.output.topic)
         progress = stored_progress(job)
         self.run = max((each.run for each in progress.values()), default=0)
-        since = max([period.since, *(each.since for each in progress.values() if each.since is not None)])
-        self._period, self._by_time = period._replace(since=since), job.window.by_time
+        self._period, self._by_time = period, job.window.by_time
+        if self._by_time:  # after `reset --from`, earlier windows are not published
+            starts = (each.since for each in progress.values() if each.since is not None)
+            self._period = period._replace(since=max([period.since, *starts]))
         self._bounded = period != Period()
         finals_only = structs.replace(job, output=structs.replace(job.output, preview="off"))
         self.replay = Replay([finals_only], catalog, self._period)
