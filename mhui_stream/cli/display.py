@@ -1,11 +1,12 @@
 """What commands show: tables on a terminal, JSON Lines in a pipe, and notes on standard error."""
 
+import logging
 import os
 import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 from mhui_stream.formats.results import json_line
@@ -21,7 +22,7 @@ from mhui_stream.job import Job
 from mhui_stream.model import Itemset, Result
 
 _MOST_ROWS = 50
-_MOST_ITEMS = 12
+_MOST_ITEMS = 40
 _MOST_LEFT = 3
 _NARROWEST_BUNDLE = 24
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = 1, 2, 31, 32, 33, 36
@@ -41,15 +42,26 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
     from rich import progress as bars
     from rich.console import Console
 
-    with bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TextColumn("{task.completed:,.0f}") if total is None else bars.TaskProgressColumn(),
-        bars.TimeElapsedColumn() if total is None else bars.TimeRemainingColumn(),
-        console=Console(stderr=True, soft_wrap=True),
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),  # tables go above the bar, but a pipe keeps its results
-    ) as display:
+    handlers = [
+        handler
+        for handler in logging.root.handlers
+        if isinstance(handler, logging.StreamHandler) and handler.stream is sys.stderr
+    ]
+    with (
+        ExitStack() as restore,
+        bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TextColumn("{task.completed:,.0f}") if total is None else bars.TaskProgressColumn(),
+            bars.TimeElapsedColumn() if total is None else bars.TimeRemainingColumn(),
+            console=Console(stderr=True, soft_wrap=True),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),  # tables go above the bar, but a pipe keeps its results
+        ) as display,
+    ):
+        for handler in handlers:  # standard error now prints above the bar, and logs must too
+            restore.callback(handler.setStream, handler.stream)
+            handler.setStream(sys.stderr)
         task = display.add_task(printable(description), total=total)
         yield lambda done: display.advance(task, done)
 
@@ -85,7 +97,8 @@ class ResultPrinter:
     def _lines(self, result: Result, swept: Mapping[str, Any]) -> Iterator[str]:
         window, measure = result.window, swept.get("mine.measure", self._job.mine.measure)
         title = [source_name(result.source), window_name(window, self._job.window.timezone)]
-        facts = [counted(window.transactions, "transaction"), f"gross {window.gross_utility:,.2f}"]
+        facts = [counted(window.transactions, "transaction")] * (window.kind == "time")
+        facts += [f"gross {window.gross_utility:,.2f}"]
         facts += ["not yet full"] * (not window.full) + [f"{window.late:,} late"] * (window.late > 0)
         heading = [
             self._paint(printable("  ".join(filter(None, title))), _BOLD),

@@ -91,7 +91,7 @@ class EmptyRuns:
     def _best(self, job: Job, conditions: Mining, window: Result) -> Itemset | None:
         """The top itemset of that window, or of its source's first count window, under other conditions."""
         mine = structs.replace(conditions, top_k=1, measure=job.mine.measure, max_work=_WORK)
-        probe = structs.replace(job, mine=mine, wsfi=Wsfi())
+        probe = structs.replace(job, mine=mine, wsfi=Wsfi(), output=structs.replace(job.output, emit="every"))
         engine = Engine(probe, weights=self._weights, since=window.window.end)
         for batch in self._batches:
             if job.window.scope == "key":

@@ -79,7 +79,6 @@ def page_window(shot: Snapshot, bundles: Bundles, timezone: str) -> dict[str, An
         "gross": window.gross_utility,
         "late": window.late,
         "found": shot.found,
-        "entered": shot.entered,
         "left": shot.left,
         "top": [(bundles.number(items), *figures) for items, *figures in shot.top],
         "topLeft": list(map(bundles.number, shot.top_left)),

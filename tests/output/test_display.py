@@ -50,7 +50,7 @@ def test_names_cannot_drive_the_terminal(shown):
 def test_a_long_list_is_cut_short_and_says_so(shown):
     text = shown(result(itemsets=[itemset(*map(str, range(100)))] * 1000))
     assert "and 950 more" in text
-    assert "+ 88 more" in text
+    assert "+ 60 more" in text
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 from mhui_stream.cli.main import main
+from mhui_stream.kafka.topics import apply_topics
 from mhui_stream.monitor.report import report
 from tests.output.samples import DAY, MARKUP, MONDAY, sale, settings, write_sales
+
+
+def data_of(path):
+    return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text())[1])
 
 
 @pytest.fixture
@@ -19,7 +24,7 @@ def reported(tmp_path):
         assert (
             main(["mine", str(write_sales(tmp_path / "sales.jsonl", sales)), *words, "--out", str(out)]) == 0
         )
-        return out, json.loads(re.search(r'id="data">(.*?)</script>', out.read_text())[1])
+        return out, data_of(out)
 
     return run
 
@@ -93,6 +98,36 @@ def test_a_long_run_shows_its_largest_sources_evenly_and_counts_everything(repor
     assert data["variants"][0]["tally"]["windows"] == 500
     ends = [each["end"] for each in data["series"][0]["windows"]]
     assert (len(ends), ends[0], ends[-1]) == (30, 1, 100)
+
+
+def test_movement_in_windows_that_are_not_shown_still_counts(reported, monkeypatch):
+    monkeypatch.setattr(report, "MOST_IN_SERIES", 3)
+    sales = [sale(0, {f"item {number}": 1}) for number in range(11)]
+    _, data = reported(sales, *settings("window.kind=count", "window.size=1", "mine.top_k=1"))
+    assert [each["moved"] for each in data["series"][0]["windows"]] == [[1, 0], [6, 5], [11, 10]]
+
+
+def test_a_replay_over_partitions_follows_up_as_files_do(reported, new_job, broker, tmp_path):
+    job = new_job(topics={"partitions": 3}, window={"size": "2d", "slide": "1d", "scope": "global"})
+    apply_topics(job)
+    sales = [sale(n // 6, {"tea": n % 7 + 1, f"jam {n % 2}": 3}, id=str(n), key=str(n)) for n in range(48)]
+    options = settings(
+        *(
+            f"name={job.name}",
+            f"kafka.bootstrap.servers={broker.address}",
+            f"input.topics={job.input.topics[0]}",
+        ),
+        *("window.size=2d", "window.slide=1d", "window.scope=global", "mine.top_k=2"),
+    )
+    path, from_files = reported(sales, *options)
+    assert main(["produce", str(tmp_path / "sales.jsonl"), *options]) == 0
+    assert main(["replay", *options, "--out", str(path)]) == 0
+    expected, replayed = (
+        [each.get("followUp") for each in data["series"][0]["windows"]]
+        for data in (from_files, data_of(path))
+    )
+    assert replayed == expected
+    assert len(list(filter(None, expected))) == 4
 
 
 def test_the_report_works_in_a_browser_and_markup_stays_text(reported, page):

@@ -66,8 +66,8 @@ function sweepCard() {
 
 function turnoverCard(view) {
   const { windows } = view;
-  const [entered, left] = [windows.map((each) => each.entered), windows.map((each) => -each.left)];
-  const most = Math.max(2, ...entered, ...left.map(Math.abs));
+  const [entered, left] = [0, 1].map((way) => windows.map(({ moved }, index) => moved[way] - (windows[index - 1]?.moved[way] ?? 0)));
+  const most = Math.max(3, ...entered, ...left);
   return card("What entered and left", legend(["good", "entered"], ["bad", "left"]),
     chart({
       ...view,
@@ -76,10 +76,10 @@ function turnoverCard(view) {
       height: 190,
       ticks: roundTicks(-most, most),
       format: (count) => compact(Math.abs(count)),
-      bars: [{ values: entered, tone: "good" }, { values: left, tone: "bad" }],
-      describe: (index) => [legendRow("good", "entered", whole(entered[index])), legendRow("bad", "left", whole(windows[index].left))],
+      bars: [{ values: entered, tone: "good" }, { values: left.map((count) => -count), tone: "bad" }],
+      describe: (index) => [legendRow("good", "entered", whole(entered[index])), legendRow("bad", "left", whole(left[index]))],
     }),
-    hint("Each window is compared with the one just before it. Click a chart to see a window's bundles."));
+    hint("Each final window is compared with the one before it; a bar also counts any windows that are not shown. Click a chart to see a window's bundles."));
 }
 
 function followUpCard(view) {

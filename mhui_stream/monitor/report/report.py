@@ -29,7 +29,7 @@ MOST_SOURCES = 100
 _FEWEST_IN_SERIES = 30
 _MOST_FOLLOWED = 50_000_000  # transactions, summed over the windows that are followed up
 
-_HEADER = struct.Struct("<II")  # the series' number, and the snapshot's size
+_HEADER = struct.Struct("<IIqq")  # the series' number, the snapshot's size, and the series' `moved`
 
 
 @dataclass(slots=True)
@@ -41,7 +41,10 @@ class _Series:
     source: Source
     windows: int = 0
     gross: float = 0
-    shown: list[Snapshot] = field(default_factory=list)
+    moved: tuple[int, int] = (0, 0)
+    """How many itemsets have entered and left so far."""
+    shown: list[tuple[Snapshot, list[int]]] = field(default_factory=list)
+    """The windows for the page, each with `moved` as it then stood."""
 
 
 class Report:
@@ -74,8 +77,10 @@ class Report:
         tally["incomplete"] += not result.complete
         series.windows += 1
         series.gross += result.window.gross_utility
+        if result.final:
+            series.moved = series.moved[0] + shot.entered, series.moved[1] + shot.left
         packed = msgspec.msgpack.encode(shot)
-        self._spool.write(_HEADER.pack(series.number, len(packed)) + packed)
+        self._spool.write(_HEADER.pack(series.number, len(packed), *series.moved) + packed)
 
     def finish(self) -> None:
         variants = self._plan.variants
@@ -92,7 +97,7 @@ class Report:
         ]
         with self._spool:
             self._load(chosen)
-        transactions = sum(shot.window.transactions for series in chosen for shot in series.shown)
+        transactions = sum(shot.window.transactions for series in chosen for shot, _ in series.shown)
         stride = math.ceil(transactions / _MOST_FOLLOWED) or 1
         bundles = Bundles(self._plan.labels)
         data = {
@@ -132,17 +137,17 @@ class Report:
         seen = [0] * len(self._series)
         self._spool.seek(0)
         while header := self._spool.read(_HEADER.size):
-            number, size = _HEADER.unpack(header)
+            number, size, *moved = _HEADER.unpack(header)
             packed = self._spool.read(size)
             if number in wanted and seen[number] in wanted[number][1]:
-                wanted[number][0].shown.append(msgspec.msgpack.decode(packed, type=Snapshot))
+                wanted[number][0].shown.append((msgspec.msgpack.decode(packed, type=Snapshot), moved))
             seen[number] += 1
 
     def _windows(self, series: _Series, bundles: Bundles, stride: int) -> Iterator[dict[str, Any]]:
         job = self._plan.variants[series.variant].job
         sales = self._sales.get(_counting(job))
-        for index, shot in enumerate(series.shown):
-            window = page_window(shot, bundles, job.window.timezone)
+        for index, (shot, moved) in enumerate(series.shown):
+            window = page_window(shot, bundles, job.window.timezone) | {"moved": moved}
             top = [items for items, *_ in shot.top]
             due = shot.final and index % stride == 0
             if sales and due and (periods := sales.follow_up(series.source, shot.window, top)):
