@@ -54,6 +54,7 @@ class Board:
         self._most_bytes = most_bytes
         self._lock = Lock()
         self._sources: OrderedDict[str, _History] = OrderedDict()
+        self._watched: _History | None = None
         self._bytes = 0
         self._version = time.time_ns() // 1000  # so that a page cannot confuse two boards
 
@@ -73,7 +74,7 @@ class Board:
             self._version += 1
             history.windows[result.window.end] = packed
             history.gross, history.version = result.window.gross_utility, self._version
-            history.trim(self._most_bytes / len(self._sources))
+            self._trim(history, self._most_bytes)
             self._bytes += history.size()
             if self._bytes > self._most_bytes:
                 self._shrink()
@@ -91,7 +92,8 @@ class Board:
             }
             if chosen not in self._sources:
                 chosen = listed[0][0] if listed else None
-            if chosen is None or (history := self._sources[chosen]).version == known_version:
+            history = self._watched = self._sources.get(chosen or "")
+            if history is None or history.version == known_version:
                 return view
             source = {"id": chosen, "name": history.name, "version": history.version}
             packed = sorted(history.windows.items())
@@ -103,11 +105,16 @@ class Board:
         windows = [page_window(shot, bundles, timezone) for shot in current]
         return {**view, "source": {**source, "windows": windows, "bundles": bundles.described()}}
 
+    def _trim(self, history: _History, budget: float) -> None:
+        """Sources share the budget equally, except that the one on the page may take a tenth."""
+        sharers = len(self._sources)
+        history.trim(budget / (min(sharers, 10) if history is self._watched else sharers))
+
     def _shrink(self) -> None:
         """Go well under the limit, so that this pass over every source is rare."""
         target = 0.8 * self._most_bytes
         for history in self._sources.values():
-            history.trim(target / len(self._sources))
+            self._trim(history, target)
         self._bytes = sum(history.size() for history in self._sources.values())
         while self._bytes > target and len(self._sources) > 1:
             self._bytes -= self._sources.popitem(last=False)[1].size()

@@ -214,6 +214,9 @@ def test_the_board_is_bounded_with_many_keys():
     assert held < 1_200_000
     view = shown.view(None, "STORE 39")
     assert (view["total"], view["matching"], view["source"]["name"]) == (400, 11, "store 399 (sales/0)")
+    for day in range(8, 100):
+        shown.add(result(day, key="store 399", itemsets=rows, gross=399.0))
+    assert len(shown.view(None)["source"]["windows"]) == board.MOST_WINDOWS
     for key in range(3000):
         shown.add(result(key=f"new {key}", itemsets=rows))
     assert shown.view(None)["total"] < 700

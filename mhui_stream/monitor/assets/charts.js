@@ -49,7 +49,7 @@ function chart({ title, windows, timezone, ticks, format, height, lines = [], ba
     const label = endLabeller(windows, timezone);
     const labelled = [];
     windows.forEach((_, index) => {
-      if (x(index) - (labelled.length ? x(labelled.at(-1)) : -Infinity) > 104 && x(index) < width - 36) labelled.push(index);
+      if (x(index) - (labelled.length ? x(labelled.at(-1)) : -Infinity) > 116) labelled.push(index);
     });
     const nearest = (event) => {
       const at = event.clientX - box.getBoundingClientRect().left;
@@ -69,7 +69,9 @@ function chart({ title, windows, timezone, ticks, format, height, lines = [], ba
         svg("line", { class: "grid", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
         svg("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, format(tick)),
       ]),
-      labelled.map((index) => svg("text", { x: x(index), y: height - 6, "text-anchor": "middle" }, label(windows[index].end))),
+      labelled.map((index) => svg("text",
+        x(index) < width - 44 ? { x: x(index), y: height - 6, "text-anchor": "middle" } : { x: width, y: height - 6, "text-anchor": "end" },
+        label(windows[index].end))),
       bars.map(({ values, tone }) => svg("path", {
         class: `bars ${tone}`,
         "stroke-width": thick,
