@@ -52,6 +52,17 @@ def epoch_time(number: int, scale: tuple[int, int, int]) -> int:
     return time if time < LATEST_TIME else UNREAD
 
 
+@inline
+def fractional_time(number: float, scale: tuple[int, int, int]) -> int:
+    """As `epoch_time`, for seconds or milliseconds with a fraction."""
+    times, per, least = scale
+    if not (per == 1 and least <= number < LATEST_TIME // times - 1):
+        return UNREAD
+    # The product may be off in its last bit, so it only proposes; the quotient is rounded as `number` was.
+    nearest = np.rint(number * times)
+    return int(nearest) - int(nearest / times > number)
+
+
 @lean_kernel
 def epoch_times(numbers: Ints, scale: tuple[int, int, int]) -> None:
     """Apply `epoch_time` in place."""
@@ -129,7 +140,8 @@ class TimeReader:
             raise Fault(
                 "AmbiguousTime",
                 f"{self._field} {number} is too small to be epoch milliseconds; set input.time_unit "
-                '("s" for seconds, "excel" for a serial date), or input.time_format if it spells a date ("%Y%m%d")',
+                '("s" for seconds, "excel" for a serial date), '
+                'or input.time_format if it spells a date ("%Y%m%d")',
             )
         if self._unit == "excel" and 0 <= number < 10**6:  # on the local clock; its last digits are noise
             local = round((number - _EXCEL_DAYS) * DAY / 10) * 10

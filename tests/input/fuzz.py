@@ -28,7 +28,9 @@ ODD = [
     {"item": "a"},
     "x" * 40,
 ]
-MEANINGFUL = b'{}[]",:\\-.0e \x00\x7f\x80\x91\xa1\xc0\xc1\xc4\xc7\xca\xcb\xcf\xd3\xd6\xd9\xdb\xdc\xdd\xdf\xff'
+MEANINGFUL = (
+    b'{}[]",:\\u-.0e \x00\x7f\x80\x91\xa1\xc0\xc1\xc4\xc7\xca\xcb\xcf\xd3\xd6\xd9\xdb\xdc\xdd\xdf\xff'
+)
 
 
 def message(rng):
@@ -38,7 +40,18 @@ def message(rng):
 
     lines = [
         fields(
-            item=rng.choice(["tea", "thé", 7, 70_000, "a name of more than eight bytes", f"n{rng.random()}"]),
+            item=rng.choice(
+                [
+                    "tea",
+                    "thé",
+                    '茶\t"/\\',
+                    "🍵",
+                    7,
+                    70_000,
+                    "a name of more than eight bytes",
+                    f"n{rng.random()}",
+                ]
+            ),
             quantity=rng.choice([1, 3, -200, 0.455, 40_000]),
             **{rng.choice(["price", "utility"]): rng.choice([2.55, "19.99", 4, rng.random(), -0.5])},
         )

@@ -59,6 +59,21 @@ def test_a_float32_means_its_shortest_decimal():
     assert decode([value]).batch.amounts.tolist() == [12_345_600_000]
 
 
+def test_kernels_read_floats_as_their_decimals():
+    rng = random.Random(1)
+    singles = np.array(
+        [rng.random() * 10 ** rng.randint(-6, 6) for _ in range(3000)] + [2.0**n for n in range(-30, 22)],
+        "f4",
+    )
+    values = [msgpack.packb(line(utility=float(single)), use_single_float=True) for single in singles]
+    assert decode(values, job_with(decimals=9)).batch.amounts.tolist() == [
+        round(Fraction(str(single)) * 10**9) for single in singles
+    ]
+    seconds = [round(rng.random() * 1.7e9, rng.choice([0, 3, 3, 6, 9])) for _ in range(3000)]
+    batch = decode([{"time": time, "items": []} for time in seconds], job_with(time_unit="s")).batch
+    assert batch.times.tolist() == [int(Fraction(repr(time)) * 1000) for time in seconds]
+
+
 def test_a_long_json_number_keeps_its_digits():
     text = b'{"n": 1%s, "items": [{"item": "a", "utility": 0.00005000000000000000001}]}' % (b"0" * 40)
     assert decode([text], job_with(format="json")).batch.amounts.tolist() == [1]

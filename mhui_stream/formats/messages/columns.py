@@ -10,9 +10,9 @@ from mhui_stream.batch import NO_TIME
 from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.digests import digest
 from mhui_stream.formats.messages.scanner import ABSENT
-from mhui_stream.formats.messages.tokens import ARRAY, DOUBLE, NIL, TEXT, big_endian, token_at, whole_at
+from mhui_stream.formats.messages.tokens import ARRAY, DOUBLE, NIL, SINGLE, TEXT, float_at, token_at, whole_at
 from mhui_stream.formats.spans import byte_at, plain_decimal
-from mhui_stream.formats.times import UNREAD, epoch_time
+from mhui_stream.formats.times import UNREAD, epoch_time, fractional_time
 
 
 @kernel
@@ -39,8 +39,8 @@ def read_numbers(data: Bytes, places: Ints, column: int, numbers: Floats) -> int
         number = np.nan
         if is_whole and abs(whole) < 10**15:
             number = float(whole)
-        elif kind == DOUBLE:
-            number = np.uint64(big_endian(data, body, 8)).view(np.float64)
+        elif kind in (SINGLE, DOUBLE):
+            number = float_at(data, kind, body)
         elif kind == TEXT:
             number, stop = plain_decimal(data, body, body + size)
             number = number if stop == body + size else np.nan
@@ -58,7 +58,10 @@ def read_times(data: Bytes, places: Ints, column: int, scale: tuple[int, int, in
     for index in range(len(places)):
         kind, size, body = token_at(data, max(places[index, column], 0))
         is_whole, whole = whole_at(data, kind, size, body)
-        times[index] = epoch_time(whole, scale) if is_whole else NO_TIME if kind == NIL else UNREAD
+        if is_whole:
+            times[index] = epoch_time(whole, scale)
+        else:
+            times[index] = NO_TIME if kind == NIL else fractional_time(float_at(data, kind, body), scale)
         marked += times[index] == UNREAD
     return marked
 

@@ -1,7 +1,9 @@
 """A kernel that rewrites everyday JSON as MessagePack.
 
-It judges nothing: a text with an escape, a long number or any flaw is left for msgspec to read or refuse.
+It judges nothing: a text with a long number, a surrogate or any flaw is left for msgspec to read or refuse.
 """
+
+import string
 
 import numpy as np
 
@@ -16,6 +18,9 @@ _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _POINT, _ZERO, _NINE = b'"\\,:-.09'
 _OPEN_MAP, _OPEN_LIST, _CLOSE_MAP, _CLOSE_LIST = b"{[}]"
 _SPACES = sum(1 << byte for byte in b" \t\r\n")
 _NULL, _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"null", b"true", b"false"))
+_ESCAPES = np.zeros(256, np.uint8)
+_ESCAPES[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
+_HEX_DIGITS = np.array([int(chr(byte), 16) if chr(byte) in string.hexdigits else -1 for byte in range(256)])
 
 
 @kernel
@@ -101,22 +106,42 @@ def _string(text: Bytes, at: int, end: int, packed: Bytes, out: int) -> tuple[in
     """Returns the places after the value; on giving up, a place past `end`."""
     if at >= end or byte_at(text, at) != _QUOTE:
         return end + 1, out
-    length = 0
-    while True:
-        byte = byte_at(text, at + 1 + length)
-        if at + 1 + length >= end or byte < 32 or byte == _BACKSLASH:
+    at, stop = at + 1, out + 1
+    while at < end and byte_at(text, at) != _QUOTE:
+        byte = byte_at(text, at)
+        if byte == _BACKSLASH:
+            at, stop = _unescape(text, at + 1, end, packed, stop)
+        elif byte < 32:
             return end + 1, out
-        if byte == _QUOTE:
-            break
-        packed[np.uint64(out + 1 + length)] = byte
-        length += 1
+        else:
+            packed[np.uint64(stop)] = byte
+            at, stop = at + 1, stop + 1
+    length = stop - out - 1
     if length < 32:
         packed[np.uint64(out)] = 0xA0 + length
-        return at + length + 2, out + 1 + length
+        return at + 1, stop
+    for source in range(stop - 1, out, -1):  # make room for a longer header
+        packed[np.uint64(source + 4)] = packed[np.uint64(source)]
     _write(packed, out, 0xDB, length, 4)
-    for step in range(length):
-        packed[np.uint64(out + 5 + step)] = byte_at(text, at + 1 + step)
-    return at + length + 2, out + 5 + length
+    return at + 1, stop + 4
+
+
+@inline
+def _unescape(text: Bytes, at: int, end: int, packed: Bytes, out: int) -> tuple[int, int]:
+    """As `_string`, for what follows a backslash."""
+    if byte_at(text, at) != ord("u"):
+        packed[out] = _ESCAPES[byte_at(text, at)]
+        return at + 1 if packed[out] else end + 1, out + 1
+    code = 0
+    for step in range(1, 5):
+        code = code << 4 | _HEX_DIGITS[byte_at(text, at + step)]
+    if code < 0 or 0xD800 <= code < 0xE000:
+        return end + 1, out
+    more = (code >= 0x80) + (code >= 0x800)  # how many bytes follow the first in UTF-8
+    packed[out] = code >> 6 * more | (0xE0 if more == 2 else 0xC0 * more)
+    for step in range(more):
+        packed[out + more - step] = 0x80 | (code >> 6 * step) & 0x3F
+    return at + 5, out + 1 + more
 
 
 @inline
@@ -137,7 +162,7 @@ def _scalar(text: Bytes, at: int, end: int, packed: Bytes, out: int) -> tuple[in
         return end + 1, out
     if stop < end and byte_at(text, stop) == _POINT:
         number, after = plain_decimal(text, at, end)
-        _write(packed, out, 0xCB, np.float64(number).view(np.int64), 8)
+        _write(packed, out, 0xCB, int(np.float64(number).view(np.int64)), 8)
         return end + 1 if np.isnan(number) or after == stop + 1 else after, out + 9
     if start == at and whole < 0x80:
         packed[np.uint64(out)] = whole

@@ -64,7 +64,7 @@ class RegistryTranscoder:
             raise Fault("Malformed", message) from None
 
 
-def _deserializer(settings: Input) -> Callable[..., Any]:
+def _deserializer(settings: Input) -> Any:
     client = _client(settings.registry)
     # The default strategy asks the registry for the topic's subject, which reading by id does not need.
     options = {"subject.name.strategy": lambda *_: None}

@@ -6,7 +6,7 @@ from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.compiled import inline
 from mhui_stream.formats.spans import byte_at
 
-NIL, UNSIGNED, SIGNED, DOUBLE, TEXT, OTHER, ARRAY, MAP, INVALID = range(9)
+NIL, UNSIGNED, SIGNED, SINGLE, DOUBLE, TEXT, OTHER, ARRAY, MAP, INVALID = range(10)
 
 STAND_INS = b"\xc0\x90\x80"
 """Null, an empty list and an empty map. They open a buffer, and stand for what is absent or nested."""
@@ -22,7 +22,7 @@ def _tag_table() -> Ints:
         *[(kind, 0, 0) for kind in (NIL, INVALID, OTHER, OTHER)],
         *[(OTHER, 0, width) for width in (1, 2, 4)],  # binary
         *[(OTHER, 1, width) for width in (1, 2, 4)],  # extensions, which have a type byte
-        *[(OTHER, 4, 0), (DOUBLE, 8, 0)],
+        *[(SINGLE, 4, 0), (DOUBLE, 8, 0)],
         *[(kind, size, 0) for kind in (UNSIGNED, SIGNED) for size in (1, 2, 4, 8)],
         *[(OTHER, size + 1, 0) for size in (1, 2, 4, 8, 16)],
         *[(TEXT, 0, width) for width in (1, 2, 4)],
@@ -66,3 +66,19 @@ def whole_at(data: Bytes, kind: int, size: int, body: int) -> tuple[bool, int]:
     if kind == SIGNED:
         number = (number << (64 - 8 * size)) >> (64 - 8 * size)
     return bool(number > -(2**62) if kind == SIGNED else number >= 0), number  # type: ignore[return-value]
+
+
+@inline
+def float_at(data: Bytes, kind: int, body: int) -> float:
+    """A float token's value, or NaN. A float32 means its shortest decimal; a very large or small one is NaN."""
+    if kind == DOUBLE:
+        return float(np.uint64(big_endian(data, body, 8)).view(np.float64))
+    if kind == SINGLE:
+        single = np.uint32(big_endian(data, body, 4)).view(np.float32)
+        scale = 1.0
+        while scale < 1e10 and abs(single) < 2**20:
+            rounded = np.rint(np.float64(single) * scale) / scale
+            if np.float32(rounded) == single:
+                return float(rounded)
+            scale *= 10
+    return np.nan
