@@ -21,10 +21,10 @@ def new_miner(job: Job, details: bool = True) -> Miner:
 
 def warm_up() -> None:
     """Compile, or load from the cache, every kernel that the default miner may need."""
-    count = 30_000  # enough for single slides to be worth tracking
-    known = Items(np.arange(2, dtype=np.int32), np.zeros(2, np.bool_))
+    # Sparse baskets for a table of pairs, and enough of them for single slides to be worth tracking.
+    known = Items(np.arange(512, dtype=np.int32), np.zeros(512, np.bool_))
     miner = new_miner(build_job({"mine": {"top_k": 2, "min_support": 2, "measure": "average_utility"}}))
-    for entering, leaving in ((count, 0), (1, 1), (1, 1)):
-        starts = np.arange(0, 2 * entering + 1, 2)
-        baskets = Baskets(starts, np.tile(known.rank, entering), np.ones(2 * entering, np.int64))
+    for entering, leaving in ((30_000, 0), (1, 1), (1, 1)):
+        items = np.resize(known.rank, 2 * entering)
+        baskets = Baskets(np.arange(0, 2 * entering + 1, 2), items, np.full(2 * entering, 1000))
         list(miner.slide(baskets, Slides(np.array([entering]), np.array([leaving])), known))

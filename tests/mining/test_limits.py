@@ -109,6 +109,6 @@ mining.warm_up()
 def refuse(*_):
     raise AssertionError("a kernel was not warmed up")
 compiled._Cache.load_overload = refuse
-tests = ["tests/mining", "-k", "sinks or another_item or grids or fallback_can or (single_slides and mine4)"]
+tests = ["tests/mining", "-k", "sinks or another_item or grids or of_pairs or (single_slides and mine4)"]
 raise SystemExit(pytest.main(["-qx", "-p", "no:cacheprovider", *tests]))
 """)

@@ -8,7 +8,7 @@ import numba
 import pytest
 
 from mhui_stream.mining import figures
-from mhui_stream.mining.search import lanes, strategy
+from mhui_stream.mining.search import lanes, pairs, strategy
 from mhui_stream.mining.search.tables import Workspace
 from tests.mining.streams import check_stream, job_for, mine_once, random_baskets, random_conditions
 from tests.oracle import mine_window
@@ -157,3 +157,14 @@ def test_details_over_several_blocks_and_threads(monkeypatch, spy):
     parts = spy(figures, "_measure_blocks")
     check(dense_baskets(random.Random(4), 700, 6, 0.3), min_utility=1)
     assert [arguments[4].bits.shape[1] for arguments, _ in parts] == [2, 2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_table_of_pairs(seed, monkeypatch, spy):
+    monkeypatch.setattr(pairs, "_FEW_LINES", 2)
+    monkeypatch.setattr(pairs, "_RARELY", 0)
+    monkeypatch.setattr(pairs, "_MOST_ITEMS", 8)
+    tables, rng = spy(pairs, "_lower_bounds"), random.Random(seed)
+    for _ in range(30):
+        check(random_baskets(rng, 25, rng.randint(4, 14), 4, rng.choice([0, 0.2])), **random_conditions(rng))
+    assert len(tables) > 10

@@ -48,7 +48,8 @@ def descend(
         else:
             depth -= 1
             continue
-        if branch.bound < needed(query, progress, max(above.length + 1, rules.min_length)):
+        least_bound = needed(query, progress, max(above.length + 1, rules.min_length))
+        if max(branch.utility, branch.longer) < least_bound:
             continue
         progress.steps += _STEPS_PER_NODE
         node = path.nodes[depth + 1]
@@ -63,7 +64,7 @@ def descend(
             if branch.support < least(rules.min_bond, node.holding_any):  # it only falls as items are added
                 continue
         utility, columns = branch.utility, 0
-        if node.length == rules.max_length and not rules.closed:
+        if (node.length == rules.max_length or branch.longer < least_bound) and not rules.closed:
             node.free = 0
         else:
             is_viable, utility, columns = expand(

@@ -186,11 +186,9 @@ def _branch_out(
     least_bound, count = needed(query, progress, max(node.length + 1, rules.min_length)), 0
     for index in range(kept):
         tally = tallies[touched[index]]
-        if trimming and tally.bound < least_bound:
-            tally.cursor = tally.key  # only the branch's own itemset can count, so no row need be read
-        tally.bound = max(tally.bound, tally.utility)
-        if touched[index] > branch.added and tally.bound >= least_bound:
-            scratch.keys[count], scratch.values[count] = -tally.bound, touched[index]
+        bound = max(tally.bound, tally.utility)
+        if touched[index] > branch.added and bound >= least_bound:
+            scratch.keys[count], scratch.values[count] = -bound, touched[index]
             count += 1
     if query.witnesses and rows <= 64:
         count = _drop_witnessed(table, above, node, kept, count, query, scratch, progress)
@@ -199,7 +197,7 @@ def _branch_out(
     for index in range(count):
         tally, new = tallies[scratch.values[index]], table.branches[node.branches_end + index]
         new.added, new.support, new.utility = scratch.values[index], tally.support, tally.utility
-        new.bound, new.first, new.stop = tally.bound, tally.key, tally.cursor
+        new.longer, new.first, new.stop = tally.bound, tally.key, tally.cursor
     node.branches_end += count
 
 

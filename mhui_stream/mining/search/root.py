@@ -9,6 +9,7 @@ from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.records import Records, record
 from mhui_stream.mining.rules import least_utility
 from mhui_stream.mining.search.bounds import deliver
+from mhui_stream.mining.search.pairs import bound_by_pairs
 from mhui_stream.mining.search.sorting import find_places
 from mhui_stream.mining.search.tables import BRANCH, ROW, TALLY, Indexes, Query, Root, Table
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
@@ -62,6 +63,8 @@ class Census:
         turns = _build(
             self._baskets, self._slots, self._totals, chosen, self.items.wanted, query, root, tallies, spare
         )
+        if query.rules.max_length > 1 and not query.rules.closed:
+            bound_by_pairs(table, query.bar.whole, spare[0])
         return root, chosen[:turns]
 
 
@@ -138,9 +141,10 @@ def _build(
     for item in range(len(chosen)):
         branch = table.branches[item]
         branch.utility, branch.stop = tallies[item].utility, tallies[item].cursor
-        branch.bound = max(tallies[item].bound, branch.utility)
+        branch.longer = tallies[item].bound
         root.reach[item] = _settled(table.holders[branch.first : branch.stop], query) if rules.bonded else 0
-        if branch.bound >= least_bound and (wanted[root.codes[item]] or not rules.needs_wanted):
+        is_allowed = wanted[root.codes[item]] or not rules.needs_wanted
+        if is_allowed and max(branch.utility, branch.longer) >= least_bound:
             chosen[turns] = item
             turns += 1
     return turns

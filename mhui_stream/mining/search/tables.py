@@ -27,7 +27,7 @@ ROW = record(
 
 BRANCH = record(
     utility=np.int64,  # of the node's itemset with the item
-    bound=np.int64,  # on every itemset down this branch
+    longer=np.int64,  # a bound on the longer itemsets down this branch
     added=np.uint32,  # the item
     support=np.uint32,
     first=np.uint32,  # the range of `holders` that lists the rows with the item
