@@ -64,6 +64,9 @@ FORMS = {
     "two lines in a cell": table().replace("Stand, ", "Stand,\n"),
     "german": "sep=;\n" + table(delimiter=";", number=german, date="%d.%m.%Y %H:%M"),
     "accounts": table(number=lambda n: f"${n:,}" if n > 0 else f"({-n})", date="%m/%d/%y %I:%M %p"),
+    "offsets": table(date="%Y-%m-%dT%H:%M:%S.0009+00:00").replace("13:00:00.0009+00", "14:00:00+02"),
+    "some in UTC": table().replace("13:00:00", "12:00:00Z", 1),
+    "items by the line": table(["Receipt", "Items", "Note", "Units", "Time", "Price"]),
     "day first": table(date="%d/%m/%Y %H:%M"),
     "month names": table(date="%a, %d %b %Y %H:%M:%S"),
     "other names": table(["ORDER ID", "sku", "name", " Qty ", "created_at", "Price (£)"]),
@@ -92,6 +95,17 @@ def test_other_encodings_are_stated(save):
         with pytest.raises(InputError, match=r"input\.encoding"):
             read(path)
         assert transactions(*read(path, job_with(LONDON, encoding=encoding))) == EXPECTED
+
+
+def test_damage_far_into_a_file_is_named(save, monkeypatch):
+    monkeypatch.setattr(opening, "BLOCK_BYTES", 9999)
+    text = b"id,item,price\n" + b"1,a,1\n" * 20_000
+    for content, message in (
+        (gzip.compress(text)[:-9], "ended before"),
+        (text + b"1,\xe9,1", "line 20002: .*UTF-8"),
+    ):
+        with pytest.raises(InputError, match=rf"sales\.csv.*{message}"):
+            read(save(content))
 
 
 def test_standard_input(monkeypatch):

@@ -32,7 +32,8 @@ _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"\d*|[1-9]\d{0,2}(\D)(\d{2,3}\1)*\d{3}")
 _SUMMARY = r"(?i)^\s*(#|((grand|sub)[ -]?)?totals?\b|sum\b|summe\b|gesamt)"
 _NOTHING = ("", "NULL", "null", r"\N")  # as databases export it
-_ISO_LOCAL = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d$"
+_ISO = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?"
+_ZONE = r"(Z|[+-][01]\d:[0-5]\d)$"
 _NUMBERS = ("quantity", "price", "utility", "weight")
 
 
@@ -166,19 +167,14 @@ def joined_times(dates: pl.Series, clocks: pl.Series) -> pl.Series:
     date, clock = pl.lit(dates).cast(pl.String), pl.lit(clocks)
     clock = clock.str.replace(r"^(1899-12-3[01]|1900-01-0[01]|1970-01-01)[ T]", "")
     is_clock = clock.str.contains(r"^\d\d?[:.]\d\d(\D|$)") & ~clock.str.contains(r"^\d\d?\.\d\d\.\d{4}")
-    joined = date.str.replace(r"[ T]00:00:00(\.0+)?$", "") + " " + clock
+    joined = date.str.replace(r"[ T]\d\d?:\d\d.*", "") + " " + clock
     return pl.select(pl.when(is_clock).then(joined).otherwise(pl.coalesce(clock, date))).to_series()
 
 
 def read_times(cells: pl.Series, reader: TimeReader, has_format: bool, place: Place) -> Ints:
     """Each row's time, or `NO_TIME`. What is plain is read in bulk, and the rest value by value."""
     times = np.full(len(cells), UNREAD)
-    moments = cells
-    if cells.dtype == pl.String and not has_format:
-        usual = pl.when(pl.lit(cells).str.contains(_ISO_LOCAL)).then(
-            pl.lit(cells).str.replace("T", " ", literal=True)
-        )
-        moments = pl.select(usual.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)).to_series()
+    moments = _iso_moments(cells) if cells.dtype == pl.String and not has_format else cells
     if moments.dtype in (pl.Date, pl.Datetime):
         counts = moments.dt.epoch("ms").fill_null(NO_TIME).to_numpy()
         sound = np.flatnonzero((counts > EARLIEST_TIME + 10**8) & (counts < LATEST_TIME - 10**8))
@@ -194,3 +190,12 @@ def read_times(cells: pl.Series, reader: TimeReader, has_format: bool, place: Pl
         read = read_each(values, codes, reader.read, lambda index: place(int(rest[index])))
         times[rest] = np.array(read, np.int64)[codes]
     return times
+
+
+def _iso_moments(cells: pl.Series) -> pl.Series:
+    """The cells that are in ISO 8601's usual form, with a zone if the first has one; null for the others."""
+    zoned = cells.head(1).str.contains(_ZONE).any()
+    usual = pl.when(pl.col("text").str.contains(_ISO + (_ZONE if zoned else "$"))).then("text")
+    form = "%Y-%m-%d %H:%M:%S%.f" + "%#z" * zoned
+    moments = usual.str.replace("T", " ", literal=True).str.to_datetime(form, time_unit="us", strict=False)
+    return cells.to_frame("text").select(moments).to_series()

@@ -27,6 +27,7 @@ _TIME = (
     "time timestamp datetime eventtime invoicedate orderdate ordertime transactiondate transactiontime "
     "createdat created orderedat purchasedate saledate date"
 )
+_CLOCK = "time ordertime transactiontime invoicetime purchasetime saletime"
 _SALE = ("transaction", "order", "invoice", "receipt", "basket", "bill", "ticket", "sale", "cart")
 _ID = " ".join(noun + ending for noun in _SALE for ending in ("id", "no", "number", "nr"))
 _LINE_TOTAL = "linetotal lineamount linevalue revenue sales salesvalue salesamount netsales amount"
@@ -175,11 +176,13 @@ class SalesColumns(Wanted):
         )
         if unpriced and (total := _first(_LINE_TOTAL.split(), plains, roles)) is not None:
             roles["utility"] = total
-        if "time" in roles:  # the date and the time of day may be apart: Date and Time, say
-            name = plains[roles["time"]]
-            date, clock = name.replace("time", "date"), name.replace("date", "time")
-            if date != clock and date in plains and clock in plains:
-                roles["time"], roles["clock"] = plains.index(date), plains.index(clock)
+        if "items" in roles and "items" in self._usual and {"quantity", "price", "utility"} & set(roles):
+            roles["item"] = roles.pop("items")  # a row with an amount is one line, whatever commas it has
+        if "time" in roles and "time" in self._usual:  # the date and the time of day may be apart
+            dates = [name for name in _TIME.split() if name.endswith("date")]
+            date, clock = _first(dates, plains, {}), _first(_CLOCK.split(), plains, {})
+            if date is not None and clock is not None:
+                roles["time"], roles["clock"] = date, clock
         return Header(header.names, roles)
 
     def _fix(self, role: str) -> str:

@@ -38,7 +38,7 @@ class InputFile:
     def __init__(self, name: str, stream: IO[bytes], encoding: str, on_disk: bool) -> None:
         self.name = name
         self.suffix = os.path.splitext(name.lower().removesuffix(".gz"))[1]
-        self._stream, self._on_disk = stream, on_disk
+        self._stream, self._encoding, self._on_disk = stream, encoding, on_disk
         self._start = stream.read(HEAD_BYTES)
         self.binary_kind = next(
             (kind for magic, kind in _MAGIC.items() if self._start.startswith(magic)), None
@@ -51,12 +51,14 @@ class InputFile:
             raise not_text(name, "it has zero bytes, as UTF-16 and compressed files other than gzip do")
 
     def blocks(self) -> Iterator[Block]:
-        first, self._first = self._first, Block(1, b"")
-        return itertools.chain([first], self._blocks)
+        yield self._first
+        with _failures_named(self.name, self._encoding):
+            yield from self._blocks
 
     def whole(self) -> str | bytes:
         """For libraries that seek: the path, or the content if there is no such file."""
-        return self.name if self._on_disk else self._start + self._stream.read()
+        with _failures_named(self.name, self._encoding):
+            return self.name if self._on_disk else self._start + self._stream.read()
 
     def _read_blocks(self, encoding: str) -> Iterator[Block]:
         more = iter(lambda: self._stream.read(BLOCK_BYTES), b"")
@@ -103,8 +105,8 @@ def decoded(block: Block, name: str) -> str:
 def open_file(path: str, job: Job) -> Iterator[InputFile]:
     """Open a file, or standard input for "-". A failure to read it becomes an `InputError`."""
     name = "standard input" if path == "-" else path
-    try:
-        with ExitStack() as stack:
+    with ExitStack() as stack:
+        with _failures_named(name, job.input.encoding):
             stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             if not isinstance(stream, io.BufferedReader):
                 stream = io.BufferedReader(cast(io.RawIOBase, stream))
@@ -112,9 +114,16 @@ def open_file(path: str, job: Job) -> Iterator[InputFile]:
             on_disk = path != "-" and stream.seekable()
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream, on_disk = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream))), False
-            yield InputFile(name, stream, job.input.encoding, on_disk)
+            file = InputFile(name, stream, job.input.encoding, on_disk)
+        yield file
+
+
+@contextmanager
+def _failures_named(name: str, encoding: str) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError:
-        raise not_text(name, f"it is not {job.input.encoding}") from None
+        raise not_text(name, f"it is not {encoding}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 

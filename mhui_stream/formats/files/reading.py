@@ -22,6 +22,8 @@ from mhui_stream.job import Job
 if TYPE_CHECKING:
     from mhui_stream.formats.files.sheets import Sheet
 
+_log = logging.getLogger(__name__)
+
 _FIRST_DATA = re.compile(rb"^[ \t]*([^#%@\s].*)", re.MULTILINE)
 _SPMF_ROW = re.compile(rb"\d[\d \t]*\r?|[^,;|:]+: *-?[\d.]+ *:[-+\d.eE \t]+(:.*)?\r?")
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*["\d{\[\]])')
@@ -72,8 +74,10 @@ def _read_all(paths: Iterable[str | Path], job: Job, catalog: Catalog) -> "Itera
         with open_file(path, job) as file:
             if file.binary_kind:
                 yield from _read_binary(file, wanted, job, catalog)
-            elif file.head.strip():
+            elif file.head.strip() or len(file.head) == HEAD_BYTES:
                 yield from _read_text(file, wanted, job, catalog)
+            else:
+                _log.warning("%s is empty", file.name)
 
 
 def _read_binary(
@@ -98,9 +102,7 @@ def _read_text(file: InputFile, wanted: SalesColumns, job: Job, catalog: Catalog
             from mhui_stream.formats.files.sheets import text_sheet
 
             return [text_sheet(file, wanted, found)]
-        logging.getLogger(__name__).warning(
-            "%s has no known header: each line is read as a basket", file.name
-        )
+        _log.warning("%s has no known header: each line is read as a basket", file.name)
     separator = max(SEPARATORS, key=lambda mark: file.head.count(mark.encode()))
     if separator.encode() in file.head or file.suffix in _TABLE_SUFFIXES:
         return read_baskets(file, separator, job, catalog)

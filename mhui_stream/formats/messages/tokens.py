@@ -70,7 +70,7 @@ def whole_at(data: Bytes, kind: int, size: int, body: int) -> tuple[bool, int]:
 
 @inline
 def float_at(data: Bytes, kind: int, body: int) -> float:
-    """A float token's value, or NaN. A float32 means its shortest decimal; a very large or small one is NaN."""
+    """A float token's value, or NaN. A float32 means its shortest decimal; an extreme one is NaN too."""
     if kind == DOUBLE:
         return float(np.uint64(big_endian(data, body, 8)).view(np.float64))
     if kind == SINGLE:
