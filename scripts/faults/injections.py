@@ -1,10 +1,12 @@
 """The faults. Each returns once it has struck and its cause is gone; recovering is up to the workers."""
 
+import contextlib
 import shutil
 import signal
 import time
 from functools import partial
 
+from confluent_kafka import ConsumerGroupState
 from confluent_kafka.admin import NewPartitions
 
 from mhui_stream.kafka.topics import apply_topics, partition_counts
@@ -79,11 +81,16 @@ class Injector:
 
     def lose_broker_in_rebalance(self, away=2.0):
         """A frozen member keeps the rebalance open that a new one has begun."""
-        frozen = self._any()
-        frozen.wait_for_log("Assigned")
-        frozen.signal(signal.SIGSTOP)
-        self._rig.add_worker().wait_for_log("mines")
-        time.sleep(1)
+        frozen, newcomer = self._any(), self._rig.add_worker()
+        while True:
+            newcomer.wait_for_log("mines")
+            frozen.signal(signal.SIGSTOP)
+            with contextlib.suppress(TimeoutError):
+                wait_for(self._is_rebalancing, "a rebalance", SESSION_SECONDS, interval=0.02)
+                break
+            frozen.signal(signal.SIGCONT)  # it came and went unseen
+            newcomer.kill()
+            newcomer.start()
         self._rig.broker.stop(signal.SIGKILL)
         frozen.signal(signal.SIGCONT)
         time.sleep(away)
@@ -114,6 +121,10 @@ class Injector:
         self._any().wait_for_log(f"{topic} has {count} partitions")
         self._feed.find_partitions()
         apply_topics(job, rig.admin)
+
+    def _is_rebalancing(self):
+        [group] = self._rig.admin.describe_consumer_groups([self._rig.settings["name"]]).values()
+        return group.result().state == ConsumerGroupState.PREPARING_REBALANCING
 
     def _any(self):
         return self._random.choice(self._rig.running)

@@ -129,7 +129,7 @@ class Rig:
         for worker in self.workers:
             worker.kill()
             if error is not None:
-                error.add_note(f"--- {worker.name}, in {self.folder} ---\n{worker.log[-3000:]}")
+                error.add_note(f"--- {worker.name}, in {self.folder} ---\n{worker.log[-1500:]}")
 
     @property
     def job(self):

@@ -28,7 +28,7 @@ def test_poison_becomes_dead_letters_that_keep_the_original(rig):
     send(rig, [POISON[-1], *POISON], key=b"k", headers=[("till", b"7")])
     for second, codec in enumerate(CODECS):
         send(rig, [sale(second), None, sale(second + 0.5)], compression_type=codec)
-    rig.add_worker()
+    rig.add_worker().wait_for_log("New dead letters")
     found = audit(rig)
     assert (found.accepted, found.tombstones, found.finals) == (10, 5, 4)
     letters = dead_letters(rig)

@@ -39,6 +39,7 @@ class Member(Protocol):
     def on_revoked(self) -> None: ...
     async def take_over(self, changelogs: Iterable[Place]) -> dict[Place, int] | None: ...
     def on_recovered(self) -> None: ...
+    def on_unreachable(self, error: Exception) -> None: ...
     def on_turn(self) -> None: ...
     def has_room(self, place: Place) -> bool: ...
     def on_refused(self, error: Exception) -> None: ...
@@ -125,7 +126,14 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         )
 
     async def on_start(self) -> None:
-        await super().on_start()
+        while True:
+            try:
+                await super().on_start()
+                break
+            except errors.KafkaError as error:
+                self.parent_loop.call_soon_threadsafe(self.app.member.on_unreachable, error)
+                await self.client.stop()
+                await asyncio.sleep(1)
         if former := self.app.member.former_id:
             # We hold its data directory, so it is dead: spare the group the wait for its session to end.
             coordinator = self.client._coordinator

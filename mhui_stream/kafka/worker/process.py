@@ -17,7 +17,7 @@ from mhui_stream.kafka.reader import read_results
 from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.service import Worker
 from mhui_stream.monitor.server import start_monitor
-from mhui_stream.monitor.status import WorkerStatus
+from mhui_stream.monitor.status import Totals, WorkerStatus
 from mhui_stream.warmup import warm_up
 
 log = logging.getLogger(__name__)
@@ -58,6 +58,7 @@ async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -
             await compiling
             worker.status.compiled = True
             _tune_interpreter()
+            _warn_of_news(worker.status, Totals())
             await worker.run(stop)
     except MhuiError as error:
         log.error("Stopped: %s", error)
@@ -82,6 +83,17 @@ async def _listen(status: WorkerStatus, job: Job, catalog: Catalog, options: Opt
         else:
             log.info("The live page is at %s", monitor.url)
             return
+
+
+def _warn_of_news(status: WorkerStatus, told: Totals) -> None:
+    """Log new dead letters and incomplete results, at most once a minute."""
+    totals = status.totals()
+    if letters := totals.dead_letters - told.dead_letters:
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in letters.most_common())
+        log.warning("New dead letters: %s. `mhui-stream dead-letters` shows them", causes)
+    if incomplete := totals.results["incomplete"] - told.results["incomplete"]:
+        log.warning("New incomplete results: %d. Their `advice` says what to change", incomplete)
+    asyncio.get_running_loop().call_later(60 if letters or incomplete else 1, _warn_of_news, status, totals)
 
 
 def _tune_interpreter() -> None:

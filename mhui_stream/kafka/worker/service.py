@@ -57,6 +57,7 @@ class Worker:
         self._failing_since: dict[Place, float] = {}
         self._rebuilt: set[Place] = set()
         self._published: dict[Place, int] = {}
+        self._unreachable_since: float | None = None
         self._error: BaseException | None = None
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -143,6 +144,14 @@ class Worker:
     def has_room(self, place: Place) -> bool:
         owners = self._owners
         return place in owners and owners[place].backlog < min(3, max(1, FETCHES_AHEAD // len(owners)))
+
+    def on_unreachable(self, error: Exception) -> None:
+        """The consumer could not connect, although the cluster answered a moment ago."""
+        if self._unreachable_since is None:
+            self._unreachable_since = time.monotonic()
+            log.warning("Cannot join the job's group yet: %s", error)
+        elif time.monotonic() - self._unreachable_since > self.patience:
+            self._fail(ClusterError(f"could not join the job's group: {error}. Check the job's [kafka]."))
 
     def on_refused(self, error: Exception) -> None:
         if isinstance(error, Interrupted):
@@ -251,8 +260,6 @@ class Worker:
             error = self._app.crash_reason
         except Exception as failure:
             error = failure
-        if isinstance(error, errors.KafkaError):
-            error = ClusterError(f"could not join the job's group: {error}. Check the job's [kafka].")
         if not self._stop.is_set():
             self._fail(error or RuntimeError("Faust has stopped"))
 
