@@ -1,6 +1,7 @@
 """The limits on a transaction, the rule for names, and the fault that breaking a rule raises."""
 
 import reprlib
+from datetime import date
 from decimal import Decimal
 
 MAX_LINES = 10_000
@@ -45,7 +46,10 @@ def shown(value: object) -> str:
         return {None: "null", True: "true", False: "false"}[value]
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
-    return _brief.repr(value)
+    if isinstance(value, str | bytes | int | float):
+        return _brief.repr(value)
+    # Another repr may hold an address, and a reject must read the same in every run.
+    return str(value) if isinstance(value, Decimal | date) else "of an unknown type"
 
 
 def text_of(value: object, field: str, cause: str) -> str:

@@ -88,7 +88,8 @@ def check(rng, format, count, tally):
     together = outcomes(values, job)
     start = rng.randrange(count)
     for size in (1, 1, 2, 7, 50):
-        assert outcomes(values[start : start + size], job) == together[start : start + size]
+        apart = outcomes(values[start : start + size], job)
+        assert apart == together[start : start + size], (values[start : start + size], apart)
         start += size
     for value, outcome in zip(values, together, strict=True):
         try:

@@ -33,7 +33,10 @@ def test_spmf_with_names_comments_decimals_and_times(tmp_path):
 def test_spmf_with_many_names_in_many_blocks(tmp_path, monkeypatch):
     rng = random.Random(1)
     rows = [
-        [(str(rng.randrange(10 ** rng.randint(1, 12))), rng.randint(-9, 999)) for _ in range(5)]
+        [
+            (str(rng.randrange(10 ** rng.randint(1, 12))), rng.randint(-9, 10 ** rng.randint(0, 10)))
+            for _ in range(5)
+        ]
         for _ in range(4000)
     ]
     text = "".join(f"{' '.join(i for i, _ in row)}:0:{' '.join(str(u) for _, u in row)}\n" for row in rows)

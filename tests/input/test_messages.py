@@ -157,6 +157,7 @@ def test_options_are_read_in_the_jobs_zone():
         ({"items": [{"sku": "a", "price": 1}]}, "MissingItem", "input.fields.item"),
         ({"items": [["a"]]}, "BadItem", "a list"),
         ({"items": [True]}, "BadItem", "true"),
+        ({"items": [msgpack.ExtType(5, b"")]}, "BadItem", "item is of an unknown type;"),
         (b"\x81\xa5items\x91\xa3\xed\xa0\x80", "BadText", "UTF-8"),
         (b"\x82\xa2id\xa1\xff\xa5items\x90", "BadText", "id"),
         (line(), "MissingPrice", "input.catalog"),

@@ -17,7 +17,7 @@ from mhui_stream.formats.catalog import Catalog
 from mhui_stream.formats.files.opening import Block, InputFile, decoded
 from mhui_stream.formats.files.parts import Headings, Part, assemble
 from mhui_stream.formats.rules import MAX_NAME_BYTES, Fault, item_of
-from mhui_stream.formats.spans import byte_at, gather, intern, padded, plain_decimal
+from mhui_stream.formats.spans import byte_at, gather, intern, padded, plain_decimal, word_at
 from mhui_stream.formats.times import TimeReader
 from mhui_stream.job import Job
 
@@ -25,6 +25,9 @@ Value = TypeVar("Value")
 
 _NAMING = re.compile(r"^@ITEM=([^=\s]+)=(.*\S)", re.MULTILINE)
 _END, _COLON, _SPACE = ord("\n"), ord(":"), ord(" ")
+_ITEMS, _TOTAL, _UTILITIES = range(3)
+_COMMENT = -(2**62)  # no number of colons makes a field of it
+_EACH = np.uint64(0x0101010101010101)
 _FLAWS = (
     "",
     "a line with a colon must be items:total:utilities, with a time as an optional fourth field",
@@ -57,7 +60,7 @@ class _SpmfBlock:
     def __init__(self, block: Block, name: str) -> None:
         self._block, self._name = block, name
         self._data = padded([block.text, b"\n"])
-        self._parsed = _Parsed(*_parse(self._data, len(block.text)))
+        self._parsed = _Parsed(*_parse(self._data, *_word_ends(self._data, len(block.text) + 1)))
 
     def read(self, titles: dict[str, str], job: Job, catalog: Catalog) -> Part:
         parsed = self._parsed
@@ -128,69 +131,76 @@ class _SpmfBlock:
 
 
 @kernel
-def _parse(data: Bytes, size: int) -> tuple[Ints, Ints, Floats, bool, bool, int, int]:
-    """The parts of a `_Parsed`. A line feed follows the text."""
-    most_rows, most_items = 1, 1
+def _word_ends(data: Bytes, size: int) -> tuple[Codes, int]:
+    """Where each blank, colon and line feed is, and how many line feeds there are.
+
+    Finding them without a branch is faster than a loop over each word, whose end is hard to predict.
+    """
+    count, rows = 0, 0
     for at in range(size):
-        most_rows += data[at] == _END
-        most_items += (data[at] > _SPACE) & (data[np.uint64(at + 1)] <= _SPACE)
+        count += (data[at] <= _SPACE) | (data[at] == _COLON)
+        rows += data[at] == _END
+    ends, count = np.empty(count + 1, np.int32), 0
+    for at in range(size):
+        ends[np.uint64(count)] = at
+        count += (data[at] <= _SPACE) | (data[at] == _COLON)
+    return ends[:count], rows
+
+
+@kernel
+def _parse(data: Bytes, ends: Codes, most_rows: int) -> tuple[Ints, Ints, Floats, bool, bool, int, int]:
+    """The parts of a `_Parsed`. The text ends with a line feed."""
     starts = np.empty(most_rows + 1, np.int64)
-    spans = np.empty((most_items, 2), np.int64)
-    utilities = np.empty(most_items, np.float64)
-    at, rows, lines, starts[0] = 0, 0, 0, 0
-    has_utilities, has_times, flaw = False, False, 0
-    while at < size and not flaw:
-        at = _skip_blanks(data, at)
-        if byte_at(data, at) not in (ord("#"), ord("%"), ord("@")):
-            first = lines
-            while byte_at(data, at) not in (_END, _COLON):
-                spans[lines, 0] = at
-                at = _word_end(data, at)
-                spans[lines, 1], utilities[lines] = at, np.nan
+    spans = np.empty((len(ends), 2), np.int64)
+    utilities = np.empty(len(ends), np.float64)
+    start, rows, first, lines, priced, starts[0] = 0, 0, 0, 0, 0, 0
+    field, most_fields, flaw = _ITEMS, 0, 0
+    for index in range(len(ends)):
+        stop = np.int64(ends[index])
+        if stop > start and field == _ITEMS:
+            if lines == first and byte_at(data, start) in (ord("#"), ord("%"), ord("@")):
+                field = _COMMENT
+            else:
+                spans[np.uint64(lines), 0], spans[np.uint64(lines), 1] = start, stop
                 lines += 1
-                at = _skip_blanks(data, at)
-            if byte_at(data, at) == _COLON:
-                at, flaw = _read_utilities(data, at + 1, utilities, first, lines)
-                has_utilities, has_times = True, has_times or byte_at(data, at) == _COLON
-            if lines > first:
-                rows += 1
-                starts[rows] = lines
-        while byte_at(data, at) != _END:
-            at += 1
-        at += not flaw
-    return starts[: rows + 1], spans[:lines], utilities[:lines], has_utilities, has_times, flaw, at
+        elif stop > start and field == _UTILITIES:
+            utilities[np.uint64(priced)] = _utility(data, start, stop)
+            priced += 1
+        if byte_at(data, stop) == _END:
+            if field == _TOTAL or (field >= _UTILITIES and priced != lines):
+                flaw = 1 if field == _TOTAL else 2
+                break
+            while priced < lines:
+                utilities[priced] = np.nan
+                priced += 1
+            rows += lines > first
+            starts[rows], first, most_fields, field = lines, lines, max(most_fields, field), _ITEMS
+        else:
+            field += byte_at(data, stop) == _COLON
+        start = stop + 1
+    return (
+        starts[: rows + 1],
+        spans[:lines],
+        utilities[:lines],
+        most_fields > 0,
+        most_fields > _UTILITIES,
+        flaw,
+        start,
+    )
 
 
 @inline
-def _read_utilities(data: Bytes, at: int, utilities: Floats, line: int, stop: int) -> tuple[int, int]:
-    """Skip the total, which files compute in different ways, and read the utilities after it."""
-    at = _skip_blanks(data, _word_end(data, _skip_blanks(data, at)))
-    if byte_at(data, at) != _COLON:
-        return at, 1
-    at = _skip_blanks(data, at + 1)
-    while byte_at(data, at) not in (_END, _COLON):
-        if line == stop:
-            return at, 2
-        utility, after = plain_decimal(data, at, len(data))
-        at = _word_end(data, after)
-        utilities[np.uint64(line)] = utility if at == after and not np.isnan(utility) else np.inf
-        line += 1
-        at = _skip_blanks(data, at)
-    return at, 2 if line < stop else 0
-
-
-@inline
-def _skip_blanks(data: Bytes, at: int) -> int:
-    while byte_at(data, at) <= _SPACE and byte_at(data, at) != _END:
-        at += 1
-    return at
-
-
-@inline
-def _word_end(data: Bytes, at: int) -> int:
-    while byte_at(data, at) > _SPACE and byte_at(data, at) != _COLON:
-        at += 1
-    return at
+def _utility(data: Bytes, start: int, stop: int) -> float:
+    if stop - start <= 8:  # a whole number's digits, all at once
+        word = (word_at(data, start, 8) ^ _EACH * np.uint64(ord("0"))) << np.uint64(64 - 8 * (stop - start))
+        if not ((word + _EACH * np.uint64(0x7F - 9)) | word) & _EACH * np.uint64(0x80):
+            word = (word * np.uint64(10) + (word >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
+            word = (word * np.uint64(100) + (word >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
+            return float(
+                np.int64((word * np.uint64(10_000) + (word >> np.uint64(32))) & np.uint64(0xFFFFFFFF))
+            )
+    utility, after = plain_decimal(data, start, stop)
+    return utility if after == stop and not np.isnan(utility) else np.inf
 
 
 def read_baskets(file: InputFile, separator: str, job: Job, catalog: Catalog) -> Iterator[Part]:
