@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import structs
 
 from mhui_stream import mining
+from mhui_stream.formats import messages
 from mhui_stream.formats.catalog import Catalog
 from mhui_stream.formats.files import read_files
 from mhui_stream.formats.messages import MessageDecoder, pack_message
@@ -18,6 +19,7 @@ from mhui_stream.windows import Engine
 
 def warm_up(job: Job) -> None:
     """Get ready all that a worker needs for `job`."""
+    messages.warm_up(job)
     job = structs.replace(job, input=Input(), window=Windowing(kind="count", size=12))
     job = structs.replace(job, mine=structs.replace(job.mine, min_utility=0, min_share=None, top_k=9))
     lines = [{"item": item, "quantity": 2, "price": 1.5} for item in "abc"]
