@@ -5,6 +5,8 @@ image, or the `host:port` of a plaintext cluster.
 """
 
 import os
+import shutil
+import sysconfig
 import uuid
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -42,6 +44,19 @@ def new_job(broker):
         return build_job({"name": name, **sections, **merged})
 
     return build
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program that pip does not install. Without it a test is skipped, or in CI fails."""
+
+    def find(name):
+        path = shutil.which(name) or shutil.which(name, path=sysconfig.get_path("scripts"))
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find
 
 
 @contextmanager

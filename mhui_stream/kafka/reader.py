@@ -4,10 +4,18 @@ import logging
 import threading
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple, cast
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, Message, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from mhui_stream.errors import ClusterError, InputError
@@ -25,6 +33,8 @@ from mhui_stream.kafka.topics import require_topic
 from mhui_stream.model import Result
 
 BATCH = 10_000
+GROWTH_CHECK = 10.0
+"""Seconds between a follower's looks for partitions that have been added."""
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +72,8 @@ def read_spans(
     batch: int = BATCH,
     tuning: Mapping[str, int] | None = None,
 ) -> Generator[list[Message], None, None]:
-    """The records of some spans of one topic, in lists that may be empty. `follow` goes past the ends.
+    """The records of some spans of one topic, in lists that may be empty.
+    With `follow` it goes on past the ends, in all the topic's partitions.
 
     The first list is always empty, and comes at once: taking it sets the fetching going.
     """
@@ -76,8 +87,12 @@ def read_spans(
         consumer.assign([TopicPartition(*span[:3]) for span in spans if span.partition in ends])
         yield []
         left = sum(span.end - span.start for span in spans)
-        heard, warned = time.monotonic(), False
+        heard = looked = time.monotonic()
+        warned = False
         while ends:
+            if follow and time.monotonic() - looked > GROWTH_CHECK:
+                _follow_new_partitions(consumer, topic, ends)
+                looked = time.monotonic()
             # Asking for more than is left would only wait out the timeout.
             records = consumer.consume(batch if left <= 0 else min(batch, left), 0.02)
             left -= len(records)
@@ -93,6 +108,15 @@ def read_spans(
                 records = list(_sift(records, topic, ends, follow))
             yield records
             heard = time.monotonic() if records else heard  # the caller's time is not the broker's silence
+
+
+def _follow_new_partitions(consumer: Consumer, topic: str, ends: dict[int, int]) -> None:
+    with suppress(KafkaException):  # the cluster is away, and the next look will do
+        for partition in (
+            consumer.list_topics(topic, timeout=0.5).topics[topic].partitions.keys() - ends.keys()
+        ):
+            consumer.incremental_assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
+            ends[partition] = 0
 
 
 def _may_end(records: list[Message], ends: dict[int, int]) -> bool:

@@ -13,7 +13,7 @@ from mhui_stream.job import Job
 from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.reader import find_spans, results_in
 from mhui_stream.kafka.replay import Period, Replay
-from mhui_stream.kafka.reset import stored_progress
+from mhui_stream.kafka.worker.heads import stored_progress
 from mhui_stream.model import Itemset, Result, Source
 
 Verdict = Literal["same", "different", "missing", "extra", "not published yet", "not comparable"]

@@ -7,6 +7,7 @@ from itertools import islice
 
 import psutil
 
+from mhui_stream.cli.main import main
 from mhui_stream.demo import shop
 from tests.tools.support import get
 
@@ -19,6 +20,8 @@ def test_bundles_enter_and_leave_and_ctrl_c_leaves_nothing_behind(tmp_path):
             page = next(line for line in demo.stderr if line.startswith("Live page")).split()[-1]
             results = [json.loads(line) for line in islice(demo.stdout, 12)]
             assert "<html" in get(page)
+            [job_file] = tmp_path.glob("*/job.toml")
+            assert main(["replay", f"--job={job_file}", "--verify"]) == 0
             family = psutil.Process(demo.pid).children(recursive=True)
             demo.send_signal(signal.SIGINT)
             assert (demo.communicate(timeout=30)[1], demo.returncode) == ("", 0)

@@ -27,10 +27,13 @@ def output(*command, given=""):
     return done.stdout
 
 
-def test_linters_accept_the_files():
-    output("hadolint", DEPLOY / "Dockerfile")
-    output("promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml")
-    output("promtool", "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
+def test_hadolint_accepts_the_dockerfile(program):
+    output(program("hadolint"), DEPLOY / "Dockerfile")
+
+
+def test_promtool_accepts_the_configuration_and_the_rules(program):
+    output(program("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    output(program("promtool"), "test", "rules", DEPLOY / "prometheus/alerts_test.yml")
 
 
 @pytest.mark.parametrize("name", ["workers", "topics"])
@@ -64,7 +67,7 @@ def stack(tmp_path_factory):
             yield load_job(job_file), broker.addresses["HOST"], one, (first, second)
 
 
-def test_kafkas_own_clients_and_kcat_feed_and_read_a_json_job(stack, cli):
+def test_kafkas_own_clients_and_kcat_feed_and_read_a_json_job(stack, cli, program):
     job, address, worker, _ = stack
     # Keys that reach all four partitions, or the empty ones would hold the windows back for a minute.
     lines = "".join(f"{number % 24}|{json.dumps(sale)}\n" for number, sale in enumerate(sales(3, a_day=240)))
@@ -74,7 +77,7 @@ def test_kafkas_own_clients_and_kcat_feed_and_read_a_json_job(stack, cli):
     output(*producer, *server, "--topic", "transactions", *keyed, given=lines)
     worker.wait_for_finals(job, 2)
 
-    by_kcat = output("kcat", "-C", "-e", "-q", "-b", address, "-t", "itemsets").splitlines()
+    by_kcat = output(program("kcat"), "-C", "-e", "-q", "-b", address, "-t", "itemsets").splitlines()
     consumer = java("org.apache.kafka.tools.consumer.ConsoleConsumer")
     options = ["--from-beginning", "--isolation-level", "read_committed", "--max-messages", str(len(by_kcat))]
     assert output(*consumer, *server, "--topic", "itemsets", *options).splitlines() == by_kcat
@@ -89,7 +92,7 @@ def test_kafkas_own_clients_and_kcat_feed_and_read_a_json_job(stack, cli):
     ]
 
 
-def test_prometheus_scrapes_the_workers_and_finds_what_the_alerts_need(stack, tmp_path):
+def test_prometheus_scrapes_the_workers_and_finds_what_the_alerts_need(stack, tmp_path, program):
     _, _, _, ports = stack
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     config["global"]["scrape_interval"] = "1s"
@@ -108,12 +111,12 @@ def test_prometheus_scrapes_the_workers_and_finds_what_the_alerts_need(stack, tm
         return json.loads(answer)["data"]["result"] if answer else []
 
     with running(
-        ["prometheus", *(f"--{key}={value}" for key, value in options.items())], tmp_path / "log"
+        [program("prometheus"), *(f"--{key}={value}" for key, value in options.items())], tmp_path / "log"
     ) as server:
         server.wait_for(lambda: len(query("up == 1")) == 2)
         assert query('mhui_records_total{outcome="dead_letter"}')
     metrics = get(f"http://127.0.0.1:{ports[0]}/metrics")
-    output("promtool", "check", "metrics", given=metrics)
+    output(program("promtool"), "check", "metrics", given=metrics)
     assert set(re.findall(r"mhui_\w+", ALERTS)) <= set(re.findall(r"^# TYPE (\w+)", metrics, re.MULTILINE))
 
 

@@ -3,13 +3,16 @@ import threading
 import time
 
 from confluent_kafka import Producer
+from confluent_kafka.admin import NewPartitions
 from msgspec import structs
 
 from mhui_stream.formats.results import encode_result
-from mhui_stream.kafka.connection import producer_config
+from mhui_stream.kafka import reader
+from mhui_stream.kafka.connection import connect, producer_config
 from mhui_stream.kafka.reader import read_results
+from mhui_stream.kafka.topics import count_partitions
 from mhui_stream.model import Itemset, Result, Source, Window
-from tests.tools.support import DAILY, records, sales, send
+from tests.tools.support import DAILY, eventually, records, sales, send
 
 
 def result(job, end, itemsets=()):
@@ -84,7 +87,8 @@ def test_tail_ends_among_transaction_markers_with_only_the_jobs_committed_result
     assert [(line["window"]["end"], len(line["itemsets"])) for line in lines] == [(1, 9000), (3, 0)]
 
 
-def test_following_begins_at_the_end_and_heeds_stop(ready_job):
+def test_following_begins_at_the_end_finds_new_partitions_and_heeds_stop(ready_job, monkeypatch):
+    monkeypatch.setattr(reader, "GROWTH_CHECK", 0.1)
     job, stop = ready_job(), threading.Event()
     producer = Producer(producer_config(job))
     for end in (1, 2):
@@ -93,5 +97,10 @@ def test_following_begins_at_the_end_and_heeds_stop(ready_job):
     assert next(following).window.end == 2
     publish(producer, job, result(job, 3))
     assert next(following).window.end == 3
+    admin, topic = connect(job), job.output.topic
+    admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
+    eventually(lambda: count_partitions(admin, topic) == 2)
+    send(job, encode_result(result(job, 4), "json"), 1, f"{job.name}/in/0", topic)
+    assert next(following).window.end == 4
     stop.set()
     assert list(following) == []

@@ -68,7 +68,7 @@ def secure(pki):
                 f"{modules}.scram.ScramLoginModule required;"
             )
     with LocalBroker(properties, LISTENERS) as broker:
-        broker.admin = kafka.AdminClient({"bootstrap.servers": broker.address})
+        broker.admin = kafka.AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
         for name, mechanism in (("ann", "SHA_256"), ("ann", "SHA_512"), ("worker", "SHA_512")):
             scram = kafka.ScramCredentialInfo(kafka.ScramMechanism[f"SCRAM_{mechanism}"], 4096)
             change = kafka.UserScramCredentialUpsertion(name, scram, PASSWORD.encode())

@@ -2,15 +2,16 @@ import signal
 from dataclasses import replace
 
 import pytest
-from msgspec import structs
+from msgspec import msgpack, structs
 
 from mhui_stream.formats.catalog import load_catalog
 from mhui_stream.formats.results import encode_result
 from mhui_stream.job.values import DAY
+from mhui_stream.kafka.produce import produce
 from mhui_stream.kafka.replay import Replay
 from mhui_stream.kafka.verify import differences
 from mhui_stream.model import Itemset
-from tests.tools.support import MONDAY, delete_before, sales, send, worker
+from tests.tools.support import DAILY, MONDAY, delete_before, sales, send, worker
 
 
 @pytest.fixture
@@ -64,6 +65,22 @@ def test_each_kind_of_difference_is_shown(cli, history):
         f"{' + '.join(finals[1].itemsets[0].items)}: replayed, but not published"
     ]
     assert cli(job, "replay", "--verify", "--from=2024-01-05", "--to=2024-01-08").code == 0
+
+
+@pytest.mark.parametrize(
+    ("window", "verdict"),
+    [({"kind": "count", "size": 24, "slide": 24}, "not published yet"), (DAILY, "missing")],
+)
+def test_a_key_may_lag_in_count_windows_but_not_in_time(cli, ready_job, window, verdict):
+    job = ready_job(window=window | {"scope": "key"})
+    pairs = []
+    for sale in zip(sales(4, 1), sales(4, 2), strict=True):
+        pairs += zip((b"east", b"west"), map(msgpack.encode, sale), strict=True)
+    produce(job, [pairs])
+    finals = [result for _, result in Replay([job], load_catalog(job)).results() if result.final]
+    publish(job, [final for final in finals if final.source.key == "east"])
+    outcome = cli(job, "replay", "--verify")
+    assert verdict in outcome.err and outcome.code == (verdict == "missing")
 
 
 def test_only_the_latest_run_counts(cli, history):
