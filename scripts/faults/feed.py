@@ -122,7 +122,7 @@ class Feed:
         if chance < 0.0102:
             moment += choose((-YEAR, YEAR))
         elif chance < 0.0104:
-            items = [{"item": f"bulk-{n}", "utility": 0.01} for n in range(3000)]
+            items = [{"item": f"bulk-{self.sales}-{n}", "utility": 0.01} for n in range(3000)]
         elif chance < 0.02:
             moment -= self._random.randrange(60_000)
         key = b"store-%d" % (self.sales % STORES)

@@ -1,10 +1,11 @@
 """What a worker makes of unusual records, and of quiet ones."""
 
+import json
 import random
 import signal
 import time
 
-from msgspec.msgpack import encode
+from msgspec.msgpack import decode, encode
 
 from mhui_stream.kafka.dead_letters import CUT_HEADER
 from mhui_stream.kafka.reader import find_spans
@@ -13,6 +14,7 @@ from mhui_stream.kafka.worker.heads import stored_progress
 from scripts.faults.audit import audit, dead_letters, published_finals, read_topic
 from scripts.faults.feed import CODECS, POISON, START, Feed
 from scripts.faults.rig import EAGER_COMPACTION, wait_for
+from tests.input.test_registry import framed, registry  # noqa: F401
 from tests.worker.helpers import finals, results, sale, send, work_off
 
 GLOBAL = {"window.scope": "global", "topics.partitions": 2, "window.idle": "1s", "output.preview": "off"}
@@ -163,6 +165,17 @@ def test_a_frozen_worker_is_not_idle(new_rig):
     time.sleep(2.5)
     frozen.signal(signal.SIGCONT)
     assert audit(rig).dead_letters == 0
+
+
+def test_a_registry_that_is_away_pauses_the_partition_and_makes_no_dead_letter(new_rig, registry):  # noqa: F811
+    account = {"url": registry.url, "username": "shop", "password": "hunter2"}
+    rig = new_rig({"input.format": "json-schema"} | {f"input.registry.{k}": v for k, v in account.items()})
+    registry.failure = 503
+    send(rig, [framed(2, json.dumps(decode(sale(second))).encode()) for second in range(3)])
+    rig.add_worker().wait_for_log("paused")
+    registry.failure = None
+    found = audit(rig)
+    assert (found.accepted, found.dead_letters, found.finals) == (3, 0, 2)
 
 
 def test_sigterm_commits_what_was_read(rig):

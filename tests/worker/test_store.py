@@ -1,4 +1,5 @@
 import random
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -36,6 +37,15 @@ def test_a_database_that_does_not_open_starts_empty(folder, pattern):
         file.write_bytes(b"rubbish\n" * 10)
     store = open_store(folder)
     assert (store.persisted_offset(PLACE), store.records(0)) == (-1, {})
+
+
+@pytest.mark.timeout(60, method="thread")
+def test_a_record_of_any_kind_in_the_manifest_cannot_hang_the_start(folder, tmp_path_factory):
+    for kind in [0, *range(5, 16), 130, 131, 255]:
+        copy = shutil.copytree(folder, tmp_path_factory.mktemp("copy") / "store")
+        [file] = copy.rglob("MANIFEST-*")
+        file.write_bytes(file.read_bytes() + b"crc!\x04\x00" + bytes([kind]) + b"rubbish!")
+        assert open_store(copy).persisted_offset(PLACE) == -1
 
 
 def test_a_damaged_block_is_not_taken_for_the_end(folder):

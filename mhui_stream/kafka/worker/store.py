@@ -6,17 +6,21 @@ The changelog is the truth and this is its cache: it may lag, and what cannot be
 import contextlib
 import logging
 import shutil
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import faust.stores.base
+from aiokafka.record.util import calc_crc32c
 from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, WriteBatch, WriteOptions
 
 from mhui_stream.errors import DamagedStateError, StateError
 
 WRITE_BUFFER = 8 << 20
 _OFFSET = b"offset"
+_LOG_BLOCK, _CRC_MASK = 32_768, 0xA282EAD8
+_LOG_HEADER = struct.Struct("<IHB")  # masked CRC-32C of the kind and the body, length, kind
 
 log = logging.getLogger(__name__)
 
@@ -95,8 +99,12 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
 
     def _database(self, partition: int) -> Rdict:
         if partition not in self._databases:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._databases[partition] = Rdict(str(self._folder / str(partition)), _options())
+            path = self._folder / str(partition)
+            path.mkdir(parents=True, exist_ok=True)
+            for file in (*path.glob("MANIFEST-*"), *path.glob("*.log")):
+                if not _is_intact(file.read_bytes()):
+                    raise DamagedStateError(f"{file.name} does not match its checksums")
+            self._databases[partition] = Rdict(str(path), _options())
         return self._databases[partition]
 
     def _close(self, partition: int) -> None:
@@ -109,6 +117,20 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
 
     __getitem__ = __setitem__ = __delitem__ = __iter__ = __len__ = reset_state = _unused
     backup_partition = restore_backup = _unused
+
+
+def _is_intact(journal: bytes) -> bool:
+    """Check a file in RocksDB's log format, since its own reader can loop for ever on a damaged one."""
+    for start in range(0, len(journal), _LOG_BLOCK):
+        block, at = journal[start : start + _LOG_BLOCK], 0
+        while at + _LOG_HEADER.size <= len(block):
+            stored, length, _ = _LOG_HEADER.unpack_from(block, at)
+            end = at + _LOG_HEADER.size + length
+            crc = calc_crc32c(block[at + _LOG_HEADER.size - 1 : end])
+            if stored != ((crc >> 15 | crc << 17) + _CRC_MASK) % 2**32:
+                return False
+            at = end
+    return True
 
 
 def _options() -> Options:
