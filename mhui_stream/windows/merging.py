@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Ints
-from mhui_stream.batch import NO_TRANSACTIONS, Batch
+from mhui_stream.batch import NO_TRANSACTIONS, Batch, Reject
 from mhui_stream.job import Job
 from mhui_stream.model import Source
 from mhui_stream.windows.admission import ACCEPTED, NEWEST, OPEN, STREAM_TIME
@@ -21,6 +21,9 @@ from mhui_stream.windows.rows import ALWAYS
 
 Status = Literal["active", "idle", "ended"]
 _NONE = np.empty(0, np.int64)
+
+MOST_NAME_BYTES = 700_000
+"""Of one transaction's items in all, since it is relayed in one record. A thousand lines always fit."""
 
 
 class Relayed(NamedTuple):
@@ -44,11 +47,17 @@ class Relay(Intake):
         self._origin = origin
 
     def feed(self, batch: Batch, offsets: Ints | None = None) -> tuple[Admission, Relayed]:
+        offsets = np.arange(len(batch)) if offsets is None else offsets
+        if oversized := _oversized(batch):
+            fitting = np.delete(np.arange(len(batch)), [reject.row for reject in oversized])
+            admission, relayed = self.feed(batch.take(fitting), offsets[fitting])
+            others = [reject._replace(row=int(fitting[reject.row])) for reject in admission.rejects]
+            return admission._replace(rejects=sorted(oversized + others)), relayed
         admission, outcome = self._admit(batch)
         accepted = np.flatnonzero(outcome.verdicts == ACCEPTED)
         return admission, self._relayed("active")._replace(
             batch=batch if len(accepted) == len(batch) else batch.take(accepted),
-            offsets=accepted if offsets is None else offsets[accepted],
+            offsets=offsets[accepted],
             stream_times=outcome.stream_times[accepted],
         )
 
@@ -66,6 +75,18 @@ class Relay(Intake):
 
     def _relayed(self, status: Status) -> Relayed:
         return Relayed(self._origin, NO_TRANSACTIONS, _NONE, _NONE, int(self.clock[STREAM_TIME]), status)
+
+
+def _oversized(batch: Batch) -> list[Reject]:
+    def size(row: int) -> int:
+        codes = set(batch.items[batch.starts[row] : batch.starts[row + 1]].tolist())
+        return sum(len(batch.names[code].encode()) for code in codes)
+
+    message = (
+        f"in the global scope, a transaction's item names can be {MOST_NAME_BYTES:,} bytes in all; split it"
+    )
+    long = np.flatnonzero(np.diff(batch.starts) > 1000).tolist()
+    return [Reject(row, "TooLarge", message) for row in long if size(row) > MOST_NAME_BYTES]
 
 
 @dataclass(slots=True)

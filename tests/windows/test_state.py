@@ -8,7 +8,7 @@ import msgpack
 import pytest
 
 from mhui_stream.errors import DamagedStateError, StateError
-from mhui_stream.formats.state import HEAD, Journal, blank_head, read_progress
+from mhui_stream.formats.state import HEAD, Journal, blank_head, encode_relayed, read_progress
 from mhui_stream.job import build_job, load_job
 from mhui_stream.model import Source
 from mhui_stream.windows import Engine, GlobalEngine, Relay
@@ -151,6 +151,17 @@ def test_a_huge_window_and_a_huge_basket_fit_in_records():
     table = dict(journal.changes({}))
     assert max(map(len, table.values())) < 900_000
     assert reopen(settings, table)[0].ledger.lines == 240_000
+
+
+def test_whatever_a_relay_accepts_fits_in_a_record():
+    def basket(name_bytes):
+        return Record([(f"{n:0{name_bytes}}", n << 25) for n in range(10_000)], NOON)
+
+    relay = Relay(load_job(None, [*TIME, "window.scope=global"]), Source("sales", 0))
+    admission, relayed = relay.feed(batch_of([basket(71), basket(70), sale(0), sale(-500), basket(400)]))
+    assert [reject[:2] for reject in admission.rejects] == [(0, "TooLarge"), (3, "TooLate"), (4, "TooLarge")]
+    assert relayed.offsets.tolist() == [1, 2]
+    assert max(map(len, encode_relayed(relayed))) < 900_000
 
 
 @pytest.mark.parametrize(
