@@ -24,7 +24,7 @@ def warm_up() -> None:
     # Sparse baskets for a table of pairs, and enough of them for single slides to be worth tracking.
     known = Items(np.arange(512, dtype=np.int32), np.zeros(512, np.bool_))
     miner = new_miner(build_job({"mine": {"top_k": 2, "min_support": 2, "measure": "average_utility"}}))
-    for entering, leaving in ((30_000, 0), (1, 1), (1, 1)):
+    for entering, leaving in ((2, 0), (30_000, 0), (1, 1), (1, 1)):
         items = np.resize(known.rank, 2 * entering)
         baskets = Baskets(np.arange(0, 2 * entering + 1, 2), items, np.full(2 * entering, 1000))
         list(miner.slide(baskets, Slides(np.array([entering]), np.array([leaving])), known))

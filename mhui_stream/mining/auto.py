@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from mhui_stream.job import Job
+from mhui_stream.mining import small
 from mhui_stream.mining.base import Findings, WindowMiner
 from mhui_stream.mining.interface import Answer, Baskets, Items, Slides
-from mhui_stream.mining.ordering import NO_CANDIDATES
 from mhui_stream.mining.rules import Bar
 from mhui_stream.mining.search import Search
 from mhui_stream.mining.tracking import Allowance, Tracker
@@ -54,10 +54,17 @@ class AutoMiner(WindowMiner):
             slide = answers[-1].slide + 1
             yield from answers
 
+    def answer(self, slide: int, items: Items) -> Answer:
+        window, conditions = self.window, self.conditions
+        if len(window) <= small.MOST_BASKETS and window.lines <= small.MOST_LINES and not conditions.max_work:
+            bar = self.threshold.bar(len(window), window.gross_utility)
+            ranking = small.mine_small(window.baskets, items, self.rules, bar, self.details)
+            if ranking and len(ranking.value) <= conditions.max_itemsets:
+                self._search_steps = 0 if self.rules.closed else _CALL_STEPS // 4
+                return Answer(slide, ranking, window.utility, window.gross_utility)
+        return super().answer(slide, items)
+
     def search(self, bar: Bar, items: Items) -> Findings:
-        if len(self.window) < self.rules.min_support:  # as most windows are, with one for each key
-            self._search_steps = 0
-            return Findings(NO_CANDIDATES, True)
         search = Search(self.window.baskets, items, self.rules, bar, self.max_work)
         found, exact_to_length = search.top(self._worst) if self.conditions.top_k else search.every()
         # Any basket can end an itemset's being closed, which a watchlist does not see.

@@ -1,5 +1,14 @@
 import pytest
 
+from mhui_stream.mining import small
+
+
+@pytest.fixture(autouse=True)
+def full_search(request, monkeypatch):
+    """Windows that the oracle can check are small, and would otherwise never reach the full search."""
+    if request.path.name != "test_small.py":
+        monkeypatch.setattr(small, "MOST_BASKETS", -1)
+
 
 @pytest.fixture
 def spy(monkeypatch):

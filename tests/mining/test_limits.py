@@ -96,6 +96,7 @@ def run_python(code, **environment):
 def test_the_kernels_are_plain_python_too():
     run_python(
         "from tests.mining import test_search; test_search.test_random_windows(0);"
+        "from mhui_stream.mining import small; small.MOST_BASKETS = -1; test_search.test_random_windows(1);"
         "test_search.test_dense_windows_under_any_conditions(0)",
         NUMBA_DISABLE_JIT="1",
     )
@@ -109,6 +110,6 @@ mining.warm_up()
 def refuse(*_):
     raise AssertionError("a kernel was not warmed up")
 compiled._Cache.load_overload = refuse
-tests = ["tests/mining", "-k", "sinks or another_item or grids or of_pairs or (single_slides and mine4)"]
-raise SystemExit(pytest.main(["-qx", "-p", "no:cacheprovider", *tests]))
+names = "give_up or sinks or another_item or grids or of_pairs or (single_slides and mine4)"
+raise SystemExit(pytest.main(["-qx", "-p", "no:cacheprovider", "tests/mining", "-k", names]))
 """)

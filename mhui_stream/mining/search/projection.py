@@ -51,43 +51,7 @@ def project(
     The `everywhere` items that all rows hold join the free ones or, if `absorbing`, the prefix.
     `gone` is the number that stands for a lost witness, or -1 if no witnesses are kept.
     """
-    if node.free or everywhere or gone >= 0:
-        _project(
-            parent,
-            branch,
-            above,
-            table,
-            node,
-            above.free,
-            node.free,
-            everywhere,
-            is_exact,
-            absorbing,
-            gone,
-            scratch,
-        )
-    else:  # the same call, but with constants that the compiler can fold into a tighter loop
-        none = signed(0)
-        _project(
-            parent, branch, above, table, node, none, none, none, is_exact, absorbing, signed(-1), scratch
-        )
-
-
-@inline
-def _project(
-    parent: Table,
-    branch: Record,
-    above: Record,
-    table: Table,
-    node: Record,
-    free: int,
-    new_free: int,
-    everywhere: int,
-    is_exact: bool,
-    absorbing: bool,
-    gone: int,
-    scratch: Scratch,
-) -> None:
+    free, new_free = above.free, node.free
     tallies, buckets, signatures = scratch.tallies, scratch.buckets, scratch.signatures
     items, utilities = table.items, table.utilities
     old_items, old_utilities = parent.items, parent.utilities
