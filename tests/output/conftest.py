@@ -22,9 +22,8 @@ def mine(capsys):
 
 # Playwright keeps an event loop running in this thread, so it must not outlive a module.
 @pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert chromium, "the browser tests need chromium on PATH"
+def browser(program):
+    chromium = shutil.which("chromium-browser") or shutil.which("google-chrome") or program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
