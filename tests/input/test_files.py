@@ -1,5 +1,6 @@
 """SPMF, basket and JSON files, and sending any file as messages."""
 
+import gzip
 import json
 import random
 
@@ -83,6 +84,12 @@ def test_bare_baskets(name, text, first, tmp_path):
 def test_a_bad_line_is_named(text, window, message, tmp_path):
     with pytest.raises(InputError, match=rf"sales\.txt, {message}"):
         read(saved(tmp_path, "sales.txt", text), job_with(window))
+
+
+def test_an_endless_line_is_refused_before_it_is_all_read(tmp_path):
+    (tmp_path / "endless.gz").write_bytes(gzip.compress(b"1" * 2**24) * 1000)
+    with pytest.raises(InputError, match="line 1: a line is over 64 MiB"):
+        read(tmp_path / "endless.gz")
 
 
 def test_what_is_not_there(tmp_path):

@@ -106,7 +106,7 @@ class Wanted:
 
     def find_in_text(self, head: bytes) -> tuple[str, int, Header]:
         """The separator, how many lines the header and what is above it take, and the header."""
-        text, found = head[:16384].decode(errors="replace"), []
+        text, found = head.decode(errors="replace"), []
         for separator in SEPARATORS:
             ends: list[int] = []
             index, header = self.find(_rows(text, separator, ends))

@@ -156,7 +156,7 @@ def _parse(data: Bytes, ends: Codes, most_rows: int) -> tuple[Ints, Ints, Floats
     start, rows, first, lines, priced, starts[0] = 0, 0, 0, 0, 0, 0
     field, most_fields, flaw = _ITEMS, 0, 0
     for index in range(len(ends)):
-        stop = np.int64(ends[index])
+        stop = int(np.int64(ends[index]))
         if stop > start and field == _ITEMS:
             if lines == first and byte_at(data, start) in (ord("#"), ord("%"), ord("@")):
                 field = _COMMENT

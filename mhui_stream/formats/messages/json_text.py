@@ -36,6 +36,8 @@ def rewrite(text: Bytes, lengths: Ints, first: int) -> tuple[Bytes, Ints]:
     for row in range(len(lengths)):
         end = at + lengths[row]
         stop = _rewrite_one(text, at, end, packed, out, stack) if end - at <= MAX_RECORD_BYTES else LEFT
+        if stop - out > MAX_RECORD_BYTES:  # msgspec's is more compact
+            stop = LEFT
         spans[row, 0], spans[row, 1] = out, stop
         at, out = end, max(out, stop)
     return packed[: out + 16], spans
