@@ -77,7 +77,9 @@ def resolve(stated: KafkaProperties) -> dict[str, str]:
         name = name if name in _RESERVED or spelling in _ALIASES else spelling
         if name in properties:
             raise JobError(f"kafka.{name} is given twice, once under another name")
-        properties[name] = str(value).lower() if isinstance(value, bool) else expand(str(value), name)
+        properties[name] = (
+            str(value).lower() if isinstance(value, bool) else expand(str(value), f"kafka.{name}")
+        )
     for name, (agreeable, reason) in _RESERVED.items():
         if name in properties and properties.pop(name).lower() not in agreeable:
             raise JobError(f"kafka.{name} cannot be changed: {reason}. Remove it.")
@@ -93,7 +95,7 @@ def expand(text: str, name: str) -> str:
 
     def look_up(variable: re.Match[str]) -> str:
         if not os.environ.get(variable[1]):
-            raise JobError(f"kafka.{name} needs the environment variable {variable[1]}, which is not set")
+            raise JobError(f"{name} needs the environment variable {variable[1]}, which is not set")
         return os.environ[variable[1]]
 
     return _VARIABLE.sub(look_up, text)

@@ -70,14 +70,8 @@ class Registry(Section, frozen=True):
 
     def properties(self) -> dict[str, str]:
         """The settings of confluent-kafka's client."""
-        try:
-            stated = {
-                name: expand(value, f"input.registry.{name}")
-                for name, value in structs.asdict(self).items()
-                if value
-            }
-        except JobError as error:
-            raise JobError(str(error).removeprefix("kafka.")) from None
+        given = structs.asdict(self).items()
+        stated = {name: expand(value, f"input.registry.{name}") for name, value in given if value}
         tls = {f"ssl.{name.replace('_', '.')}": value for name, value in stated.items() if "_" in name}
         urls = [url.strip() for url in stated["url"].split(",")]
         if not all(url.startswith(("https://",) if tls else ("https://", "http://")) for url in urls):

@@ -126,6 +126,10 @@ def test_a_workbook(tmp_path):
         book.save(tmp_path / "sales.xlsx")
         with pytest.raises(InputError, match="sheet 'March', row 5: "):
             read(tmp_path / "sales.xlsx")
+    sheet.cell(4, HEADER.index("Quantity") + 1, "#N/A")
+    book.save(tmp_path / "sales.xlsx")
+    with pytest.raises(InputError, match="row 4: 'Quantity' is blank or an error value"):
+        read(tmp_path / "sales.xlsx")
 
 
 def test_frames_and_parquet(tmp_path):

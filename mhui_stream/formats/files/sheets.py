@@ -129,12 +129,24 @@ def workbook_sheets(file: InputFile, wanted: Wanted) -> list[Sheet]:
             except InputError as error:
                 refusals.append(error)
                 continue
-            sheets.append(Sheet(f"{place}, row", header, [numbered(cells[index + 1 :], index + 2)]))
+            rows = numbered(cells[index + 1 :], index + 2)
+            _require_quantities(rows, header, place)
+            sheets.append(Sheet(f"{place}, row", header, [rows]))
     except fastexcel.FastExcelError as error:
         raise InputError(f"{file.name}: not a readable workbook: {str(error).splitlines()[0]}") from None
     if refusals and not sheets:
         raise refusals[0]
     return sheets
+
+
+def _require_quantities(rows: pl.DataFrame, header: Header, place: str) -> None:
+    """A workbook's error values are read as blanks, and elsewhere a blank quantity means 1."""
+    if {"item", "quantity"} <= header.roles.keys():
+        item, quantity = (pl.col(str(header.roles[role])) for role in ("item", "quantity"))
+        for row in rows.filter((item.str.strip_chars() != "") & quantity.is_null())["line"].head(1):
+            raise InputError(
+                f"{place}, row {row}: {shown(header.name('quantity'))} is blank or an error value; give a number"
+            )
 
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
