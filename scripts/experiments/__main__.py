@@ -3,11 +3,13 @@
 import argparse
 import functools
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mhui_stream.mining import warm_up
 from mhui_stream.mining.classic.budget import unlimited
 from mhui_stream.mining.classic.pairs import walk_pairs
 from mhui_stream.mining.vertical import tid_lists
@@ -15,7 +17,12 @@ from scripts.experiments.plan import EXPERIMENTS, Experiment, mushroom
 from scripts.experiments.report import Outcomes, plot, table
 from scripts.experiments.runs import Outcome, Setting, item_lists, measure
 
-measure_once = functools.cache(measure)
+
+@functools.cache
+def measure_once(setting: Setting) -> Outcome | None:
+    """On a new thread: `auto` keeps each thread's scratch memory, which a later run would get for free."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(measure, setting).result()
 
 
 def main() -> None:
@@ -34,6 +41,7 @@ def main() -> None:
         parser.error(f"the experiments are {', '.join(each.name for each in known)}")
     if arguments.t10i4:
         print(compare_generator(arguments.t10i4), end="\n\n")
+    warm_up()
     arguments.out.mkdir(parents=True, exist_ok=True)
     for experiment in chosen:
         outcomes = run(experiment)
@@ -60,10 +68,9 @@ def run(experiment: Experiment) -> Outcomes:
 
 
 def warm_and_measure(setting: Setting) -> Outcome | None:
-    """A small run first, so that loading the kernels is not measured."""
-    for slide in (1, 100):
-        small = Setting(setting.method, "T3I2D600", 200, slide, "2", setting.weighted, whole=True)
-        measure_once(small)
+    """Easy runs first, small and large, so that loading the kernels is not measured."""
+    for data, window, slide in [("T3I2D600", 200, 1), ("T3I2D600", 200, 100), ("T10I4D50K", 30_000, 10_000)]:
+        measure_once(Setting(setting.method, data, window, slide, "2", setting.weighted, whole=True))
     return measure_once(setting)
 
 
