@@ -83,10 +83,10 @@ class BasketWindow:
         self.losses += sign * losses
 
     def _make_room(self, count: int, lines: int) -> None:
-        """Move to new arrays with a quarter to spare, so that each line is copied a few times at most."""
+        """Move to new arrays with an eighth to spare, so that each line is copied only so often."""
         window = self.baskets
-        count += len(self) * 5 // 4
-        lines += int(window.starts[-1] - window.starts[0]) * 5 // 4
+        count += len(self) * 9 // 8
+        lines += int(window.starts[-1] - window.starts[0]) * 9 // 8
         self._held = Baskets(
             np.zeros(count + 1, np.int64), np.empty(lines, np.int32), np.empty(lines, np.int64)
         )

@@ -28,6 +28,7 @@ def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
     """
     rank, rules = census.items.rank, query.rules
     root, turns = census.root(query)
+    size = max(len(root.codes), int(root.table.branches["support"].max(initial=0))) + 2
     leaders, finds, steps = NO_CANDIDATES, Pile(), 0
     lanes, quota = 1, SOLO_STEPS
     while len(turns):
@@ -35,7 +36,7 @@ def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
         meter = np.zeros(len(shares) + 1, np.int64)
         meter[-1] = steps
         dones = run_all(
-            _Round(root, rank, query, leaders, finds, quota, shares, meter).run, range(len(shares))
+            _Round(root, size, rank, query, leaders, finds, quota, shares, meter).run, range(len(shares))
         )
         steps = sum(meter.tolist())
         if steps > query.max_work:
@@ -55,6 +56,7 @@ def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
 
 class _Round(NamedTuple):
     root: Root
+    size: int
     rank: Codes
     query: Query
     leaders: Candidates
@@ -67,7 +69,7 @@ class _Round(NamedTuple):
 
     def run(self, lane: int) -> int:
         """Search one lane, and return how many of its branches that covered."""
-        space = Workspace.for_root(self.root)
+        space = Workspace.of_size(self.size)
         while (done := self._attempt(lane, space)) is None:
             space = Workspace(space.size, 4 * space.room)
         found, stop = space.leaders.found, space.progress["stored"].item()
@@ -88,8 +90,11 @@ class _Round(NamedTuple):
             starts[: count + 1], items[:size], utility[:count], _ = self.leaders
             support[:count] = INHERITED
         space.progress[0] = (RUNNING, 0, 0, lane, count, count, 0, MAX_COUNT)
+        path = space.path
+        if self.query.rules.bonded:
+            path = path._replace(covered=np.empty(len(self.root.table.rows), np.uint32))
         done = descend(
             self.root, self.shares[lane], self.quota, self.rank, self.query,
-            space.table, space.scratch, space.grids, space.path, space.leaders, space.progress, self.meter,
+            space.table, space.scratch, space.grids, path, space.leaders, space.progress, self.meter,
         )  # fmt: skip
         return None if space.progress["status"].item() == OUT_OF_ROOM else done

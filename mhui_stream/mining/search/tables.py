@@ -180,7 +180,7 @@ class Workspace:
     _USUAL_ROOM = 1 << 18
 
     def __init__(self, size: int, room: int) -> None:
-        """`size` is more than the items and than the baskets; `room` is a guess that may prove too small."""
+        """`size` exceeds the items, and any item's baskets; `room` is a guess that may be too small."""
         self.size, self.room = size, room
 
         def indexes(count: int = size) -> Indexes:
@@ -197,7 +197,7 @@ class Workspace:
             np.empty(size, TALLY), indexes(), indexes(), ints(), indexes(8 * size), ints(), ints(), ints()
         )
         self.grids = Grids(np.empty(128, GRID), ints(lines), ints(), ints(), ints(), ints(), ints(), ints(64))
-        self.path = Path(np.empty(size, NODE), indexes(), indexes(), ints(), indexes())
+        self.path = Path(np.empty(size, NODE), indexes(), indexes(), ints(), indexes(0))
         found = new_candidates(room // 4, 4 * room)
         self.leaders = Leaders(found, ints(room // 4), np.empty(size, np.int32), indexes(), ints(), ints())
         self.progress = np.zeros(1, PROGRESS)
@@ -205,9 +205,8 @@ class Workspace:
             self._local.workspace = self
 
     @classmethod
-    def for_root(cls, root: Root) -> "Workspace":
-        size = max(len(root.codes), len(root.table.rows)) + 2
+    def of_size(cls, size: int) -> "Workspace":
         kept: Workspace | None = getattr(cls._local, "workspace", None)
         if kept and kept.size >= size:
             return kept
-        return cls(max(size + size // 4, cls._USUAL_SIZE), max(cls._USUAL_ROOM, size // 2))
+        return cls(max(size + size // 4, cls._USUAL_SIZE), max(cls._USUAL_ROOM, size))
