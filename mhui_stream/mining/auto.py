@@ -18,7 +18,10 @@ _CALL_STEPS = 100_000
 _FEW_SLIDES = 4
 """So many slides pay for a watchlist, whatever follows them."""
 
-_MARGIN, _LASTING_MARGIN = 0.12, 0.3
+_MARGIN = 0.12
+_LASTING_MARGIN = 0.3
+"""Slides that come a few at a time cannot be foreseen, so their watchlist starts lower, to last longer."""
+
 _MOST_SETBACKS = 10
 
 
@@ -28,7 +31,7 @@ class AutoMiner(WindowMiner):
         self._skipping = job.output.emit == "changes"
         self._tracker: Tracker | None = None
         self._worst = self._count = 0
-        """The last result's number of itemsets and, if it had `top_k` of them, the last one's value."""
+        """The last result's lowest value, if it had `top_k` itemsets; and how many it had."""
         self._search_steps = 0
         """What the last fresh search cost; 0 while tracking is out of the question."""
         self._saved = 0
@@ -79,11 +82,9 @@ class AutoMiner(WindowMiner):
             return []
         tracker = self._tracker = self._tracker or Tracker(self, self._skipping)
         stretch = Slides(slides.entering[first : first + count], slides.leaving[first : first + count])
+        lasting = _LASTING_MARGIN / (1 + self._setbacks) if count <= 4 * _FEW_SLIDES else 0
         allowance = Allowance(
-            # Slides that come a few at a time cannot be foreseen, so the watchlist must last.
-            margin=_MARGIN
-            if count > 4 * _FEW_SLIDES
-            else max(_MARGIN, _LASTING_MARGIN / (1 + self._setbacks)),
+            margin=max(_MARGIN, lasting),
             itemsets=min(self.conditions.max_itemsets, 2000 + 16 * self._count),
             steps=min(self.max_work, max(count, 8) * self._search_steps),
         )

@@ -183,7 +183,7 @@ def _branch_out(
         tallies,
         scratch.largest,
     )
-    least_bound, count = needed(query, progress, max(node.length + 1, rules.min_length)), 0
+    least_bound, count = needed(query, progress, max(node.length + 1, rules.min_length)), signed(0)
     for index in range(kept):
         tally = tallies[touched[index]]
         bound = max(tally.bound, tally.utility)
