@@ -86,7 +86,7 @@ class Injector:
             newcomer.wait_for_log("mines")
             frozen.signal(signal.SIGSTOP)
             with contextlib.suppress(TimeoutError):
-                wait_for(self._is_rebalancing, "a rebalance", SESSION_SECONDS, interval=0.02)
+                wait_for(self._is_rebalancing, "a rebalance", 2 * SESSION_SECONDS, interval=0.02)
                 break
             frozen.signal(signal.SIGCONT)  # it came and went unseen
             newcomer.kill()
