@@ -143,8 +143,7 @@ class Relaying(Mining):
 
     def _feed(self, records: Sequence[Record], decoded: Decoded, checkpoint: Checkpoint) -> Admission:
         offsets = np.fromiter(map(attrgetter("offset"), records), np.int64, len(records))
-        admission: Admission
-        admission, relayed = self.intake.feed(decoded.batch, offsets[decoded.rows])
+        admission, relayed = cast(Relay, self.intake).feed(decoded.batch, offsets[decoded.rows])
         self._relay(relayed, checkpoint)
         self._lease_due = time.monotonic() + self._idle
         return admission
