@@ -55,6 +55,8 @@ def main() -> int:
     print(
         f"{platform.platform()}, Python {sys.version.split()[0]}, {thread_count()} of {os.cpu_count()} cores"
     )
+    if hasattr(os, "getloadavg") and os.getloadavg()[0] > thread_count():
+        print("The machine is busy. That slows a JVM's warm-up most, so the ratios will flatter mhui-stream.")
     with tempfile.TemporaryDirectory(prefix="mhui-benchmark-") as folder:
         bench = Bench(options, Path(folder))
         for name in options.groups or GROUPS:
