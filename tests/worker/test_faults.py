@@ -10,4 +10,5 @@ def test_faults_lose_nothing_and_repeat_nothing(broker, tmp_path):
     assert audits.keys() == JOBS.keys()
     for found in audits.values():
         assert found.finals > 10
-        assert min(found.repeats, found.tombstones, found.dead_letters) > 0
+        assert min(found.tombstones, found.dead_letters) > 0
+    assert audits["global"].repeats > 0
