@@ -24,7 +24,7 @@ def main():
     )
     parser.add_argument("--rate", type=int, default=1300, help="records a second for each job")
     parser.add_argument("--outage", type=float, default=180, help="seconds of the one long broker outage")
-    parser.add_argument("--scopes", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--scopes", nargs="+", choices=JOBS, default=list(JOBS), help="a job for each")
     arguments = parser.parse_args()
     faulthandler.enable()
     chance, started = random.Random(arguments.seed), time.monotonic()
@@ -40,12 +40,11 @@ def main():
     kinds = [*FAULTS.items(), ("SIGKILL", Injector.kill)]
     with LocalBroker(BROKER_PROPERTIES) as broker:
         while len(injected) < arguments.faults or totals["accepted"] < arguments.transactions:
-            faults = {scope: chance.sample(kinds, len(kinds)) for scope in arguments.scopes}
+            plans = [(scope, chance.sample(kinds, len(kinds))) for scope in arguments.scopes]
             broker_faults, once = [*BROKER_FAULTS.items(), *once], []
             seed = chance.getrandbits(32)
-            for scope, found in run_round(
-                broker, folder, faults, broker_faults, seed, arguments.rate, tell
-            ).items():
+            audits = run_round(broker, folder, plans, broker_faults, seed, arguments.rate, tell)
+            for scope, found in zip(arguments.scopes, audits, strict=True):
                 print(f"{scope} scope passed: {found}", flush=True)
                 totals.update(found._asdict())
     shutil.rmtree(folder)  # after a failure it stays, with the workers' logs

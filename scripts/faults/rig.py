@@ -1,5 +1,6 @@
 """One job on a broker, with its worker processes."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -11,6 +12,7 @@ import msgspec
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 
+from mhui_stream.errors import ClusterError
 from mhui_stream.job import load_job
 from mhui_stream.kafka.connection import connect, consumer_config
 from mhui_stream.kafka.reader import find_spans
@@ -173,7 +175,11 @@ class Rig:
         return {(each.topic, each.partition): max(each.offset, 0) for each in found}
 
     def ends(self, topics):
-        return {span[:2]: span.end for topic in topics for span in find_spans(self.admin, topic)}
+        def ask():
+            with contextlib.suppress(ClusterError):  # a broker that has just started is not yet the leader
+                return {span[:2]: span.end for topic in topics for span in find_spans(self.admin, topic)}
+
+        return wait_for(ask, "the broker to give the topics' ends")
 
     def wait_until_caught_up(self, timeout=TIMEOUT):
         """Until the workers have committed all that the input holds now, and all that they relay of it."""

@@ -2,7 +2,7 @@
 
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from mhui_stream.kafka.worker.cluster import consumed_topics
@@ -59,21 +59,16 @@ class Trial:
         return audit(self._rig)
 
 
-def run_round(broker, folder, faults, broker_faults, seed, rate, tell):
-    """`faults` has a list for each scope; `broker_faults` strike all halfway. Returns each scope's audit."""
+def run_round(broker, folder, plans, broker_faults, seed, rate, tell):
+    """Each plan is a scope and its job's faults; `broker_faults` strike all halfway. Returns the audits."""
     chance = random.Random(seed)
-    with ThreadPoolExecutor(len(faults)) as pool, ExitStack() as stack:
-        trials = {
-            scope: Trial(stack, Rig(broker, folder, *JOBS[scope]), chance.getrandbits(32), rate, tell)
-            for scope in faults
-        }
-
-        def side_by_side(step):
-            running = {pool.submit(step, scope): scope for scope in trials}
-            return {running[future]: future.result() for future in as_completed(running)}
-
-        side_by_side(lambda scope: trials[scope].suffer(faults[scope][::2]))
+    with ThreadPoolExecutor(len(plans)) as pool, ExitStack() as stack:
+        trials = [
+            Trial(stack, Rig(broker, folder, *JOBS[scope]), chance.getrandbits(32), rate, tell)
+            for scope, _ in plans
+        ]
+        list(pool.map(Trial.suffer, trials, [faults[::2] for _, faults in plans]))
         for fault in broker_faults:
-            chance.choice(list(trials.values())).suffer([fault])
-        side_by_side(lambda scope: trials[scope].suffer(faults[scope][1::2]))
-        return side_by_side(lambda scope: trials[scope].audit())
+            chance.choice(trials).suffer([fault])
+        list(pool.map(Trial.suffer, trials, [faults[1::2] for _, faults in plans]))
+        return list(pool.map(Trial.audit, trials))

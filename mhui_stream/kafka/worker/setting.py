@@ -49,7 +49,10 @@ class Setting:
         """The `run` and `since` for a partition with no checkpoint, which may have come after a reset."""
         with self._lock:
             if self._run is None:
-                heads = stored_progress(self.job, partitions=1).values()
+                try:
+                    heads = stored_progress(self.job, partitions=1).values()
+                except ClusterError as error:
+                    raise Interrupted(str(error)) from None
                 self._run = next(((head.run, head.since) for head in heads), (1, None))
             return self._run
 
