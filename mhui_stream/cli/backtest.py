@@ -69,7 +69,7 @@ class Backtest:
             self._printer = files.enter_context(ResultPrinter(self.jobs[0], plan.labels, buffered=True))
             self._files = files.pop_all()
         for index, job in enumerate(self.jobs):
-            self.note(index, f"Conditions: {job.conditions.describe()}")
+            self.note(index, f"Conditions: {job.describe_conditions()}")
         return self
 
     def observe(self, batch: Batch, source: Source | None = None) -> None:

@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
         running_demo(conditions, arguments.set, arguments.day, arguments.port, _step) as demo,
         ResultPrinter(demo.job, {}) as printer,
     ):
-        note(f"Conditions: {demo.job.conditions.describe()}")
+        note(f"Conditions: {demo.job.describe_conditions()}")
         note(f"Live page: {demo.page}")
         finals = islice((each for each in demo.results if each.final and each.window.full), windows or None)
         if not terminal:

@@ -70,7 +70,7 @@ def _verify(arguments: argparse.Namespace) -> int:
             "--verify runs the job as it is and shows only differences: leave out --sweep and --out"
         )
     job = load_job(arguments.job, arguments.set)
-    note(f"Conditions: {job.conditions.describe()}")
+    note(f"Conditions: {job.describe_conditions()}")
     with closing(Verification(job, load_catalog(job), _period(arguments, job))) as verification:
         wrong = False
         with progress("Verifying", _size(verification.replay)) as advance:

@@ -1,5 +1,6 @@
 """The whole job: its sections, and the rules that span them."""
 
+import json
 from typing import Annotated
 
 from msgspec import Meta, field, structs
@@ -26,7 +27,7 @@ class Job(Section, frozen=True):
     output: Output = field(default_factory=Output)
 
     def __post_init__(self) -> None:
-        check_method(self.conditions, self.wsfi, self.window)
+        check_method(self.conditions, self.wsfi)
         topics = [*self.input.topics, self.output.topic, self.dead_letter_topic]
         if len(set(topics)) < len(topics):
             raise ValueError("input.topics, output.topic and output.dead_letters must be different topics")
@@ -40,6 +41,15 @@ class Job(Section, frozen=True):
     def conditions(self) -> Mining:
         """The conditions in force: those of `mine`, with the defaults if it sets no bar."""
         return self.mine if self.wsfi.sets_threshold else self.mine.with_defaults()
+
+    def describe_conditions(self) -> str:
+        """Those that differ from the defaults, as a job file would give them."""
+        return ", ".join(
+            f"{prefix}{name} = {json.dumps(value, ensure_ascii=False).removesuffix('.0')}"
+            for prefix, section in (("", self.conditions), ("wsfi.", self.wsfi))
+            for name, value in structs.asdict(section).items()
+            if value != getattr(type(section)(), name)
+        )
 
     @property
     def dead_letter_topic(self) -> str:

@@ -1,6 +1,5 @@
 """`[mine]`: which itemsets are reported."""
 
-import json
 from typing import Annotated, Literal
 
 from msgspec import Meta, structs
@@ -56,13 +55,4 @@ class Mining(Section, frozen=True):
             max_length=longest,
             min_support=self.min_support or 10,
             min_bond=0.2 if self.min_bond is None else self.min_bond,
-        )
-
-    def describe(self) -> str:
-        """The settings that differ from the defaults, as a job file would give them."""
-        defaults = structs.asdict(Mining())
-        return ", ".join(
-            f"{name} = {json.dumps(value, ensure_ascii=False).removesuffix('.0')}"
-            for name, value in structs.asdict(self).items()
-            if value != defaults[name]
         )

@@ -2,7 +2,6 @@
 
 from mhui_stream.job.mine import Amount, Mining, Share
 from mhui_stream.job.values import Section
-from mhui_stream.job.window import Windowing
 
 
 class Wsfi(Section, frozen=True):
@@ -43,7 +42,7 @@ class Wsfi(Section, frozen=True):
         return self.equations or self.epsilon is not None or self.epsilon_ratio is not None
 
 
-def check_method(mine: Mining, wsfi: Wsfi, window: Windowing) -> None:
+def check_method(mine: Mining, wsfi: Wsfi) -> None:
     """Raise ValueError for a combination that `mine.algorithm` cannot honour."""
     if mine.algorithm != "wsfi":
         if wsfi != Wsfi():

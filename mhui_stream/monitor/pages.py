@@ -26,7 +26,7 @@ def job_summary(job: Job) -> dict[str, Any]:
         "name": job.name,
         "window": span,
         "slides": window.size is not None,
-        "conditions": job.conditions.describe(),
+        "conditions": job.describe_conditions(),
         "measure": job.mine.measure.replace("_", " "),
         "timezone": window.timezone if window.by_time else None,
     }

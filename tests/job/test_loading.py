@@ -52,7 +52,7 @@ def test_a_bad_job_is_refused_by_file_and_key(tmp_path, text, message):
     ],
 )
 def test_only_a_job_with_no_bar_gets_the_defaults(tmp_path, stated, in_force):
-    assert job_from(tmp_path, f"[mine]\n{stated}").conditions.describe() == in_force
+    assert job_from(tmp_path, f"[mine]\n{stated}").describe_conditions() == in_force
 
 
 def test_options_override_the_file_without_needing_quotes(tmp_path):

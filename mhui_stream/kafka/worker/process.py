@@ -49,7 +49,7 @@ async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(signal_number, stop.set)
     await _listen(worker.status, job, catalog, options)
-    log.info("Job %s mines %s", job.name, job.conditions.describe())
+    log.info("Job %s mines %s", job.name, job.describe_conditions())
     try:
         compiling = loop.run_in_executor(None, warm_up, job)
         stopping: asyncio.Future[Any] = asyncio.ensure_future(stop.wait())
