@@ -79,7 +79,7 @@ class EmptyRuns:
             if found := self._best(job, structs.replace(kept, **stated), busiest):
                 kept, best = structs.replace(kept, **stated), found
             else:
-                blamed.append(Mining(**stated).describe())
+                blamed += Mining(**stated).stated()
         culprits = " and ".join(blamed) or "the settings in [wsfi]"
         name = bundle_name(best.items[:5], {}) + " + ..." * (len(best.items) > 5)
         return (

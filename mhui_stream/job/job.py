@@ -1,6 +1,5 @@
 """The whole job: its sections, and the rules that span them."""
 
-import json
 from typing import Annotated
 
 from msgspec import Meta, field, structs
@@ -43,13 +42,7 @@ class Job(Section, frozen=True):
         return self.mine if self.wsfi.sets_threshold else self.mine.with_defaults()
 
     def describe_conditions(self) -> str:
-        """Those that differ from the defaults, as a job file would give them."""
-        return ", ".join(
-            f"{prefix}{name} = {json.dumps(value, ensure_ascii=False).removesuffix('.0')}"
-            for prefix, section in (("", self.conditions), ("wsfi.", self.wsfi))
-            for name, value in structs.asdict(section).items()
-            if value != getattr(type(section)(), name)
-        )
+        return ", ".join([*self.conditions.stated(), *(f"wsfi.{each}" for each in self.wsfi.stated())])
 
     @property
     def dead_letter_topic(self) -> str:

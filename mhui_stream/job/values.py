@@ -1,10 +1,11 @@
 """The kinds of value that the sections share."""
 
+import json
 import re
 from fractions import Fraction
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -19,6 +20,15 @@ TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of the job file."""
+
+    def stated(self) -> list[str]:
+        """The settings that differ from the defaults, as a job file would give them."""
+        defaults = structs.asdict(type(self)())
+        return [
+            f"{name} = {json.dumps(value, ensure_ascii=False).removesuffix('.0')}"
+            for name, value in structs.asdict(self).items()
+            if value != defaults[name]
+        ]
 
 
 def milliseconds(duration: str, key: str) -> int:
