@@ -85,7 +85,9 @@ class Bench:
             if python:
                 place = [self.broker.address, rig.job.input.topics[0], str(count), self.folder]
                 line = [python, Path(__file__).with_name("peers.py"), peer, *place]
-                theirs = float(subprocess.run(line, capture_output=True, check=True, timeout=300).stdout)
+                theirs = float(
+                    subprocess.run(line, capture_output=True, check=True, timeout=300).stdout.split()[-1]
+                )
                 print(
                     f"{peer}, only unpacking: {theirs:,.0f} a second; the worker is {rate / theirs:.1f}× that"
                 )

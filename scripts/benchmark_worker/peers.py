@@ -20,7 +20,7 @@ def counter(records):
         msgpack.unpackb(value)
         seen, started = seen + 1, started or time.perf_counter()
         if seen == records:
-            print(records / (time.perf_counter() - started), flush=True)
+            print("\n", records / (time.perf_counter() - started), flush=True)  # after Faust's spinner
             os._exit(0)
 
     return unpack
