@@ -153,7 +153,9 @@ class Stream:
 
 
 def _overridden(job: Job | File | None, sections: Mapping[str, Mapping[str, Any] | None]) -> Job:
-    document = msgspec.to_builtins(job if isinstance(job, Job) else load_job(job and Path(job)))
+    document = msgspec.to_builtins(
+        job if isinstance(job, Job) else load_job(None if job is None else Path(job))
+    )
     for name, settings in sections.items():
         try:
             document[name] |= msgspec.to_builtins(dict(settings or {}), enc_hook=_plain)

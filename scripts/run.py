@@ -42,7 +42,9 @@ def main(arguments: list[str]) -> None:
     if arguments[0] == "test":
         install("test")
         os.chdir(ROOT)
-        subprocess.check_call([BIN / "mhui-stream", "compile", "--all"])  # once, rather than in each test process
+        subprocess.check_call(
+            [BIN / "mhui-stream", "compile", "--all"]
+        )  # once, rather than in each test process
         command = [str(BIN / "pytest"), *arguments[1:]]
     else:
         install("broker")

@@ -1,6 +1,7 @@
 """`compile`: fill the kernel cache, as when building an image."""
 
 import argparse
+import logging
 import sys
 import time
 from typing import get_args
@@ -15,11 +16,14 @@ def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.job.mine import Algorithm
     from mhui_stream.warmup import warm_up, warm_up_files
 
+    logging.getLogger("mhui_stream.formats").setLevel(logging.WARNING)  # its notes would be on our samples
     began = time.monotonic()
     warm_up(load_job(arguments.job, arguments.set))
     if not arguments.job:  # with a job, only what its worker needs
         warm_up_files()
     for algorithm in get_args(Algorithm) if arguments.all else ():
         measure = "weighted_support" if algorithm == "wsfi" else "utility"
-        warm_up(load_job(None, [f"mine.algorithm={algorithm}", f"mine.measure={measure}", "mine.min_utility=1"]))
+        warm_up(
+            load_job(None, [f"mine.algorithm={algorithm}", f"mine.measure={measure}", "mine.min_utility=1"])
+        )
     print(f"The kernels are ready ({time.monotonic() - began:.1f} s).", file=sys.stderr)

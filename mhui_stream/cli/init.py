@@ -54,7 +54,9 @@ format = "msgpack"               # or "json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", help="where to write it (default: --job, or job.toml; - prints it)")
+    parser.add_argument(
+        "file", nargs="?", help="where to write it (default: --job, or job.toml; - prints it)"
+    )
     parser.add_argument("--force", action="store_true", help="replace the file if it exists")
 
 

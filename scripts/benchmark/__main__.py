@@ -21,6 +21,9 @@ GROUPS = {  # each is a module with `run(bench)`
     "every_transaction": "a slide for every transaction",
     "real_baskets": "weeks of the Online Retail data",
     "thesis": "the thesis's TimeSW experiment, by mhui-tid",
+    "streaming": "the worker and replay, on a real broker",
+    "large_window": "a worker with a window of a million",
+    "scaling": "ten times the work",
 }
 
 
@@ -44,11 +47,12 @@ def main() -> int:
         choices=PYTHON_PEERS,
         help="Python packages to run on thresholds too",
     )
+    add("--quix", metavar="PYTHON", type=Path, help="a Python that has quixstreams and msgpack")
     add("--cut-off", metavar="SECONDS", type=float, default=45, help="when to stop a peer (default: 45)")
     options = parser.parse_args()
     for name in set(options.groups) - set(GROUPS):
         parser.error(f"{name} is not one of the groups: {', '.join(GROUPS)}")
-    for path in (options.jar, options.data):
+    for path in (options.jar, options.data, options.quix):
         if path and not path.exists():
             parser.error(f"{path} does not exist")
 

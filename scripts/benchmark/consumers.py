@@ -21,7 +21,7 @@ def counter(count):
         if seen == 1:
             began = time.perf_counter()
         elif seen == count:
-            print(count / (time.perf_counter() - began), flush=True)
+            print("", count / (time.perf_counter() - began), flush=True)
             os._exit(0)
 
     return unpack

@@ -27,7 +27,7 @@ def run(bench: Bench) -> None:
     def compare(row: str, rate: float, peer: str, count: int, target: float, python: object) -> None:
         command = [python, "-I", Path(__file__).with_name("consumers.py"), peer, broker().address, full.topic]
         done = subprocess.run([*command, str(count)], cwd=bench.folder, capture_output=True, check=True)
-        theirs = float(done.stdout)
+        theirs = float(done.stdout.split()[-1])  # Faust draws a spinner before it
         met = outcome(f"{target}×", rate >= target * theirs)
         table.print(row, f"{rate:,.0f}", peer, f"{theirs:,.0f}", f"{rate / theirs:.1f}×", met)
 
