@@ -24,7 +24,7 @@ from mhui_stream.windows.rows import (
 from mhui_stream.windows.vocabulary import Vocabulary
 
 SPARE_CELLS = 500_000
-"""Rows and lines that may pile up before dead ones are cleared; a quarter more, in a large window."""
+"""Rows and lines that may pile up before dead ones are cleared; an eighth more, in a large window."""
 SPARE_NAMES = 20_000
 """Likewise for the names of items that have left."""
 
@@ -106,7 +106,7 @@ class Ledger:
             for name in ("items", "amounts"):
                 self._grow(name, used, 2 * used + lines)
         if with_ids and len(self.slots) <= 2 * (count + rows):
-            self.slots = np.empty(4 << (count + rows).bit_length(), np.int32)
+            self.slots = np.empty(2 << (count + rows).bit_length(), np.int32)
             link_all(self.rows, count, self.slots)
 
     def commit(self, count: int) -> None:
@@ -134,7 +134,7 @@ class Ledger:
             self.count = len(kept)
             link_all(self.rows, self.count, self.slots)
         cells = self.count + self.lines
-        self._tidy_at = cells + max(cells // 4, SPARE_CELLS)
+        self._tidy_at = cells + max(cells // 8, SPARE_CELLS)
         return moved
 
     def forget_names(self, still_named: list[Codes]) -> Codes | None:

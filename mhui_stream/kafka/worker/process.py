@@ -1,9 +1,11 @@
 """A worker's process: its start, its HTTP server, its signals and its end."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import sys
 from functools import partial
@@ -19,6 +21,8 @@ from mhui_stream.kafka.worker.service import Worker
 from mhui_stream.monitor.server import start_monitor
 from mhui_stream.monitor.status import Totals, WorkerStatus
 from mhui_stream.warmup import warm_up
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +106,11 @@ def _tune_interpreter() -> None:
     _collect_now_and_then()
     # A thread that returns from a kernel or a socket waits this long for the GIL.
     sys.setswitchinterval(0.001)
+    if platform.libc_ver()[0] == "glibc":
+        # Left to itself, malloc comes to keep freed blocks of up to 32 MB, and in every thread's arena.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 6 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
 
 def _collect_now_and_then() -> None:
