@@ -153,14 +153,15 @@ class Stream:
 
 
 def _overridden(job: Job | File | None, sections: Mapping[str, Mapping[str, Any] | None]) -> Job:
-    document = msgspec.to_builtins(
-        job if isinstance(job, Job) else load_job(None if job is None else Path(job))
+    document = (
+        {} if job is None else msgspec.to_builtins(job if isinstance(job, Job) else load_job(Path(job)))
     )
     for name, settings in sections.items():
         try:
-            document[name] |= msgspec.to_builtins(dict(settings or {}), enc_hook=_plain)
+            stated = msgspec.to_builtins(dict(settings or {}), enc_hook=_plain)
         except TypeError as error:
             raise JobError(f"{name}: {error}") from None
+        document[name] = document.get(name, {}) | stated
     return build_job(document)
 
 

@@ -6,6 +6,7 @@ import ca.pfv.spmf.algorithms.frequentpatterns.hui_miner.AlgoFHM;
 import ca.pfv.spmf.algorithms.frequentpatterns.hui_miner.AlgoFHN;
 import ca.pfv.spmf.algorithms.frequentpatterns.hui_miner.AlgoTHUI;
 import ca.pfv.spmf.algorithms.frequentpatterns.ulbminer.AlgoULBMiner;
+import java.io.File;
 import java.util.Arrays;
 import java.util.Map;
 
@@ -33,6 +34,7 @@ public class Stopwatch {
         int[] numbers = Arrays.stream(words).skip(4).mapToInt(Integer::parseInt).toArray();
         double left = Double.parseDouble(words[1]) * 1e9;
         for (int owed = left > 0 ? 2 : 1; owed > 0 || left > 0; owed--) {
+            new File(words[3]).delete();
             long before = System.nanoTime();
             miner.mine(words[2], words[3], numbers);
             long taken = System.nanoTime() - before;

@@ -51,8 +51,8 @@ class Bench:
                     raise SystemExit(notes.getvalue())
 
         with mining_threads(1):
-            one_thread = best_time(run)
-        return Ours(one_thread, best_time(run), output)
+            one_thread = best_time(run, output)
+        return Ours(one_thread, best_time(run, output), output)
 
     def verdict(self, row: str, peer: Peer | None, are_equal: Callable[[Path], bool]) -> str:
         """Compare a peer's output with ours; a difference fails the run."""
@@ -77,10 +77,12 @@ def mining_threads(count: int) -> Iterator[None]:
         numba.config.NUMBA_NUM_THREADS = usual
 
 
-def best_time(run: Callable[[], object], seconds: float = 1.5) -> float:
+def best_time(run: Callable[[], object], output: Path | None = None, seconds: float = 1.5) -> float:
     """The best of as many runs as fit in the time, and of two at least, since the first warms up."""
     times: list[float] = []
     while len(times) < 2 or sum(times[1:]) < seconds:
+        if output:  # as for the peers: deleting the last run's file is no part of the job
+            output.unlink(missing_ok=True)
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
