@@ -118,8 +118,9 @@ class GlobalEngine(Engine):
         self.expect(partitions)
 
     def expect(self, partitions: Iterable[Source]) -> None:
-        """From now on, wait for these partitions and no others."""
-        self.standings = {source: self.standings.get(source) or Standing() for source in partitions}
+        """Wait for these partitions too. None is ever forgotten: a broker's list may be out of date."""
+        for source in partitions:
+            self.standings.setdefault(source, Standing())
 
     def merge(self, relayed: Relayed) -> Admission:
         admission = Admission(0, 0, [])

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from mhui_stream.formats.state import Journal
 from mhui_stream.job import build_job
 from mhui_stream.model import Source
 from mhui_stream.windows import Engine, GlobalEngine, Relay
@@ -165,6 +166,15 @@ class TestGlobalScope:
     def test_a_lagging_partition_holds_the_window_back(self):
         assert self.sell(self.busy, 0, 1, 2) == []
         assert self.sell(self.quiet, 0, 0, 1) == [(1, 3)]
+
+    def test_a_partition_is_waited_for_even_if_a_broker_forgets_to_list_it(self):
+        self.sell(self.quiet, 0, 0)
+        self.engine.expect([Source("sales", 0)])
+        assert self.sell(self.busy, 0, 1, 2) == []
+        records = dict(Journal(self.engine, {}).changes({}))
+        self.engine = GlobalEngine(self.engine.job, [Source("sales", 0)])
+        Journal(self.engine, records)
+        assert self.sell(self.busy, 3) == []
 
     def test_an_idle_one_does_not_while_its_owner_says_so(self):
         self.sell(self.busy, 0, 1)

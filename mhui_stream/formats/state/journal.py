@@ -61,7 +61,8 @@ class Journal:
             check_settings(head.settings, intake.job)
             self._restore(head, stored)
         if isinstance(intake, GlobalEngine):
-            intake.standings.update(entry for entry in head.standings if entry[0] in intake.standings)
+            topics = {source.topic for source in intake.standings}  # the job may since have dropped one
+            intake.standings.update(entry for entry in head.standings if entry[0].topic in topics)
 
     def changes(self, progress: Mapping[str, Any]) -> list[tuple[bytes, bytes | None]]:
         """The records to write, and with None to delete, all or nothing. The head is the last."""
