@@ -99,4 +99,7 @@ def _check_accounts(job, found):
             counted["records"] += head.consumed
         else:  # the merging stage has the last word on what the partitions accepted
             counted["accepted"] -= head.consumed
+    relayed = [head.consumed for place, head in heads.items() if place.topic not in job.input.topics]
+    accepted = sum(head.accepted for place, head in heads.items() if place.topic in job.input.topics)
+    assert relayed in ([], [accepted]), f"the partitions accepted {accepted}, but {relayed} were relayed"
     assert found._replace(**counted) == found, f"the heads count {counted}, and the log holds {found}"

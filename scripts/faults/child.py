@@ -14,6 +14,9 @@ from mhui_stream.cli.main import main
 from mhui_stream.kafka.worker import checkpoint, process, store  # noqa: F401
 
 STEPS = ("fenced", "begun", "output sent", "state sent", "all written", "committing", "committed", "applied")
+LOST = "acknowledged, but not committed"
+"""What a restarted broker has been seen to do with a transaction. The next one then aborts it."""
+TRAPS = (*STEPS, LOST)
 
 
 def work(arguments, log, trap):
@@ -23,7 +26,7 @@ def work(arguments, log, trap):
         os.dup2(file.fileno(), 2)
 
     def reach(step, delay=0.0):
-        if trap[0] == STEPS.index(step) + 1:
+        if trap[0] == TRAPS.index(step) + 1:
             trap[0] = 0
             if delay:
                 threading.Timer(delay, os.kill, (os.getpid(), trap[1])).start()
@@ -45,14 +48,18 @@ def work(arguments, log, trap):
 
         def commit_transaction(self, timeout):
             self._flush_for("all written")
+            if self._flush_for(LOST):
+                return
             reach("committing", delay=random.uniform(0.0001, 0.005))
             super().commit_transaction(timeout)
             reach("committed")
 
         def _flush_for(self, step):
-            if trap[0] == STEPS.index(step) + 1:
+            if trap[0] == TRAPS.index(step) + 1:
                 self.flush(5)
                 reach(step)
+                return True
+            return False
 
     def apply(*arguments, original=store.Store.apply):
         original(*arguments)

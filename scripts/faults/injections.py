@@ -10,7 +10,7 @@ from confluent_kafka import ConsumerGroupState
 from confluent_kafka.admin import NewPartitions
 
 from mhui_stream.kafka.topics import apply_topics, partition_counts
-from scripts.faults.child import STEPS
+from scripts.faults.child import LOST, STEPS
 from scripts.faults.rig import SESSION_SECONDS, wait_for
 
 
@@ -31,6 +31,9 @@ class Injector:
 
     def freeze_at(self, step):
         self._thaw_late(self._trapped(step, signal.SIGSTOP))
+
+    def lose_commit(self):
+        self._trapped(LOST, 0)
 
     def freeze(self):
         worker = self._any()
@@ -160,6 +163,7 @@ FAULTS = {
     "disk stale": Injector.stale_disk,
     "disk damaged": Injector.damage_disk,
     "worker joins or leaves": Injector.join_or_leave,
+    "commit lost": Injector.lose_commit,
     "output refused": Injector.refuse_output,
     "partition added": Injector.add_partition,
 }

@@ -74,7 +74,7 @@ class Worker:
         return self
 
     def arm(self, step, how=signal.SIGKILL):
-        self.trap[:] = child.STEPS.index(step) + 1, how
+        self.trap[:] = child.TRAPS.index(step) + 1, how
 
     def signal(self, how):
         os.kill(self.pid, how)

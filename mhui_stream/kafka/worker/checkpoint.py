@@ -116,8 +116,8 @@ def state_records(partition: int, stored: Mapping[bytes, bytes]) -> dict[bytes, 
 class Writer:
     """The one producer that may commit for an input partition.
 
-    It waits `patience` seconds for each step. `apply` is given each commit's changelog records, and the
-    offset of the last.
+    It waits `patience` seconds for each step. After each commit, `apply` is given the changelog records of
+    the one before it, and the offset of their last.
     """
 
     def __init__(
@@ -135,6 +135,7 @@ class Writer:
         self._apply = apply
         self._refused: Message | None = None
         self._last_change = -1
+        self._unapplied: list[Change] = []
         self._warned_of = 0.0
         preferred = {"reconnect.backoff.max.ms": 1000, "retry.backoff.ms": 10}
         # A batch must fit the smallest record limit that the job's topics may have.
@@ -160,9 +161,12 @@ class Writer:
     def commit(self, checkpoint: Checkpoint) -> None:
         """Make a checkpoint's output and state visible together, or not at all."""
         changes = [(stored_key(self._place.partition, key), value) for key, value in checkpoint.changes]
+        settled_to = self._last_change
         self._transact(checkpoint.outputs, changes)
-        # Only now, so that the disk may lag Kafka but never leads it.
-        self._apply(changes, self._last_change)
+        # The disk may lag Kafka but must never lead it, so it stays a commit behind: a broker that restarts
+        # can lose the markers of a commit that it has acknowledged, and the next abort then undoes that too.
+        self._apply(self._unapplied, settled_to)
+        self._unapplied = changes
 
     def close(self) -> None:
         """Drop what is unsent. Whoever takes over next aborts a transaction that is still open."""
