@@ -13,7 +13,7 @@ import numpy as np
 from confluent_kafka import KafkaException
 
 from mhui_stream.batch import Reject
-from mhui_stream.errors import ClusterError, DamagedStateError, StateError
+from mhui_stream.errors import DamagedStateError, StateError
 from mhui_stream.formats.messages import Decoded
 from mhui_stream.formats.results import encode_result
 from mhui_stream.formats.state import Journal, decode_relayed, encode_relayed
@@ -21,7 +21,7 @@ from mhui_stream.job import Job
 from mhui_stream.kafka.dead_letters import CUT_HEADER, Header, dead_letter_headers
 from mhui_stream.kafka.topics import relay_topic
 from mhui_stream.kafka.worker.checkpoint import Checkpoint, Output, Progress
-from mhui_stream.kafka.worker.fetch import Fetch, Place, Record
+from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, Record
 from mhui_stream.kafka.worker.setting import Input, Setting
 from mhui_stream.model import Result, Source
 from mhui_stream.windows import Admission, Engine, GlobalEngine, Relay, Relayed
@@ -178,7 +178,7 @@ class Merging(Stage[list[Relayed]]):
     def _partitions(self) -> list[Source]:
         shapes = self._setting.cluster.shapes(self._job.input.topics)
         if missing := set(self._job.input.topics) - set(shapes):
-            raise ClusterError(f"topic {min(missing)} no longer exists. Run `mhui-stream topics apply`.")
+            raise Interrupted(f"topic {min(missing)} is not listed")  # if that lasts, the watch stops the job
         return [
             Source(topic, number) for topic, shape in shapes.items() for number in range(shape.partitions)
         ]
