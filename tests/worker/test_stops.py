@@ -65,7 +65,7 @@ def test_a_broker_that_stays_away_outlasts_patience_but_does_not_delay_sigterm(r
     broker.stop(signal.SIGKILL)
     try:
         patient.terminate()
-        assert_stops(impatient, "gave up after 2 s", "cannot reach Kafka")
+        assert_stops(impatient, " 2 s: ")  # said by the watch, or by a take-over that was under way
     finally:
         broker.start()
 

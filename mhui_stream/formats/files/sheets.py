@@ -145,7 +145,7 @@ def _require_quantities(rows: pl.DataFrame, header: Header, place: str) -> None:
         item, quantity = (pl.col(str(header.roles[role])) for role in ("item", "quantity"))
         for row in rows.filter((item.str.strip_chars() != "") & quantity.is_null())["line"].head(1):
             raise InputError(
-                f"{place}, row {row}: {shown(header.name('quantity'))} is blank or an error value; give a number"
+                f"{place}, row {row}: {shown(header.name('quantity'))} is blank or an error value"
             )
 
 

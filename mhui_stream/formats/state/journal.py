@@ -42,7 +42,7 @@ class Journal:
     """
 
     def __init__(self, intake: Intake, stored: Mapping[bytes, bytes]) -> None:
-        """Restore a new `intake` from its `stored` records. With none, all that it holds is yet to be saved."""
+        """Restore a new `intake` from its `stored` records. With none, all it holds is yet to be saved."""
         self._intake = intake
         self._engine = intake if isinstance(intake, Engine) else None
         self._settings = meaningful_settings(intake.job)
