@@ -82,10 +82,12 @@ def admit(
             position = new.units[index]
             first_open = clock[OPEN] if rules.longest_step else max(clock[OPEN], new.opens[index])
         # A repeat leaves the clock alone, or a retried typo would confirm its own jump.
-        if not rules.replace and _in_window(rows, original, first_open, rules):
+        is_known = _in_window(rows, original, first_open, rules)
+        if is_known and not rules.replace:
             out.verdicts[index] = REPEAT
             continue
-        if rules.longest_step:
+        is_same_jump = is_known and new.times[index] == clock[JUMP] and clock[STREAM_TIME] != ALWAYS
+        if rules.longest_step and not is_same_jump:
             _tick(clock, new.times[index], new.opens[index], rules.longest_step)
             first_open = clock[OPEN]
         out.stream_times[index] = clock[STREAM_TIME]

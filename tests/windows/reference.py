@@ -133,7 +133,8 @@ class Reference:
 
         if self.same_id == "distinct" and original():
             return "repeat"
-        self._tick(record.time)
+        if not (original() and record.time == self.jump and self.stream_time is not None):
+            self._tick(record.time)
         place = self.units.holding(record.time)
         if entry := original():
             entry.basket = record.basket or None

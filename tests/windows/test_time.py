@@ -78,9 +78,11 @@ def test_a_unit_closes_when_stream_time_reaches_its_end_plus_grace():
     assert seen(engine.results()) == [(1, 2)]
 
 
-@pytest.mark.parametrize("place", [0, 1, 2])
-def test_one_mistyped_year_makes_nothing_late_even_when_retried(place):
-    engine = Engine(job_with())
+@pytest.mark.parametrize(
+    ("place", "same_id"), [(0, "distinct"), (1, "distinct"), (2, "distinct"), (2, "replace")]
+)
+def test_one_mistyped_year_makes_nothing_late_even_when_retried(place, same_id):
+    engine = Engine(job_with(same_id))
     typo = sales(24 * 365 * 70, id="typo")
     batches = [sales(0), sales(0.1), sales(1), sales(2)]
     batches[place:place] = [typo, typo]
