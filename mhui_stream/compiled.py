@@ -54,7 +54,7 @@ def _digest(module_name: str) -> str:
         if isinstance(value, int | float) and not name.startswith("__"):
             parts.append(value)
         elif isinstance(value, type):
-            parts.append(getattr(value, "_fields", ()))
+            parts.append(getattr(value, "_fields", ()) if issubclass(value, tuple) else ())
         elif origin.startswith(f"{__package__}.") and origin != module_name and _is_compiled(value):
             parts.append(_digest(origin))
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -22,7 +22,7 @@ from mhui_stream.monitor.server import start_monitor
 from mhui_stream.monitor.status import Totals, WorkerStatus
 from mhui_stream.warmup import warm_up
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ def run_worker(job: Job, options: Options) -> NoReturn:
     """Raises what prevents a start. Once started, it ends the process itself."""
     if job.window.size is None:
         raise JobError('a worker needs a window: set window.size and window.slide, such as "7d" and "1d"')
+    _tune_malloc()
     catalog, status = load_catalog(job), WorkerStatus()
     with DataDirectory(options.data_dir) as directory:
         worker = Worker(job, catalog, directory, status, options.patience)
@@ -106,10 +107,14 @@ def _tune_interpreter() -> None:
     _collect_now_and_then()
     # A thread that returns from a kernel or a socket waits this long for the GIL.
     sys.setswitchinterval(0.001)
+
+
+def _tune_malloc() -> None:
+    """Left to itself, glibc comes to keep freed blocks of up to 32 MB, in an arena for every thread."""
     if platform.libc_ver()[0] == "glibc":
-        # Left to itself, malloc comes to keep freed blocks of up to 32 MB, and in every thread's arena.
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 6 << 20)
+        mallopt(_M_ARENA_MAX, os.cpu_count() or 1)
+        mallopt(_M_MMAP_THRESHOLD, 3 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
 
