@@ -121,6 +121,7 @@ class Worker:
         for place, owner in self._owners.items():
             if owner.recovered.done() or not owner.marker.done():
                 continue
+            owner.status.to_recover = 0
             store, changelog = self._store(place), self._changelog(place)
             self._app.consumer.stop_fetching(changelog)
             try:
@@ -135,7 +136,7 @@ class Worker:
         """The consumer is alive. So is a recovery, if it has less left to read than before."""
         self.status.beat("fetching")
         for place, owner in self._owners.items():
-            if owner.status.to_recover and not owner.revoked:
+            if owner.status.to_recover and not owner.recovered.done():
                 applied = self._store(place).persisted_offset(self._changelog(place))
                 if (left := max(0, (owner.marker.result() or 0) - applied)) < owner.status.to_recover:
                     owner.status.to_recover = left
