@@ -9,21 +9,21 @@ if TYPE_CHECKING:
     from mhui_stream.errors import InputError as InputError
     from mhui_stream.errors import JobError as JobError
     from mhui_stream.errors import MhuiError as MhuiError
-    from mhui_stream.formats.frames import to_frame as to_frame
-    from mhui_stream.formats.results import ResultJoiner as ResultJoiner
     from mhui_stream.job import Job as Job
     from mhui_stream.job import build_job as build_job
     from mhui_stream.job import load_job as load_job
     from mhui_stream.kafka.reader import read_results as read_results
     from mhui_stream.model import Itemset as Itemset
     from mhui_stream.model import Result as Result
+    from mhui_stream.results.frames import to_frame as to_frame
+    from mhui_stream.results.message import ResultJoiner as ResultJoiner
 else:
     # Each name is imported on first use: a consumer should not wait for Numba, nor `--help` for anything.
     _HOMES = {
         "api": ("Stream", "mine"),
         "errors": ("InputError", "JobError", "MhuiError"),
-        "formats.frames": ("to_frame",),
-        "formats.results": ("ResultJoiner",),
+        "results.frames": ("to_frame",),
+        "results.message": ("ResultJoiner",),
         "job": ("Job", "build_job", "load_job"),
         "kafka.reader": ("read_results",),
         "model": ("Itemset", "Result"),

@@ -12,12 +12,12 @@ import msgspec
 
 from mhui_stream.batch import Batch, Reject
 from mhui_stream.errors import InputError, JobError
-from mhui_stream.formats.catalog import load_catalog
-from mhui_stream.formats.files import batch_from_objects, batches_from_frame, read_files
-from mhui_stream.formats.state import Journal
 from mhui_stream.job import Job, build_job, load_job
 from mhui_stream.job.mine import Algorithm
 from mhui_stream.model import Result
+from mhui_stream.reading.catalog import load_catalog
+from mhui_stream.reading.files import batch_from_objects, batches_from_frame, read_files
+from mhui_stream.state import Journal
 from mhui_stream.windows import Engine
 
 File = str | PathLike[str]

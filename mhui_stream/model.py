@@ -164,7 +164,7 @@ class Result:
 
     def to_frame(self) -> "polars.DataFrame":
         """A row for each itemset."""
-        from mhui_stream.formats.frames import to_frame
+        from mhui_stream.results.frames import to_frame
 
         return to_frame([self])
 

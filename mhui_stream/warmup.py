@@ -6,14 +6,14 @@ from pathlib import Path
 from msgspec import structs
 
 from mhui_stream import mining
-from mhui_stream.formats import messages
-from mhui_stream.formats.catalog import Catalog
-from mhui_stream.formats.files import read_files
-from mhui_stream.formats.messages import MessageDecoder, pack_message
-from mhui_stream.formats.state import Journal
 from mhui_stream.job import Job, build_job
 from mhui_stream.job.input import Input
 from mhui_stream.job.window import Windowing
+from mhui_stream.reading import messages
+from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading.files import read_files
+from mhui_stream.reading.messages import MessageDecoder, pack_message
+from mhui_stream.state import Journal
 from mhui_stream.windows import Engine
 
 

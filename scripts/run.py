@@ -1,6 +1,7 @@
 """Set up .venv if need be, then run the tests or any mhui-stream command in it. Needs only Python.
 
 python scripts/run.py demo
+python scripts/run.py lint
 python scripts/run.py test [PYTEST ARGUMENTS]
 """
 
@@ -14,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 BIN = VENV / "bin"
+CHECKS = (["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"])
 
 
 def install(extra: str) -> None:
@@ -39,6 +41,9 @@ def main(arguments: list[str]) -> None:
         sys.exit(__doc__)
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the install leaves bytecode to each module's first use
+    if arguments[0] == "lint":
+        install("test")
+        sys.exit(any(subprocess.call(check, cwd=ROOT) for check in CHECKS))
     if arguments[0] == "test":
         install("test")
         os.chdir(ROOT)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from mhui_stream.formats.schemas import json_schema
+from mhui_stream.results.schemas import json_schema
 
 for name in ("transaction", "result", "job"):
     path = Path(__file__).parents[1] / "topics" / f"{name}.schema.json"

@@ -11,8 +11,8 @@ from mhui_stream.errors import MhuiError
 
 if TYPE_CHECKING:
     from mhui_stream.batch import Batch
-    from mhui_stream.formats.exports import Export
     from mhui_stream.model import Result, Source
+    from mhui_stream.results.exports import Export
 
 
 def add_backtest_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ class Backtest:
     def __init__(self, arguments: argparse.Namespace) -> None:
         from mhui_stream.cli import out_files
         from mhui_stream.cli.sweep import load_variants
-        from mhui_stream.formats.catalog import load_catalog
+        from mhui_stream.reading.catalog import load_catalog
 
         self.variants = load_variants(arguments.job, arguments.set, arguments.sweep)
         self.jobs = [variant.job for variant in self.variants]
@@ -59,7 +59,7 @@ class Backtest:
     def __enter__(self) -> Self:
         from mhui_stream.cli.display import ResultPrinter
         from mhui_stream.cli.out_files import export_for, whole_file
-        from mhui_stream.formats.exports import Plan
+        from mhui_stream.results.exports import Plan
 
         plan = Plan(self.variants, self.catalog.labels, self.catalog.weights)
         with ExitStack() as files:
@@ -96,7 +96,7 @@ class Backtest:
     def note(self, index: int, message: str) -> None:
         """Say something about `jobs[index]` on standard error."""
         from mhui_stream.cli.display import note
-        from mhui_stream.formats.text import describe_settings
+        from mhui_stream.results.text import describe_settings
 
         swept = self.variants[index].swept
         note(f"[{describe_settings(swept)}] {message}" if swept else message)
@@ -123,7 +123,7 @@ class Backtest:
 
     def _summarise(self) -> None:
         from mhui_stream.cli.display import note
-        from mhui_stream.formats.text import counted
+        from mhui_stream.results.text import counted
 
         for index, advice in sorted(self._advice.items()):
             share = f"{self._incomplete[index]:,} of {counted(self.results[index], 'result')}"

@@ -16,7 +16,7 @@ def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.job.mine import Algorithm
     from mhui_stream.warmup import warm_up, warm_up_files
 
-    logging.getLogger("mhui_stream.formats").setLevel(logging.WARNING)  # its notes would be on our samples
+    logging.getLogger("mhui_stream.reading").setLevel(logging.WARNING)  # its notes would be on our samples
     began = time.monotonic()
     warm_up(load_job(arguments.job, arguments.set))
     if not arguments.job:  # with a job, only what its worker needs

@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.cli.display import note
-    from mhui_stream.formats.text import counted
     from mhui_stream.job import load_job
     from mhui_stream.kafka.dead_letters import read_dead_letters, resend
+    from mhui_stream.results.text import counted
 
     job = load_job(arguments.job, arguments.set)
     if arguments.resend:
@@ -92,6 +92,6 @@ def _place(letter: DeadLetter) -> str:
 
 
 def _show(fields: dict[str, object], *lines: str) -> None:
-    from mhui_stream.formats.text import printable
+    from mhui_stream.results.text import printable
 
     print("\n  ".join(map(printable, lines)) if sys.stdout.isatty() else json.dumps(fields))

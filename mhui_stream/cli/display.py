@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
-from mhui_stream.formats.results import json_line
-from mhui_stream.formats.text import (
+from mhui_stream.job import Job
+from mhui_stream.model import Itemset, Result
+from mhui_stream.results.message import json_line
+from mhui_stream.results.text import (
     bundle_name,
     counted,
     describe_settings,
@@ -18,8 +20,6 @@ from mhui_stream.formats.text import (
     source_name,
     window_name,
 )
-from mhui_stream.job import Job
-from mhui_stream.model import Itemset, Result
 
 _MOST_ROWS = 50
 _MOST_ITEMS = 40

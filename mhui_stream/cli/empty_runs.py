@@ -6,11 +6,11 @@ import numpy as np
 from msgspec import structs
 
 from mhui_stream.batch import Batch
-from mhui_stream.formats.text import bundle_name, counted
 from mhui_stream.job import Job
 from mhui_stream.job.mine import Mining
 from mhui_stream.job.wsfi import Wsfi
 from mhui_stream.model import Itemset, Result
+from mhui_stream.results.text import bundle_name, counted
 from mhui_stream.windows import Engine
 
 _MOST_LINES = 5_000_000

@@ -10,8 +10,8 @@ from typing import IO, TYPE_CHECKING
 from mhui_stream.errors import JobError
 
 if TYPE_CHECKING:
+    from mhui_stream.demo.quest import Quest
     from mhui_stream.job import Job
-    from mhui_stream.quest import Quest
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".txt": "spmf", ".spmf": "spmf"}
 
@@ -37,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.cli.display import progress
-    from mhui_stream.formats.quest import write_catalog, write_sales
-    from mhui_stream.formats.times import parse_time
+    from mhui_stream.demo.quest import Quest
+    from mhui_stream.demo.quest_files import write_catalog, write_sales
     from mhui_stream.job import load_job
-    from mhui_stream.quest import Quest
+    from mhui_stream.reading.times import parse_time
 
     job = load_job(arguments.job, arguments.set)
     start = parse_time(arguments.start, job)
@@ -91,10 +91,10 @@ def _created(path: str | None) -> Iterator[IO[bytes]]:
 def _send(quest: "Quest", job: "Job") -> None:
     """Records have no key, so the producer spreads them over the partitions."""
     from mhui_stream.cli.display import note, progress
-    from mhui_stream.formats.messages import pack_message
-    from mhui_stream.formats.quest import plain_transactions
-    from mhui_stream.formats.text import counted
+    from mhui_stream.demo.quest_files import plain_transactions
     from mhui_stream.kafka.produce import produce
+    from mhui_stream.reading.messages import pack_message
+    from mhui_stream.results.text import counted
 
     batches = (
         [(None, pack_message(transaction, job)) for transaction in plain_transactions(quest, sales)]

@@ -40,12 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 2
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("mhui_stream.formats").setLevel(logging.INFO)
+    logging.getLogger("mhui_stream.reading").setLevel(logging.INFO)
     try:
         code: int | None = arguments.run(arguments)
         sys.stdout.flush()
     except MhuiError as error:
-        from mhui_stream.formats.text import printable
+        from mhui_stream.results.text import printable
 
         print("mhui-stream:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return error.exit_code

@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.cli.display import progress
     from mhui_stream.cli.empty_runs import EmptyRuns
-    from mhui_stream.formats.files import read_files
-    from mhui_stream.formats.text import counted
     from mhui_stream.model import Source
+    from mhui_stream.reading.files import read_files
+    from mhui_stream.results.text import counted
     from mhui_stream.windows import Engine
 
     with Backtest(arguments) as backtest, progress("Mining transactions") as advance:

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mhui_stream.errors import JobError
-from mhui_stream.formats.exports import Export, Plan
+from mhui_stream.results.exports import Export, Plan
 
-_JSON_LINES = "mhui_stream.formats.exports.json_lines:JsonLinesExport"
-_SPMF = "mhui_stream.formats.exports.spmf:SpmfExport"
+_JSON_LINES = "mhui_stream.results.exports.json_lines:JsonLinesExport"
+_SPMF = "mhui_stream.results.exports.spmf:SpmfExport"
 # Named, not imported: only the format that is asked for pays for its imports.
 _EXPORTS = {
     ".jsonl": _JSON_LINES,
     ".ndjson": _JSON_LINES,
-    ".csv": "mhui_stream.formats.exports.tables:CsvExport",
-    ".parquet": "mhui_stream.formats.exports.tables:ParquetExport",
+    ".csv": "mhui_stream.results.exports.tables:CsvExport",
+    ".parquet": "mhui_stream.results.exports.tables:ParquetExport",
     ".txt": _SPMF,
     ".spmf": _SPMF,
-    ".html": "mhui_stream.monitor.report:Report",
+    ".html": "mhui_stream.pages.report:Report",
 }
 
 

@@ -12,11 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.cli.display import note, progress
-    from mhui_stream.formats.catalog import load_catalog
-    from mhui_stream.formats.messages import encode_messages
-    from mhui_stream.formats.text import counted
     from mhui_stream.job import load_job
     from mhui_stream.kafka.produce import produce
+    from mhui_stream.reading.catalog import load_catalog
+    from mhui_stream.reading.messages import encode_messages
+    from mhui_stream.results.text import counted
 
     job = load_job(arguments.job, arguments.set)
     topic = arguments.topic or job.input.topics[0]

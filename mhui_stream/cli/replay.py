@@ -61,9 +61,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _verify(arguments: argparse.Namespace) -> int:
     from mhui_stream.cli.display import note, progress
-    from mhui_stream.formats.catalog import load_catalog
     from mhui_stream.job import load_job
     from mhui_stream.kafka.verify import Verification
+    from mhui_stream.reading.catalog import load_catalog
 
     if arguments.sweep or arguments.out:
         raise JobError(
@@ -91,15 +91,15 @@ def _verify(arguments: argparse.Namespace) -> int:
 
 
 def _show(finding: Finding) -> None:
-    from mhui_stream.formats.text import printable
+    from mhui_stream.results.text import printable
 
     lines = f"{finding.id}: {finding.verdict}", *finding.details
     print("\n  ".join(map(printable, lines)) if sys.stdout.isatty() else json.dumps(finding._asdict()))
 
 
 def _period(arguments: argparse.Namespace, job: Job) -> Period:
-    from mhui_stream.formats.times import parse_time
     from mhui_stream.kafka.replay import Period
+    from mhui_stream.reading.times import parse_time
 
     bounds = {}
     for name, option in (("since", "--from"), ("until", "--to")):
@@ -121,7 +121,7 @@ def _size(replay: Replay) -> int:
 
 
 def _account(tally: Tally) -> Iterator[str]:
-    from mhui_stream.formats.text import counted
+    from mhui_stream.results.text import counted
 
     dropped = {"repeat": tally.repeats, "tombstone": tally.tombstones, "reject": tally.rejects.total()}
     others = "".join(f", {counted(count, noun)}" for noun, count in dropped.items() if count)

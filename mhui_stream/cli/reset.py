@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.formats.times import parse_time
     from mhui_stream.kafka.reset import plan_reset, reset, running_workers
+    from mhui_stream.reading.times import parse_time
 
     job = load_job(arguments.job, arguments.set)
     since = None if arguments.since is None else parse_time(arguments.since, job)

@@ -7,8 +7,8 @@ from functools import reduce
 from itertools import product
 
 from mhui_stream.errors import JobError
-from mhui_stream.formats.exports import Variant
 from mhui_stream.job import Job, load_job
+from mhui_stream.results.exports import Variant
 
 MOST_VARIANTS = 200
 

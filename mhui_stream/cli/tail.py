@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.cli.display import ResultPrinter, note
-    from mhui_stream.formats.catalog import load_catalog
     from mhui_stream.job import Job, load_job
     from mhui_stream.kafka.reader import read_results
+    from mhui_stream.reading.catalog import load_catalog
 
     job = load_job(arguments.job, arguments.set)
     unnamed = arguments.job is None and job.name == Job().name

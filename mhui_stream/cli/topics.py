@@ -96,7 +96,7 @@ def _acls(job: Job, arguments: argparse.Namespace) -> None:
 
 
 def _schema(_: Job, arguments: argparse.Namespace) -> None:
-    from mhui_stream.formats.schemas import json_schema
+    from mhui_stream.results.schemas import json_schema
 
     print(json.dumps(json_schema(arguments.of), indent=2))
 

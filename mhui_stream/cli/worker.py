@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int | None:
     # As a container's first process, it would otherwise ignore the signal until it has started.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
-    from mhui_stream.monitor.logs import configure_logging
+    from mhui_stream.kafka.worker.logs import configure_logging
 
     configure_logging(arguments.log_format == "json", arguments.log_level)
     try:
@@ -63,7 +63,7 @@ def _start(arguments: argparse.Namespace) -> None:
         raise JobError(str(error)) from None
 
     from mhui_stream.kafka.worker.process import Options, run_worker
-    from mhui_stream.monitor.server import parse_address
+    from mhui_stream.kafka.worker.server import parse_address
 
     addresses = [(LOOPBACK, PORT), (LOOPBACK, 0)]
     if arguments.http is not None:

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mhui_stream.demo import shop
+from mhui_stream.demo.jars import KAFKA_VERSION, jar_folder
+from mhui_stream.demo.local_broker import HOST, LocalBroker, free_ports
+from mhui_stream.demo.tether import Tethered
 from mhui_stream.errors import JobError, MhuiError
 from mhui_stream.job import Job, load_job
 from mhui_stream.job.values import DAY, HOUR
-from mhui_stream.kafka.jars import KAFKA_VERSION, jar_folder
-from mhui_stream.kafka.local_broker import HOST, LocalBroker, free_ports
 from mhui_stream.kafka.produce import Record, produce
 from mhui_stream.kafka.reader import read_results
-from mhui_stream.kafka.tether import Tethered
 from mhui_stream.kafka.topics import apply_topics
 from mhui_stream.model import Result
 
@@ -150,7 +150,7 @@ class _Tills:
         self._stop.set()
 
     def _hours(self) -> Iterator[list[Record]]:
-        from mhui_stream.formats.messages import pack_message
+        from mhui_stream.reading.messages import pack_message
 
         for hour, sales in groupby(shop.sales(), lambda sale: (sale[1]["time"] - shop.OPENING_DAY) // HOUR):
             if self._stop.wait(0 if hour * HOUR < HISTORY else self._day_seconds / 24):

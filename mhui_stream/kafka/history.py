@@ -14,11 +14,11 @@ import numpy as np
 from confluent_kafka import Message
 
 from mhui_stream.batch import NO_TIME
-from mhui_stream.formats.catalog import Catalog
-from mhui_stream.formats.messages import Decoded, MessageDecoder
 from mhui_stream.job import Job
 from mhui_stream.kafka.dead_letters import Receipts
 from mhui_stream.kafka.reader import BATCH, Span, read_spans
+from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading.messages import Decoded, MessageDecoder
 
 PREFETCH_BYTES = 32 << 20
 """For all the partitions that are read at once."""

@@ -19,7 +19,6 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from mhui_stream.errors import ClusterError, InputError
-from mhui_stream.formats.results import ResultJoiner
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import (
     REQUEST_TIMEOUT,
@@ -31,6 +30,7 @@ from mhui_stream.kafka.connection import (
 )
 from mhui_stream.kafka.topics import require_topic
 from mhui_stream.model import Result
+from mhui_stream.results.message import ResultJoiner
 
 BATCH = 10_000
 GROWTH_CHECK = 10.0

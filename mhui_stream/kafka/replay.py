@@ -12,7 +12,6 @@ import numpy as np
 
 from mhui_stream.arrays import Ints
 from mhui_stream.batch import Batch, Reject
-from mhui_stream.formats.catalog import Catalog
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import Denied, connect
 from mhui_stream.kafka.dead_letters import Receipts
@@ -20,6 +19,7 @@ from mhui_stream.kafka.history import Chunk, History
 from mhui_stream.kafka.reader import Span, find_spans
 from mhui_stream.kafka.topics import receipts_topic, require_scope
 from mhui_stream.model import Result, Source
+from mhui_stream.reading.catalog import Catalog
 from mhui_stream.windows import Admission, Engine, GlobalEngine, Relay
 
 LONGEST_DISORDER = 10_000

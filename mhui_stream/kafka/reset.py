@@ -7,7 +7,6 @@ import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from mhui_stream.errors import ClusterError
-from mhui_stream.formats.state import HEAD, blank_head
 from mhui_stream.job import Job
 from mhui_stream.job.values import HOUR
 from mhui_stream.kafka.connection import REQUEST_TIMEOUT, connect, explained
@@ -17,6 +16,7 @@ from mhui_stream.kafka.worker.checkpoint import Checkpoint, Progress, Writer
 from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics
 from mhui_stream.kafka.worker.fetch import Interrupted, Place
 from mhui_stream.kafka.worker.heads import stored_progress
+from mhui_stream.state import HEAD, blank_head
 
 
 class Move(NamedTuple):

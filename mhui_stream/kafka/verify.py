@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import structs
 
-from mhui_stream.formats.catalog import Catalog
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.reader import find_spans, results_in
 from mhui_stream.kafka.replay import Period, Replay
 from mhui_stream.kafka.worker.heads import stored_progress
 from mhui_stream.model import Itemset, Result, Source
+from mhui_stream.reading.catalog import Catalog
 
 Verdict = Literal["same", "different", "missing", "extra", "not published yet", "not comparable"]
 MOST_DETAILS = 5

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import msgpack
 
+from mhui_stream.demo.local_broker import LocalBroker
+from mhui_stream.demo.quest import Quest
 from mhui_stream.job import load_job
-from mhui_stream.kafka.local_broker import LocalBroker
 from mhui_stream.kafka.produce import produce
 from mhui_stream.kafka.reader import read_results
 from mhui_stream.kafka.topics import apply_topics
-from mhui_stream.quest import Quest
 from scripts.benchmark.bench import as_options
 
 SIZE, SLIDE = 30_000, 10_000

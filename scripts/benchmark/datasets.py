@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
 
-from mhui_stream.quest import Quest
+from mhui_stream.demo.quest import Quest
 from scripts.benchmark.bench import Bench
 
 Basket = list[tuple[int, int]]

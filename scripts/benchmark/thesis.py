@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from mhui_stream.formats.quest import write_sales
-from mhui_stream.quest import Quest
+from mhui_stream.demo.quest import Quest
+from mhui_stream.demo.quest_files import write_sales
 from scripts.benchmark.bench import Bench, Peer, Ratios
 from scripts.benchmark.spmf import THRESHOLD_MINERS, read_itemsets, read_windows, time_spmf
 

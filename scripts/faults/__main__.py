@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from functools import partial
 
-from mhui_stream.kafka.local_broker import LocalBroker
+from mhui_stream.demo.local_broker import LocalBroker
 from scripts.faults.injections import BROKER_FAULTS, FAULTS, Injector
 from scripts.faults.rig import BROKER_PROPERTIES
 from scripts.faults.rounds import JOBS, run_round

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from mhui_stream.formats.catalog import load_catalog
-from mhui_stream.formats.results import encode_result
 from mhui_stream.kafka.dead_letters import PREFIX
 from mhui_stream.kafka.reader import find_spans, read_spans
 from mhui_stream.kafka.replay import Replay
 from mhui_stream.kafka.worker.heads import stored_progress
+from mhui_stream.reading.catalog import load_catalog
+from mhui_stream.results.message import encode_result
 from scripts.faults.rig import wait_for
 
 

@@ -11,14 +11,14 @@ import psutil
 from confluent_kafka import Producer
 from msgspec.msgpack import encode
 
-from mhui_stream.formats.catalog import load_catalog
-from mhui_stream.formats.messages import MessageDecoder
-from mhui_stream.formats.state import Journal
+from mhui_stream.demo.local_broker import LocalBroker
 from mhui_stream.job import load_job
 from mhui_stream.kafka.connection import producer_config
-from mhui_stream.kafka.local_broker import LocalBroker
 from mhui_stream.kafka.topics import changelog_topic
 from mhui_stream.kafka.worker.store import Store
+from mhui_stream.reading.catalog import load_catalog
+from mhui_stream.reading.messages import MessageDecoder
+from mhui_stream.state import Journal
 from mhui_stream.windows import Engine
 from scripts.faults.audit import read_topic
 from scripts.faults.feed import START

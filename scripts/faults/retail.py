@@ -19,10 +19,10 @@ from pathlib import Path
 
 from confluent_kafka import Producer
 
-from mhui_stream.formats.catalog import load_catalog
-from mhui_stream.formats.messages import encode_messages
+from mhui_stream.demo.local_broker import LocalBroker
 from mhui_stream.kafka.connection import producer_config
-from mhui_stream.kafka.local_broker import LocalBroker
+from mhui_stream.reading.catalog import load_catalog
+from mhui_stream.reading.messages import encode_messages
 from scripts.faults.audit import audit, dead_letters
 from scripts.faults.rig import Rig, wait_for
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from mhui_stream.formats.state import Journal, decode_relayed, encode_relayed
 from mhui_stream.model import Source
+from mhui_stream.state import Journal, decode_relayed, encode_relayed
 from mhui_stream.windows import Engine, GlobalEngine, Relay
 from tests.windows.reference import Reference
 from tests.windows.streams import (

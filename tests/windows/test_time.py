@@ -4,9 +4,9 @@ from datetime import datetime
 
 import pytest
 
-from mhui_stream.formats.state import Journal
 from mhui_stream.job import build_job
 from mhui_stream.model import Source
+from mhui_stream.state import Journal
 from mhui_stream.windows import Engine, GlobalEngine, Relay
 from mhui_stream.windows.calendar import Calendar
 from tests.windows.reference import DAY, Record, Units

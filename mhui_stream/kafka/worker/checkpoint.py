@@ -11,11 +11,11 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from mhui_stream.errors import ClusterError, DamagedStateError, JobError
-from mhui_stream.formats.state import read_progress
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import cluster_error, producer_config
 from mhui_stream.kafka.topics import changelog_topic, transactional_id
 from mhui_stream.kafka.worker.fetch import Interrupted, Place
+from mhui_stream.state import read_progress
 
 Change = tuple[bytes, bytes | None]
 

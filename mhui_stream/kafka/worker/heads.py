@@ -4,13 +4,13 @@ import contextlib
 from itertools import chain
 
 from mhui_stream.errors import DamagedStateError
-from mhui_stream.formats.state import HEAD
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.reader import Span, find_spans, read_spans
 from mhui_stream.kafka.worker.checkpoint import Progress, progress_in, stored_key
 from mhui_stream.kafka.worker.cluster import consumed_topics
 from mhui_stream.kafka.worker.fetch import Place
+from mhui_stream.state import HEAD
 
 
 def stored_progress(job: Job, partitions: int | None = None) -> dict[Place, Progress]:

@@ -16,13 +16,13 @@ from typing import Any, Protocol
 import msgspec
 
 from mhui_stream.errors import ClusterError, StateError
-from mhui_stream.formats.messages import RegistryUnavailable
-from mhui_stream.formats.state import HEAD
 from mhui_stream.kafka.worker.checkpoint import Change, Checkpoint, Progress, Writer, progress_in
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
 from mhui_stream.kafka.worker.setting import Setting
 from mhui_stream.kafka.worker.stages import Stage, stage_for
-from mhui_stream.monitor.status import WorkerStatus
+from mhui_stream.kafka.worker.status import WorkerStatus
+from mhui_stream.reading.messages import RegistryUnavailable
+from mhui_stream.state import HEAD
 
 CHECKPOINT_BYTES = 32 << 20
 """Of input and output, after which a checkpoint is committed at once."""

@@ -8,18 +8,17 @@ import os
 import platform
 import signal
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from mhui_stream.errors import JobError, MhuiError
-from mhui_stream.formats.catalog import Catalog, load_catalog
 from mhui_stream.job import Job
-from mhui_stream.kafka.reader import read_results
 from mhui_stream.kafka.worker.directory import DataDirectory
+from mhui_stream.kafka.worker.page import live_page
+from mhui_stream.kafka.worker.server import Server
 from mhui_stream.kafka.worker.service import Worker
-from mhui_stream.monitor.server import start_monitor
-from mhui_stream.monitor.status import Totals, WorkerStatus
+from mhui_stream.kafka.worker.status import Totals, WorkerStatus
+from mhui_stream.reading.catalog import Catalog, load_catalog
 from mhui_stream.warmup import warm_up
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -76,17 +75,15 @@ async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -
 
 
 async def _listen(status: WorkerStatus, job: Job, catalog: Catalog, options: Options) -> None:
-    follow = partial(read_results, job, recent=20_000 if job.window.scope == "key" else 500)
     for address in options.addresses:
+        server = Server(status, job, live_page(job, catalog, status, options.share_page))
         try:
-            monitor = await start_monitor(
-                address, status, job, catalog.labels, lambda stop: follow(stop=stop), options.share_page
-            )
+            await server.listen(*address)
         except JobError:
             if address is options.addresses[-1]:
                 raise
         else:
-            log.info("The live page is at %s", monitor.url)
+            log.info("The live page is at %s", server.url)
             return
 
 

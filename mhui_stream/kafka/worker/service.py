@@ -15,7 +15,6 @@ from aiokafka import errors
 from confluent_kafka import KafkaException
 
 from mhui_stream.errors import ClusterError, DamagedStateError, JobError, StateError
-from mhui_stream.formats.catalog import Catalog
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.worker import watch
@@ -26,8 +25,9 @@ from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
 from mhui_stream.kafka.worker.owner import RESET, Owner
 from mhui_stream.kafka.worker.setting import Setting
+from mhui_stream.kafka.worker.status import WorkerStatus
 from mhui_stream.kafka.worker.store import Store
-from mhui_stream.monitor.status import WorkerStatus
+from mhui_stream.reading.catalog import Catalog
 
 FINISH_TIMEOUT = 5.0
 """Seconds that a stopping worker gives its last commits, and then again its leaving the group."""

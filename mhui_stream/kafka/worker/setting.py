@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mhui_stream.errors import ClusterError
-from mhui_stream.formats.catalog import Catalog
-from mhui_stream.formats.messages import Decoded, MessageDecoder
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import explained
 from mhui_stream.kafka.dead_letters import Receipts
@@ -18,6 +16,8 @@ from mhui_stream.kafka.reader import Span, read_spans
 from mhui_stream.kafka.worker.cluster import Cluster
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, Record
 from mhui_stream.kafka.worker.heads import stored_progress
+from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading.messages import Decoded, MessageDecoder
 
 _VALUE, _KEY, _TIMESTAMP = map(attrgetter, ("value", "key", "timestamp"))
 

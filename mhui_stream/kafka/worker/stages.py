@@ -14,9 +14,6 @@ from confluent_kafka import KafkaException
 
 from mhui_stream.batch import Reject
 from mhui_stream.errors import DamagedStateError, StateError
-from mhui_stream.formats.messages import Decoded
-from mhui_stream.formats.results import encode_result
-from mhui_stream.formats.state import Journal, decode_relayed, encode_relayed
 from mhui_stream.job import Job
 from mhui_stream.kafka.dead_letters import CUT_HEADER, Header, dead_letter_headers
 from mhui_stream.kafka.topics import relay_topic
@@ -24,6 +21,9 @@ from mhui_stream.kafka.worker.checkpoint import Checkpoint, Output, Progress
 from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, Record
 from mhui_stream.kafka.worker.setting import Input, Setting
 from mhui_stream.model import Result, Source
+from mhui_stream.reading.messages import Decoded
+from mhui_stream.results.message import encode_result
+from mhui_stream.state import Journal, decode_relayed, encode_relayed
 from mhui_stream.windows import Admission, Engine, GlobalEngine, Relay, Relayed
 
 Prepared = TypeVar("Prepared")

@@ -12,7 +12,7 @@ from mhui_stream.kafka.connection import explained
 from mhui_stream.kafka.topics import check_topics, require_scope
 from mhui_stream.kafka.worker.cluster import Cluster, Shape, consumed_topics
 from mhui_stream.kafka.worker.owner import RESET, recreated
-from mhui_stream.monitor.status import WorkerStatus
+from mhui_stream.kafka.worker.status import WorkerStatus
 
 INTERVAL = 2.0
 CONFIG_INTERVAL = 60.0

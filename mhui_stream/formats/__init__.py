@@ -1,1 +1,0 @@
-"""Bytes in and out: messages, files, results and stored state."""

@@ -1,0 +1,44 @@
+"""A worker's log: one brief line an event on standard error, as text or as JSON."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+from mhui_stream.results.text import printable
+
+_OURS = "mhui_stream"
+
+
+def configure_logging(json: bool = False, level: int | str = logging.INFO) -> None:
+    """Log at `level`. Libraries add only their warnings: below that they log settings and records."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonFormatter() if json else _TextFormatter())
+    ours = logging.getLogger(_OURS)
+    ours.setLevel(level.upper() if isinstance(level, str) else level)
+    logging.basicConfig(handlers=[handler], level=max(ours.level, logging.WARNING), force=True)
+    logging.captureWarnings(True)
+
+
+class _TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        origin = "" if record.name.startswith(_OURS) else f"{record.name}: "
+        # Later lines are indented, so that a line end in someone's data cannot pass for an event.
+        message = "\n    ".join(map(printable, super().format(record).split("\n")))
+        return f"{_time(record, 'seconds')} {record.levelname:<7} {origin}{message}"
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        event = {
+            "time": _time(record, "milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            event["exception"] = self.formatException(record.exc_info)
+        return json.dumps(event)
+
+
+def _time(record: logging.LogRecord, precision: str) -> str:
+    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

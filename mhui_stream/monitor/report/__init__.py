@@ -1,5 +1,0 @@
-"""The backtest report: one HTML file."""
-
-from mhui_stream.monitor.report.report import Report
-
-__all__ = ["Report"]

@@ -1,0 +1,5 @@
+"""The backtest report: one HTML file."""
+
+from mhui_stream.pages.report.report import Report
+
+__all__ = ["Report"]

@@ -1,0 +1,1 @@
+"""Transactions from files and messages, over one statement of their rules."""

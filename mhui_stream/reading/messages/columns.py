@@ -1,0 +1,107 @@
+"""Kernels that read one field of many records.
+
+Each reads the usual spellings, and counts the rest, which it marks for Python to read or refuse.
+"""
+
+import numpy as np
+
+from mhui_stream.arrays import Bytes, Floats, Ints, Words
+from mhui_stream.batch import NO_TIME
+from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.digests import digest
+from mhui_stream.reading.messages.scanner import ABSENT
+from mhui_stream.reading.messages.tokens import ARRAY, DOUBLE, NIL, SINGLE, TEXT, float_at, token_at, whole_at
+from mhui_stream.reading.spans import byte_at, plain_decimal
+from mhui_stream.reading.times import UNREAD, epoch_time, fractional_time
+
+
+@kernel
+def token_spans(data: Bytes, places: Ints, column: int) -> Ints:
+    """Where each token starts and stops."""
+    spans = np.empty((len(places), 2), np.int64)
+    for index in range(len(places)):
+        start = max(places[index, column], 0)
+        kind, size, body = token_at(data, start)
+        if kind >= ARRAY:
+            start = 1 if kind == ARRAY else 2
+            body, size = start, 1
+        spans[index, 0], spans[index, 1] = start, body + size
+    return spans
+
+
+@lean_kernel
+def read_numbers(data: Bytes, places: Ints, column: int, numbers: Floats) -> int:
+    """NaN where there is none; the mark is infinity."""
+    marked = 0
+    for index in range(len(places)):
+        kind, size, body = token_at(data, max(places[index, column], 0))
+        is_whole, whole = whole_at(data, kind, size, body)
+        number = np.nan
+        if is_whole and abs(whole) < 10**15:
+            number = float(whole)
+        elif kind in (SINGLE, DOUBLE):
+            number = float_at(data, kind, body)
+        elif kind == TEXT:
+            number, stop = plain_decimal(data, body, body + size)
+            number = number if stop == body + size else np.nan
+        if kind != NIL and not np.isfinite(number):
+            number = np.inf
+            marked += 1
+        numbers[index] = number
+    return marked
+
+
+@lean_kernel
+def read_times(data: Bytes, places: Ints, column: int, scale: tuple[int, int, int], times: Ints) -> int:
+    """`NO_TIME` where there is none; the mark is `UNREAD`."""
+    marked = 0
+    for index in range(len(places)):
+        kind, size, body = token_at(data, max(places[index, column], 0))
+        is_whole, whole = whole_at(data, kind, size, body)
+        if is_whole:
+            times[index] = epoch_time(whole, scale)
+        else:
+            times[index] = NO_TIME if kind == NIL else fractional_time(float_at(data, kind, body), scale)
+        marked += times[index] == UNREAD
+    return marked
+
+
+@kernel
+def read_ids(data: Bytes, places: Ints, column: int, ids: Words) -> int:
+    """Fill zeroed `ids` with digests. The mark is a second word with no first."""
+    marked = 0
+    digits = np.empty(20, np.uint8)
+    for index in range(len(places)):
+        if places[index, column] == ABSENT:
+            continue
+        kind, size, body = token_at(data, places[index, column])
+        is_whole, whole = whole_at(data, kind, size, body)
+        if is_whole and whole >= 0:
+            ids[index, 0], ids[index, 1] = digest(digits, _spell(whole, digits), len(digits))
+        elif kind == TEXT and size and _is_ascii(data, body, body + size):
+            ids[index, 0], ids[index, 1] = digest(data, body, body + size)
+        elif kind != NIL:
+            ids[index, 1] = 1
+            marked += 1
+    return marked
+
+
+@inline
+def _spell(number: int, digits: Bytes) -> int:
+    """Write `number` at the end of `digits`, and say where it starts."""
+    at = len(digits) - 1
+    while True:
+        digits[at] = ord("0") + number % 10
+        number //= 10
+        if number == 0:
+            return at
+        at -= 1
+
+
+@inline
+def _is_ascii(data: Bytes, start: int, stop: int) -> bool:
+    bits = 0
+    while start < stop:
+        bits |= byte_at(data, start)
+        start += 1
+    return bits < 0x80

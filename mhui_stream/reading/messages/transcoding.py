@@ -1,0 +1,150 @@
+"""JSON and Python objects as MessagePack, so that one reader holds the rules for them all."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from mhui_stream.arrays import Bytes, Ints
+from mhui_stream.compiled import kernel
+from mhui_stream.reading.messages import json_text
+from mhui_stream.reading.messages.tokens import STAND_INS
+from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES, Fault, Faults, too_deep, too_large
+from mhui_stream.reading.spans import padded
+
+_OPAQUE = msgspec.msgpack.Ext(0, b"")
+_STAND_INS = np.frombuffer(STAND_INS, np.uint8)
+_BOM = b"\xef\xbb\xbf"
+
+
+class Packed(NamedTuple):
+    """MessagePack records in a padded buffer that opens with `STAND_INS`."""
+
+    data: Bytes
+    spans: Ints
+    """Each record's start and stop."""
+
+
+def _number(text: str) -> float | str:
+    """A JSON fraction stays text if a float would lose some of its digits."""
+    number = float(text)
+    return number if len(text) <= 16 or repr(number) == text else text
+
+
+def _plain(value: Any) -> object:
+    """What msgspec can write in place of a value that it cannot."""
+    if isinstance(value, datetime):  # pandas's, whose missing time differs from itself
+        return value.isoformat() if value == value else None
+    if type(value).__module__ == "numpy":
+        if value.ndim:
+            return list(value)
+        return str(value) if value.dtype.kind == "M" or value.dtype.char in "ef" else value.item()
+    for kind in (str, int, float):
+        if isinstance(value, kind):
+            return kind(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    # Anything else is an error only if the job reads that field.
+    return list(value) if isinstance(value, Iterable) else _OPAQUE
+
+
+pack = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+_parse = msgspec.json.Decoder(float_hook=_number).decode
+
+
+def from_msgpack(records: Sequence[bytes], faults: Faults | None = None) -> Packed:
+    return Packed(padded([STAND_INS, *records]), _end_to_end(_lengths(records), len(STAND_INS)))
+
+
+def from_objects(objects: Iterable[object], faults: Faults) -> Packed:
+    """A record for each object; an empty one for each that is added to `faults`."""
+    return from_msgpack([_attempt(pack_any, value, row, faults) for row, value in enumerate(objects)])
+
+
+def from_json(texts: Sequence[bytes], faults: Faults) -> Packed:
+    """As `from_objects`. A kernel rewrites the everyday texts, and msgspec the rest."""
+    joined = padded(texts)
+    data, spans = json_text.rewrite(joined, _lengths(texts), len(STAND_INS))
+    data[: len(STAND_INS)] = _STAND_INS
+    if not _is_utf8(joined):
+        spans[[not _is_utf8(text) for text in texts], 1] = json_text.LEFT
+    left = (spans[:, 1] == json_text.LEFT).nonzero()[0]
+    if len(left):
+        records = [_attempt(repack_json, texts[row], row, faults) for row in left.tolist()]
+        spans[left] = _end_to_end(_lengths(records), len(data))
+        data = padded([data.data, *records])
+    return Packed(data, spans)
+
+
+def _lengths(records: Sequence[bytes]) -> Ints:
+    return np.fromiter(map(len, records), np.int64, len(records))
+
+
+@kernel
+def _end_to_end(lengths: Ints, at: int) -> Ints:
+    spans = np.empty((len(lengths), 2), np.int64)
+    for row in range(len(lengths)):
+        spans[row, 0], spans[row, 1] = at, at + lengths[row]
+        at += lengths[row]
+    return spans
+
+
+def _is_utf8(text: bytes | Bytes) -> bool:
+    try:
+        str(memoryview(text), "utf-8")  # type: ignore[arg-type]
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _attempt(convert: Callable[[Any], bytes], value: object, row: int, faults: Faults) -> bytes:
+    try:
+        return convert(value)
+    except Fault as fault:
+        faults.setdefault(row, fault.with_traceback(None))
+        return b""
+
+
+def repack_json(text: bytes) -> bytes:
+    return pack_any(parse_json(text))
+
+
+def parse_json(text: bytes) -> Any:
+    if len(text) > MAX_RECORD_BYTES:
+        raise too_large()
+    try:
+        return _parse(text.removeprefix(_BOM))
+    except UnicodeDecodeError:
+        raise Fault("BadText", "the message is not valid UTF-8") from None
+    except RecursionError:
+        raise too_deep() from None
+    except msgspec.MsgspecError as error:
+        reason = str(error).removeprefix("JSON is malformed: ")[:200]
+        raise Fault("Malformed", f"the message is not valid JSON: {reason}") from None
+
+
+def pack_any(value: object) -> bytes:
+    try:
+        try:
+            return pack(value)
+        except OverflowError:
+            return pack(_spell_huge_numbers(value, MAX_DEPTH))
+    except RecursionError:
+        raise too_deep() from None
+    except UnicodeEncodeError:
+        raise Fault("BadText", "the transaction has text with a lone surrogate") from None
+    except (OverflowError, ValueError) as error:
+        raise Fault("Malformed", f"the transaction cannot be read: {error}") from None
+
+
+def _spell_huge_numbers(value: object, depth: int) -> object:
+    """MessagePack's whole numbers end at 64 bits; as text, larger ones mean the same."""
+    if depth < 0:
+        raise too_deep()
+    if isinstance(value, dict):
+        return {name: _spell_huge_numbers(inner, depth - 1) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spell_huge_numbers(inner, depth - 1) for inner in value]
+    return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value

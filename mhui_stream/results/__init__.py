@@ -1,0 +1,1 @@
+"""Results as others meet them: the message, frames, exports and text."""

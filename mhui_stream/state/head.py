@@ -1,0 +1,85 @@
+"""The head record: the small part of the state, and the list of what else belongs to it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, field
+
+from mhui_stream.errors import StateError
+from mhui_stream.job import Job
+from mhui_stream.job.values import spell_duration
+from mhui_stream.model import Source
+from mhui_stream.state.packing import seal, unseal
+from mhui_stream.windows.merging import Standing
+
+HEAD = b"head"
+_WEIGHTED = "weighted_support"
+
+
+class Clock(Struct):
+    """All are epoch milliseconds, or None."""
+
+    stream_time: int | None = None
+    open_from: int | None = None
+    jump: int | None = None
+    newest: int | None = None
+
+
+class Head(Struct):
+    progress: dict[str, Any]
+    """The caller's own, such as its place in the input."""
+    settings: dict[str, str | int] = {}
+    clock: Clock = field(default_factory=Clock)
+    first_chunk: int = 0
+    chunks: int = 0
+    sources: int = 0
+    checksum: int = 0
+    """The sum of the chunks' and sources' checksums, which shows a record from another moment."""
+    standings: list[tuple[Source, Standing]] = []
+
+
+def read_head(value: bytes) -> Head:
+    return unseal(value, Head, HEAD.decode())
+
+
+def read_progress(head: bytes) -> dict[str, Any]:
+    """What the caller stored in a head record."""
+    return read_head(head).progress
+
+
+def blank_head(progress: Mapping[str, Any]) -> bytes:
+    """A head that covers no other record, so that loading it starts the windows over."""
+    return seal(Head(dict(progress)))
+
+
+def meaningful_settings(job: Job) -> dict[str, str | int]:
+    """The settings that give stored rows their meaning. Any other can change between runs."""
+    window = job.window
+    spell = spell_duration if window.by_time else int
+    return {
+        "window.kind": window.kind,
+        "window.size": spell(window.length),
+        "window.slide": spell(window.step),
+        "window.timezone": window.timezone if window.by_time else "",
+        "window.scope": window.scope or "partition",
+        "input.decimals": job.input.decimals,
+        "input.same_id": job.input.same_id,
+        "input.returns": job.input.returns,
+        "mine.measure": job.mine.measure,
+    }
+
+
+def check_settings(stored: Mapping[str, str | int], job: Job) -> None:
+    current = meaningful_settings(job)
+    if stored["mine.measure"] != _WEIGHTED:  # only that measure lets lines in without a price
+        del current["mine.measure"]
+    if current["window.kind"] != stored["window.kind"]:
+        current = {"window.kind": current["window.kind"]}
+    changes = [
+        f"{key} was {stored[key]}, and is now {now}" for key, now in current.items() if stored[key] != now
+    ]
+    if changes:
+        raise StateError(
+            f"the stored windows were made under other settings: {'; '.join(changes)}. Put the old value "
+            "back, give the job a new name, or start it over with `mhui-stream reset`."
+        )

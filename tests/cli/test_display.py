@@ -1,0 +1,94 @@
+import json
+import logging
+import re
+import sys
+
+import pytest
+
+from mhui_stream.cli.display import ResultPrinter
+from mhui_stream.job import load_job
+from mhui_stream.kafka.worker.logs import configure_logging
+from mhui_stream.model import Window
+from mhui_stream.results.text import window_name
+from tests.results.samples import DAY, MARKUP, MONDAY, itemset, result
+
+
+@pytest.fixture
+def shown(capsys, monkeypatch):
+    def show(sample, labels=None):
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        monkeypatch.setenv("COLUMNS", "200")
+        monkeypatch.setenv("NO_COLOR", "1")
+        with ResultPrinter(load_job(None, ["window.size=7d", "window.slide=1d"]), labels or {}) as printer:
+            printer.show(sample)
+        return capsys.readouterr().out
+
+    return show
+
+
+def test_a_terminal_gets_a_table_with_labels_and_movement(shown):
+    rows = [itemset("jam", "tea", utility=1234.5, previous_rank=3), itemset("ham")]
+    text = shown(result(7, itemsets=rows, left=[("egg",)], final=False, advice="raise it"), {"tea": "Assam"})
+    assert [re.split(r"\s\s+", line) for line in text.strip().splitlines()] == [
+        ["sales/0", "2024-01-01 to 2024-01-07", "provisional", "12 transactions, gross 100.00"],
+        ["#", "utility", "support", "bond", "top order", "bundle"],
+        ["1", "+2", "1,234.50", "3", "0.50", "25%", "jam + Assam"],
+        ["2", "new", "10.50", "3", "0.50", "25%", "ham"],
+        ["Left: egg"],
+        ["Incomplete: raise it"],
+    ]
+
+
+def test_names_cannot_drive_the_terminal(shown):
+    hostile = "\x1b]0;owned\x07\r\n\x9b2J\u202e"
+    text = shown(result(key=hostile, itemsets=[itemset(MARKUP, hostile)], left=[(hostile,)], advice=hostile))
+    assert MARKUP in text
+    assert all(line.isprintable() for line in text.split("\n"))
+    assert text.count(r"\x1b]0;owned\x07\r\n") == 4
+
+
+def test_a_long_list_is_cut_short_and_says_so(shown):
+    text = shown(result(itemsets=[itemset(*map(str, range(100)))] * 1000))
+    assert "and 950 more" in text
+    assert "+ 60 more" in text
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "zone", "name"),
+    [
+        (0, DAY, "UTC", "2024-01-01"),
+        (0, DAY // 24, "Asia/Tokyo", "2024-01-01 09:00 to 10:00 JST"),
+        (-1000, 0, "UTC", "2023-12-31 23:59:59 to 2024-01-01 00:00:00 UTC"),
+    ],
+)
+def test_window_names(start, end, zone, name):
+    assert window_name(Window("time", MONDAY + start, MONDAY + end, True, 0, 0, 0, 0), zone) == name
+
+
+@pytest.fixture
+def logged(capsys):
+    root, ours = logging.getLogger(), logging.getLogger("mhui_stream")
+    before = root.handlers[:], root.level, ours.level
+
+    def log(**options):
+        configure_logging(level="debug", **options)
+        logging.getLogger("mhui_stream.worker").info("key %s", "a\nb\x1b")
+        logging.getLogger("aiokafka").info("password=secret")
+        return capsys.readouterr().err.splitlines()
+
+    yield log
+    root.handlers[:] = before[0]
+    root.setLevel(before[1])
+    ours.setLevel(before[2])
+    logging.captureWarnings(False)
+
+
+def test_json_logs_have_one_line_an_event(logged):
+    (line,) = logged(json=True)
+    assert json.loads(line).items() >= {"level": "info", "message": "key a\nb\x1b"}.items()
+
+
+def test_text_logs_keep_data_from_forging_a_line(logged):
+    first, second = logged(json=False)
+    assert re.fullmatch(r"\d{4}-.*Z INFO +key a", first)
+    assert second == r"    b\x1b"

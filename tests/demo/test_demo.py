@@ -1,0 +1,41 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from itertools import islice
+
+import psutil
+
+from mhui_stream.cli.main import main
+from mhui_stream.demo import shop
+from tests.kafka.support import get
+
+
+def test_bundles_enter_and_leave_and_ctrl_c_leaves_nothing_behind(tmp_path):
+    command = [sys.executable, "-m", "mhui_stream", "demo", "--day=0.2", "--windows=0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as demo:
+        try:
+            page = next(line for line in demo.stderr if line.startswith("Live page")).split()[-1]
+            results = [json.loads(line) for line in islice(demo.stdout, 12)]
+            assert "<html" in get(page)
+            [job_file] = tmp_path.glob("*/job.toml")
+            assert main(["replay", f"--job={job_file}", "--verify"]) == 0
+            family = psutil.Process(demo.pid).children(recursive=True)
+            demo.send_signal(signal.SIGINT)
+            assert (demo.communicate(timeout=30)[1], demo.returncode) == ("", 0)
+        finally:
+            demo.kill()
+    assert family and not any(member.is_running() for member in family)
+    assert not list(tmp_path.iterdir())
+
+    assert {result["window"]["transactions"] for result in results} == {7 * shop.BASKETS_A_DAY}
+    entered = {
+        tuple(each["items"])
+        for result in results[1:]
+        for each in result["itemsets"]
+        if not each["previous_rank"]
+    }
+    left = {tuple(items) for result in results for items in result["left"]}
+    assert ("Lager", "Nachos") in entered and ("Burgers", "Charcoal") in left
