@@ -1,4 +1,4 @@
-"""A single-node Apache Kafka on loopback, for the demo, the tests and the benchmarks."""
+"""Apache Kafka on loopback, as one node or several, for the demo, the tests and the benchmarks."""
 
 import contextlib
 import shutil
@@ -8,13 +8,14 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from mhui_stream.demo.jars import java
+from mhui_stream.demo.jars import KAFKA_VERSION, java
 from mhui_stream.demo.tether import Tethered
 from mhui_stream.errors import ClusterError
 
@@ -51,9 +52,14 @@ class LocalBroker:
     """
 
     def __init__(
-        self, properties: Mapping[str, object] | None = None, listeners: Mapping[str, str] | None = None
+        self,
+        properties: Mapping[str, object] | None = None,
+        listeners: Mapping[str, str] | None = None,
+        version: str = KAFKA_VERSION,
     ) -> None:
-        self._properties = dict(properties or {})
+        self.properties = dict(properties or {})
+        """A change takes effect at the next start."""
+        self._version = version
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = dict(zip(self._protocols, free_ports(len(self._protocols)), strict=True))
         self._folder: Path | None = None
@@ -74,12 +80,12 @@ class LocalBroker:
 
     def start(self) -> None:
         """Start, or start again with the same data and ports, and wait until clients are served."""
-        command = java("kafka.Kafka")
-        if self._folder is None:
-            self._folder = Path(tempfile.mkdtemp(prefix="mhui-kafka-"))
-            self._format(self._folder)
-        log = self._folder / "server.log"
-        self._process = Tethered([*command, self._folder / "server.properties"], log, self._folder)
+        command = java("kafka.Kafka", self._version)
+        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="mhui-kafka-"))
+        settings, log = self._write_settings(self._folder), self._folder / "server.log"
+        if not (self._folder / "data").exists():
+            self._format(settings)
+        self._process = Tethered([*command, settings], log, self._folder)
         deadline = time.monotonic() + START_TIMEOUT
         while not self._answers():
             if not self._process.running or time.monotonic() > deadline:
@@ -92,6 +98,11 @@ class LocalBroker:
             self._process.end(how)
             self._process = None
 
+    def send(self, how: signal.Signals) -> None:
+        """Signal the running broker: SIGSTOP makes it hang, and SIGCONT go on."""
+        assert self._process is not None
+        self._process.send(how)
+
     def close(self) -> None:
         """Stop at once and delete the data."""
         self.stop(signal.SIGKILL)
@@ -99,19 +110,24 @@ class LocalBroker:
             shutil.rmtree(self._folder, ignore_errors=True)
             self._folder = None
 
-    def _format(self, folder: Path) -> None:
+    def _write_settings(self, folder: Path) -> Path:
         properties = {
             **SINGLE_NODE,
             "log.dirs": folder / "data",
             "listeners": ",".join(f"{name}://{address}" for name, address in self.addresses.items()),
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
-            **self._properties,
+            **self.properties,
         }
         file = folder / "server.properties"
         file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-        command = [*java("kafka.tools.StorageTool"), "format", "-t", CLUSTER_ID, "-c", str(file)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        return file
+
+    def _format(self, settings: Path) -> None:
+        tool = java("kafka.tools.StorageTool", self._version)
+        done = subprocess.run(
+            [*tool, "format", "-t", CLUSTER_ID, "-c", settings], capture_output=True, text=True
+        )
         if done.returncode:
             raise ClusterError(f"the local Kafka's storage could not be set up:\n{done.stdout}{done.stderr}")
 
@@ -122,6 +138,71 @@ class LocalBroker:
             return bool(admin.list_topics(timeout=1).brokers)
         except (OSError, KafkaException):
             return False
+
+
+class LocalCluster:
+    """Brokers numbered from 1, with the replicas that the guarantees ask for, for the length of a block.
+
+    The first `voters`, by default all, are controllers too, and a majority of those must stay up.
+    """
+
+    def __init__(
+        self,
+        nodes: int = 3,
+        properties: Mapping[str, object] | None = None,
+        version: str = KAFKA_VERSION,
+        voters: int | None = None,
+    ) -> None:
+        self.nodes = {number: LocalBroker(version=version) for number in range(1, nodes + 1)}
+        self.address = ",".join(node.address for node in self.nodes.values())
+        controllers = {
+            number: self.nodes[number].addresses["CONTROLLER"] for number in range(1, (voters or nodes) + 1)
+        }
+        replicas, in_sync = min(3, nodes), min(2, nodes)
+        shared = {
+            "controller.quorum.voters": ",".join(f"{number}@{at}" for number, at in controllers.items()),
+            "default.replication.factor": replicas,
+            "min.insync.replicas": in_sync,
+            "offsets.topic.num.partitions": nodes,
+            "offsets.topic.replication.factor": replicas,
+            "transaction.state.log.num.partitions": nodes,
+            "transaction.state.log.replication.factor": replicas,
+            "transaction.state.log.min.isr": in_sync,
+            **(properties or {}),
+        }
+        for number, node in self.nodes.items():
+            node.properties = {**shared, "node.id": number}
+            if number not in controllers:
+                node.properties |= {"process.roles": "broker", "listeners": f"PLAINTEXT://{node.address}"}
+
+    def __enter__(self) -> Self:
+        try:
+            with ThreadPoolExecutor(len(self.nodes)) as pool:  # none serves clients before there is a quorum
+                list(pool.map(LocalBroker.start, self.nodes.values()))
+            self.wait_in_sync()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for node in self.nodes.values():
+            node.close()
+
+    def wait_in_sync(self) -> None:
+        """Wait until every broker is listed, and every replica has caught up."""
+        deadline = time.monotonic() + START_TIMEOUT
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        while time.monotonic() < deadline:
+            with contextlib.suppress(KafkaException):
+                listed = admin.list_topics(timeout=2)
+                partitions = [each for topic in listed.topics.values() for each in topic.partitions.values()]
+                if len(listed.brokers) == len(self.nodes) and all(
+                    len(each.isrs) == len(each.replicas) for each in partitions
+                ):
+                    return
+            time.sleep(0.2)
+        raise ClusterError("the local cluster's replicas did not catch up")
 
 
 def free_ports(count: int) -> list[int]:

@@ -33,13 +33,17 @@ class Tethered:
     def running(self) -> bool:
         return self._keeper.poll() is None
 
-    def end(self, how: signal.Signals = signal.SIGKILL) -> None:
-        """Send a signal and wait for the command to exit. The folder stays."""
+    def send(self, how: signal.Signals) -> None:
         assert self._keeper.stdin is not None
         if self.running:
             with contextlib.suppress(BrokenPipeError):
                 self._keeper.stdin.write(bytes([how]))
+
+    def end(self, how: signal.Signals = signal.SIGKILL) -> None:
+        """Send a signal and wait for the command to exit. The folder stays."""
+        self.send(how)
         self._keeper.wait()
+        assert self._keeper.stdin is not None
         self._keeper.stdin.close()
 
 
