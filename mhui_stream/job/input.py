@@ -10,6 +10,14 @@ from mhui_stream.errors import JobError
 from mhui_stream.job.cluster import expand
 from mhui_stream.job.values import Section, TopicName, milliseconds
 
+Match = str | bool | int | float
+Filter = dict[str, Match | tuple[Match, ...]]
+"""For each path or column, the value or values that it may match."""
+
+_OF_A_LINE = ("item", "quantity", "price", "utility", "label", "discount", "discount_rate", "cost", "line")
+_OF_AN_ORDER = ("items", "id", "time", "key", "customer")
+_ONLY_IF_STATED = ("discount", "discount_rate", "cost", "line")
+
 
 class Fields(Section, frozen=True):
     """Where each part of a transaction is: a dotted path in a message, a column name in a file."""
@@ -17,15 +25,23 @@ class Fields(Section, frozen=True):
     id: str | None = None
     time: str | None = None
     key: str | None = None
+    customer: str | None = None
     items: str | None = None
     item: str | None = None
     quantity: str | None = None
     price: str | None = None
     utility: str | None = None
+    label: str | None = None
+    discount: str | None = None
+    discount_rate: str | None = None
+    cost: str | None = None
+    line: str | None = None
 
     def __post_init__(self) -> None:
         if "" in (self.items, self.item):
             raise ValueError("input.fields.items and input.fields.item cannot be empty")
+        if self.discount and self.discount_rate:
+            raise ValueError("give input.fields.discount or input.fields.discount_rate, not both")
         paths = self.paths
         if paths["items"] in (paths.get("id"), paths.get("time"), paths.get("key")):
             raise ValueError("input.fields.items cannot also be the id, time or key")
@@ -37,16 +53,32 @@ class Fields(Section, frozen=True):
         A field stated as "" is not read.
         """
         paths = {}
-        for level in (("item", "quantity", "price", "utility"), ("items", "id", "time", "key")):
+        for level in (_OF_A_LINE, _OF_AN_ORDER):
             stated = {name: getattr(self, name) for name in level}
             for name, path in stated.items():
-                if path or (path is None and (name == level[0] or name not in stated.values())):
+                is_free = name == level[0] or name not in (*stated.values(), *_ONLY_IF_STATED)
+                if path or (path is None and is_free):
                     paths[name] = path or name
         return paths
 
 
+class CatalogFields(Section, frozen=True):
+    """The catalog's columns. One that is not stated is found by its usual names, and "" is not read."""
+
+    item: str | None = None
+    price: str | None = None
+    cost: str | None = None
+    weight: str | None = None
+    label: str | None = None
+    category: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.item == "":
+            raise ValueError("input.catalog_fields.item cannot be empty")
+
+
 class Registry(Section, frozen=True):
-    """The Schema Registry, for Avro and JSON Schema input. `${NAME}` reads an environment variable."""
+    """The Schema Registry, for input that has schemas. `${NAME}` reads an environment variable."""
 
     url: str | None = None
     username: str | None = None
@@ -86,18 +118,26 @@ class Input(Section, frozen=True):
     """Where transactions come from, and how to read them."""
 
     topics: Annotated[tuple[TopicName, ...], Meta(min_length=1)] = ("transactions",)
-    format: Literal["msgpack", "json", "avro", "json-schema"] = "msgpack"
+    format: Literal["msgpack", "json", "avro", "json-schema", "protobuf"] = "msgpack"
+    records: Literal["orders", "lines", "debezium"] = "orders"
     catalog: str | None = None
+    margin: bool = False
+    scale: Annotated[float, Meta(gt=0, le=1e9)] = 1
     same_id: Literal["distinct", "replace", "keep"] = "distinct"
     returns: Literal["count", "ignore"] = "count"
     decimals: Annotated[int, Meta(ge=0, le=9)] = 4
     time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
     time_format: str | None = None
     max_future: str = "1h"
-    file_format: Literal["table", "jsonl", "spmf", "baskets"] | None = None
+    file_format: Literal["table", "jsonl", "spmf", "baskets", "matrix"] | None = None
+    sheet: str | None = None
+    bad_rows: Literal["stop", "skip"] = "stop"
     encoding: str = "utf-8"
     decimal_mark: Literal[".", ","] | None = None
     fields: Fields = field(default_factory=Fields)
+    catalog_fields: CatalogFields = field(default_factory=CatalogFields)
+    where: Filter = field(default_factory=dict)
+    unless: Filter = field(default_factory=dict)
     registry: Registry = field(default_factory=Registry)
 
     def __post_init__(self) -> None:
@@ -110,10 +150,19 @@ class Input(Section, frozen=True):
             raise ValueError(
                 f'input.encoding = "{self.encoding}" is not an encoding such as "cp1252" or "utf-16"'
             ) from None
-        if self.format in ("avro", "json-schema") and not self.registry.url:
+        if self.format in ("avro", "json-schema", "protobuf") and not self.registry.url:
             raise ValueError(f'input.format = "{self.format}" needs input.registry.url')
+        if self.margin and not (self.catalog or self.fields.cost):
+            raise ValueError("input.margin needs costs: set input.fields.cost, or input.catalog")
+        if self.fields.line and self.records == "orders":
+            raise ValueError('input.fields.line needs input.records = "lines" or "debezium"')
         if self.time_format is not None:
             _check_time_format(self.time_format)
+
+    @property
+    def takes_costs(self) -> bool:
+        """Whether a line's utility is its margin."""
+        return self.margin or bool(self.fields.cost)
 
     @property
     def max_future_ms(self) -> int:

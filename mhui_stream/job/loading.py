@@ -13,6 +13,10 @@ from msgspec import inspect
 from mhui_stream.errors import JobError, suggest
 from mhui_stream.job.job import Job
 
+# Tables whose keys have dots of their own, such as `bootstrap.servers` or a path in a message.
+_DOTTED = ("kafka", "input.where", "input.unless")
+_FILE_KEY = re.compile(r"input\.catalog|input\.registry\.\w+_location|kafka\..*ssl\.\w+\.location")
+
 
 def load_job(path: str | Path | None = None, settings: Iterable[str] = ()) -> Job:
     """Read a job file, then apply settings such as `mine.top_k=10` on top of it."""
@@ -28,8 +32,6 @@ def load_job(path: str | Path | None = None, settings: Iterable[str] = ()) -> Jo
 def build_job(document: Mapping[str, Any]) -> Job:
     """Check a mapping shaped like a job file."""
     document = copy.deepcopy(dict(document))
-    if isinstance(document.get("kafka"), Mapping):
-        document["kafka"] = dict(_flatten(document["kafka"]))
     _check_table(document, "")
     try:
         return msgspec.convert(document, Job)
@@ -46,10 +48,19 @@ def _read(path: Path) -> dict[str, Any]:
         raise JobError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise JobError(f"{path}: not valid TOML: {error}") from None
-    section = document.get("input")
-    if isinstance(section, dict) and isinstance(section.get("catalog"), str):
-        section["catalog"] = str(path.parent / section["catalog"])
+    _start_paths_at(path.parent, document)
     return document
+
+
+def _start_paths_at(folder: Path, table: dict[str, Any], prefix: str = "") -> None:
+    """Make the files that a job file names relative to it, and not to where the command runs."""
+    for name, value in table.items():
+        if isinstance(value, dict):
+            _start_paths_at(folder, value, f"{prefix}{name}.")
+        elif isinstance(value, str) and _FILE_KEY.fullmatch(prefix + name):
+            # A variable at the start may hold a whole path, and "probe" asks librdkafka to find one.
+            is_relative = value not in ("", "probe") and not value.startswith("${")
+            table[name] = str(folder / value) if is_relative else value
 
 
 def apply_setting(document: dict[str, Any], setting: str) -> list[str]:
@@ -57,14 +68,15 @@ def apply_setting(document: dict[str, Any], setting: str) -> list[str]:
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not equals or not key:
         raise JobError("--set takes section.key=value, such as mine.top_k=10")
-    *sections, name = key.replace('"', "").split(".", 1 if key.startswith("kafka.") else -1)
+    dotted = next((table for table in _DOTTED if key.startswith(f"{table}.")), None)
+    *sections, name = key.replace('"', "").split(".", dotted.count(".") + 1 if dotted else -1)
     table = document
     for section in sections:
         table = table.setdefault(section, {})
         if not isinstance(table, dict):
             raise JobError(f"--set {key}: {section} is not a section")
-    if sections == ["kafka"]:
-        table = document["kafka"] = dict(_flatten(table))
+    if dotted:
+        _undo_nesting(table)
     if text:
         table[name] = _parse(text, KEYS.get(key, inspect.StrType()))
     else:
@@ -86,8 +98,14 @@ def _parse(text: str, kind: inspect.Type) -> object:
         return text
 
 
+def _undo_nesting(table: dict[str, Any]) -> None:
+    """TOML reads an unquoted `bootstrap.servers` as a table in a table."""
+    flat = dict(_flatten(table))
+    table.clear()
+    table.update(flat)
+
+
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Undo the nesting that TOML gives an unquoted `bootstrap.servers`."""
     for name, value in table.items():
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{name}.")
@@ -123,7 +141,9 @@ def _check_table(table: dict[str, Any], prefix: str) -> None:
             siblings = [known for known in KEYS if known.rpartition(".")[0] == prefix[:-1]]
             hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(key, siblings)
             raise JobError(f"unknown key {key}. {hint}")
-        if isinstance(kind, inspect.StructType) and isinstance(value, dict):
+        if key in _DOTTED and isinstance(value, Mapping):
+            table[name] = dict(_flatten(value))
+        elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
             _check_table(value, f"{key}.")
         elif isinstance(kind, inspect.VarTupleType) and isinstance(value, str):
             table[name] = [value]

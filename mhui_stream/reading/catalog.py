@@ -1,4 +1,4 @@
-"""The catalog: each item's price, weight and label."""
+"""The catalog: each item's price, cost, weight, label and category."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,6 +18,10 @@ class Catalog:
     weights: Mapping[str, int] | None = None
     """In units of 10^-`input.decimals`."""
     labels: Mapping[str, str] = field(default_factory=dict)
+    categories: Mapping[str, str] = field(default_factory=dict)
+    """An item that is not here has no category."""
+    costs: Mapping[str, Decimal] | None = None
+    """For one unit, as written. They are read only for a job that wants margins."""
 
     @cached_property
     def float_prices(self) -> dict[str, float]:

@@ -91,3 +91,28 @@ def test_every_commented_line_of_the_template_is_valid_too(tmp_path, capsys):
     main(["init", "-"])
     text = re.sub(r"^# ", "", capsys.readouterr().out, flags=re.MULTILINE)
     assert job_from(tmp_path, text).input.same_id == tomllib.loads(text)["input"]["same_id"] == "replace"
+
+
+def test_a_filter_takes_dotted_paths_from_the_file_and_from_options(tmp_path):
+    path = tmp_path / "job.toml"
+    path.write_text('[input.where]\nproperties.kind = ["sale", 2]\n[input.unless]\ntest = true\n')
+    job = load_job(path, ["input.where.context.app=Till 7", "input.unless.test=", 'input.unless.note=""'])
+    assert job.input.where == {"properties.kind": ("sale", 2), "context.app": "Till 7"}
+    assert job.input.unless == {"note": ""}
+
+
+def test_the_files_that_a_job_names_start_at_the_job_file(tmp_path):
+    path = tmp_path / "job.toml"
+    path.write_text(
+        '[kafka]\nssl.ca.location = "ca.pem"\n"ssl.key.location" = "${KEY}"\n'
+        '"ssl.certificate.location" = "/etc/me.pem"\n[input.registry]\nca_location = "${SITE}.pem"\n'
+        'key_location = "keys/${SITE}.pem"\n'
+    )
+    job = load_job(path, ["input.registry.certificate_location=here.pem"])
+    assert job.kafka == {
+        "ssl.ca.location": str(tmp_path / "ca.pem"),
+        "ssl.key.location": "${KEY}",
+        "ssl.certificate.location": "/etc/me.pem",
+    }
+    assert job.input.registry.key_location == str(tmp_path / "keys/${SITE}.pem")
+    assert job.input.registry.certificate_location == "here.pem"

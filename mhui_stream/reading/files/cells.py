@@ -34,7 +34,7 @@ _SUMMARY = r"(?i)^\s*(#|((grand|sub)[ -]?)?totals?\b|sum\b|summe\b|gesamt)"
 _NOTHING = ("", "NULL", "null", r"\N")  # as databases export it
 _ISO = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?"
 _ZONE = r"(Z|[+-][01]\d:[0-5]\d)$"
-_NUMBERS = ("quantity", "price", "utility", "weight")
+_NUMBERS = ("quantity", "price", "utility", "weight", "cost")
 
 
 def tidy(frame: pl.DataFrame, header: Header) -> pl.DataFrame:

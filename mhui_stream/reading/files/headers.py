@@ -47,6 +47,8 @@ _CATALOG_NAMES = {
     "item": _ITEM.removesuffix(" description") + " id code",
     "price": _PRICE + " unitprofit profit",
     "weight": "weight",
+    "cost": "cost unitcost costprice costperitem standardcost",
+    "category": "category categoryname productcategory productcategoryname producttype department",
     "label": "label name title productname itemname description",
 }
 
@@ -150,7 +152,10 @@ class CatalogColumns(Wanted):
         names = dict(
             _CATALOG_NAMES, item=f"item {plain(job.input.fields.item or '')} {_CATALOG_NAMES['item']}"
         )
-        super().__init__(names, {}, ["item"])
+        stated = {
+            role: name for role, name in structs.asdict(job.input.catalog_fields).items() if name is not None
+        }
+        super().__init__(names, stated if job.input.margin else stated | {"cost": ""}, ["item"])
 
 
 class SalesColumns(Wanted):

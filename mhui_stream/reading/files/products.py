@@ -27,7 +27,8 @@ def read_products(path: str, job: Job) -> Catalog:
         for sheet in _sheets(file, CatalogColumns(job)):
             _read_sheet(sheet, job, found)
     weights = {item: scaled(weight, job.input.decimals) for item, weight in found.get("weight", {}).items()}
-    return Catalog(found.get("price") or None, weights or None, found.get("label", {}))
+    labels, categories = found.get("label", {}), found.get("category", {})
+    return Catalog(found.get("price") or None, weights or None, labels, categories, found.get("cost") or None)
 
 
 def _sheets(file: InputFile, wanted: CatalogColumns) -> Iterable[Sheet]:
@@ -48,7 +49,9 @@ def _read_sheet(sheet: Sheet, job: Job, found: dict[str, dict[str, Any]]) -> Non
         rows = cells.tidy(frame, sheet.header)
         if job.mine.measure != "weighted_support":  # a shop's weights may well be "2 kg"
             rows = rows.drop("weight", strict=False)
-        for role in {"price", "weight"} & set(rows.columns):  # an error only once a sale needs the number
+        for role in {"price", "cost", "weight"} & set(
+            rows.columns
+        ):  # an error only once a sale needs the number
             unknown = pl.col(role).cast(pl.String).str.to_lowercase().is_in(_UNKNOWN)
             rows = rows.with_columns(pl.when(~unknown).then(role))
         places = [f"{sheet.place} {line}" for line in rows["line"]]
@@ -66,9 +69,9 @@ def _read_sheet(sheet: Sheet, job: Job, found: dict[str, dict[str, Any]]) -> Non
                     )
                 if role == "weight":
                     _check_weight(number, job, places[row])
-        if "label" in rows.columns:
-            labelled = rows.drop_nulls("label")
-            found.setdefault("label", {}).update(zip(labelled["item"], labelled["label"], strict=True))
+        for role in {"label", "category"} & set(rows.columns):
+            named = rows.drop_nulls(role)
+            found.setdefault(role, {}).update(zip(named["item"], named[role], strict=True))
 
 
 def _check_weight(weight: Decimal, job: Job, place: str) -> None:

@@ -28,6 +28,7 @@ _plain_names = msgspec.msgpack.Decoder(list[_SurelyShort]).decode
 _plain_numbers = msgspec.msgpack.Decoder(list[int]).decode
 _split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _decode = msgspec.msgpack.Decoder().decode
+_READ = ("id", "time", "items", "item", "quantity", "price", "utility")
 _EXTENSIONS = b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8"
 
 
@@ -36,7 +37,7 @@ class TransactionReader:
 
     def __init__(self, job: Job, catalog: Catalog, key_path: str | None) -> None:
         self.job, self.catalog = job, catalog
-        self.paths = {field: path for field, path in job.input.fields.paths.items() if field != "key"}
+        self.paths = {field: path for field, path in job.input.fields.paths.items() if field in _READ}
         if key_path:
             self.paths["key"] = key_path
         if job.mine.measure == "weighted_support":
