@@ -1,14 +1,14 @@
 """Transactions as columns: what every reader produces and the engine consumes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mhui_stream.arrays import Bools, Codes, Ints, Words
-from mhui_stream.compiled import kernel
+from mhui_stream.arrays import Bools, Codes, Floats, Ints, Words
+from mhui_stream.columns import columns_of, join_columns, own_names, per_line, per_transaction, take_columns
+from mhui_stream.columns import select_lines as select_lines
 
 MAX_TRANSACTION_AMOUNT = 2**53
 """The most that one transaction's absolute amounts may add up to, in the smallest unit."""
@@ -31,42 +31,74 @@ class Reject(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Valid transactions in arrival order. Every array is contiguous and writable."""
+    """Valid transactions in arrival order. Every array is contiguous and writable.
+
+    A column that is None stands for a blank in every cell: zero, false, or for a quantity NaN.
+    Where a record holds one line of an order, each record is a transaction here, and the engine joins them.
+    """
 
     names: Sequence[str]
-    """Distinct item names; `items` indexes them."""
+    """Distinct item names."""
     starts: Ints
     """Transaction `t` has the lines from `starts[t]` up to `starts[t + 1]`; the first is 0."""
-    items: Codes
-    """Each line's item. An item may have several lines in one transaction."""
-    amounts: Ints
-    """Each line's utility, in units of 10^-`input.decimals`."""
-    times: Ints
-    """Each transaction's event time, in epoch milliseconds."""
-    stated: Bools
+    items: Annotated[Codes, per_line(np.int32, indexes="names")]
+    """An item may have several lines in one transaction."""
+    amounts: Annotated[Ints, per_line(np.int64)]
+    """The line's utility, in units of 10^-`input.decimals`."""
+    times: Annotated[Ints, per_transaction(np.int64)]
+    """Event time, in epoch milliseconds."""
+    stated: Annotated[Bools, per_transaction(np.bool_)]
     """Whether the transaction gave its own time, rather than taking its record's."""
-    ids: Words
-    """Each transaction's id as a row of two words (see `digests`); zeros where it has none."""
+    ids: Annotated[Words, per_transaction(np.uint64, words=2)]
+    """The id's digest; zeros where there is none."""
     key_names: Sequence[str | None]
-    """Distinct keys; `keys` indexes them. Readers may give `[None]` when the job needs no keys."""
-    keys: Codes
+    """Distinct keys. Readers may give `[None]` when the job has neither the key scope nor a key field."""
+    keys: Annotated[Codes, per_transaction(np.int32, indexes="key_names")]
+
+    quantities: Annotated[Floats | None, per_line(np.float64, blank=np.nan)] = None
+    """As written; NaN where the line gives none."""
+    from_catalog: Annotated[Bools | None, per_line(np.bool_)] = None
+    """Whether the amount depends on the catalog, so that a retry may come to another."""
+    customers: Annotated[Words | None, per_transaction(np.uint64)] = None
+    """The short digest of who bought; 0 where nobody is named."""
+    line_ids: Annotated[Words | None, per_transaction(np.uint64)] = None
+    """The short digest of a line record's own id; 0 where it has none."""
+    deleted: Annotated[Bools | None, per_transaction(np.bool_)] = None
+    """Whether a line record removes the line with its line id. It has no lines, and need name no order."""
+    record_keys: Annotated[Words | None, per_transaction(np.uint64)] = None
+    """The short digest of a line record's Kafka key; 0 where it has none."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What the sales call some of the items."""
+
+    def __post_init__(self) -> None:
+        transactions, lines = len(self.starts) - 1, self.starts[-1]
+        for name, kind in columns_of(Batch).items():
+            cells = getattr(self, name)
+            if cells is not None and len(cells) != (lines if kind.of_lines else transactions):
+                raise ValueError(f"{len(cells)} {name} for {transactions} transactions with {lines} lines")
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, rows: Ints) -> "Batch":
         """The transactions at `rows`, in that order."""
-        starts, lines = select_lines(self.starts, rows)
+        columns: dict[str, Any] = take_columns(self, rows)
+        return replace(self, **columns)
+
+    def trimmed(self) -> "Batch":
+        """The same transactions, with only the names, keys and labels that they use."""
+        names, items = own_names(self.names, self.items)
+        key_names, keys = own_names(self.key_names, self.keys)
+        labels = {name: self.labels[name] for name in names if name in self.labels} if self.labels else {}
         return replace(
-            self,
-            starts=starts,
-            items=self.items[lines],
-            amounts=self.amounts[lines],
-            times=self.times[rows],
-            stated=self.stated[rows],
-            ids=self.ids[rows],
-            keys=self.keys[rows],
+            self, names=names, items=items, key_names=key_names or [None], keys=keys, labels=labels
         )
+
+
+def join_batches(batches: Sequence[Batch]) -> Batch:
+    """The transactions of one or more batches, end to end."""
+    labels = {name: label for batch in batches for name, label in batch.labels.items()}
+    return Batch(**join_columns(batches), labels=labels)
 
 
 NO_TRANSACTIONS = Batch(
@@ -80,29 +112,3 @@ NO_TRANSACTIONS = Batch(
     key_names=(None,),
     keys=np.empty(0, np.int32),
 )
-
-
-@kernel
-def select_lines(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """For a selection of rows: their new `starts`, and where each of their lines was."""
-    selected = np.zeros(len(rows) + 1, np.int64)
-    for index, row in enumerate(rows):
-        selected[index + 1] = selected[index] + starts[row + 1] - starts[row]
-    lines = np.empty(selected[-1], np.int64)
-    for index, row in enumerate(rows):
-        for step in range(starts[row + 1] - starts[row]):
-            lines[selected[index] + step] = starts[row] + step
-    return selected, lines
-
-
-def own_names(names: Sequence[str], codes: Codes) -> tuple[list[str], Codes]:
-    """The names that `codes` uses, and the codes as indexes into those."""
-    used: NDArray[np.integer[Any]]
-    local: NDArray[np.integer[Any]]
-    if len(codes) * 16 < len(names):  # sorting a few codes is quicker than a pass over every name
-        used, local = np.unique(codes, return_inverse=True)
-    else:
-        seen = np.zeros(len(names), np.bool_)
-        seen[codes] = True
-        used, local = np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
-    return list(map(names.__getitem__, used.tolist())), local.astype(np.int32, copy=False)

@@ -44,10 +44,15 @@ def _digest_each(text: Bytes, ends: Ints, digests: Words) -> None:
         start = ends[index]
 
 
-def digests_of(texts: Sequence[str | None]) -> Words:
+def digests_of(texts: Sequence[str | bytes | None]) -> Words:
     """A row of two words for each text's UTF-8 bytes; zeros where it is missing or empty."""
-    encoded = [text.encode() if text else b"" for text in texts]
+    encoded = [text.encode() if isinstance(text, str) else text or b"" for text in texts]
     digests = np.zeros((len(encoded), 2), np.uint64)
     ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)))
     _digest_each(np.frombuffer(b"".join(encoded), np.uint8), ends, digests)
     return digests
+
+
+def short_digests_of(texts: Sequence[str | bytes | None]) -> Words:
+    """One word for each text: the first half of its digest, and so 0 only where it is missing or empty."""
+    return digests_of(texts)[:, 0].copy()

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from mhui_stream.arrays import Ints
-from mhui_stream.batch import own_names
+from mhui_stream.columns import own_names
 from mhui_stream.state.head import Clock
 from mhui_stream.state.packing import Column, pack_digests, read_digests
 from mhui_stream.windows.admission import JUMP, JUMP_OPEN, NEWEST, OPEN, STREAM_TIME

@@ -3,7 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
-from mhui_stream.batch import Batch, own_names
+from mhui_stream.batch import Batch
+from mhui_stream.columns import own_names
 from mhui_stream.model import Source
 from mhui_stream.state.packing import LARGEST_RECORD, Column, pack_digests, read_digests, seal, unseal
 from mhui_stream.state.records import Lists

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhui_stream.arrays import Bytes, Codes, Ints, Words
-from mhui_stream.batch import own_names, select_lines
+from mhui_stream.columns import own_names, select_lines
 from mhui_stream.job import Job
 from mhui_stream.mining.interface import Baskets
 from mhui_stream.windows.rows import (
