@@ -78,7 +78,7 @@ class Backtest:
             if observe := getattr(export, "observe", None):
                 observe(batch, source)
 
-    def add(self, index: int, result: Result) -> None:
+    def add(self, index: int, result: Result, contents: object = None) -> None:
         """Take a result of `jobs[index]`."""
         self.results[index] += 1
         self.itemsets[index] += len(result.itemsets)

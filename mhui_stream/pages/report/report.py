@@ -1,7 +1,6 @@
 """Gathers a backtest's results on disk, then writes as many of them as a browser handles well."""
 
 import heapq
-import math
 import struct
 import tempfile
 from collections import Counter
@@ -13,11 +12,8 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from mhui_stream.batch import Batch
-from mhui_stream.job import Job
 from mhui_stream.model import Result, Source
 from mhui_stream.pages.html import build_page, job_summary
-from mhui_stream.pages.report.follow_up import Sales
 from mhui_stream.pages.snapshots import TOP, Bundles, Snapshot, page_window, snapshot
 from mhui_stream.results.exports import Plan
 from mhui_stream.results.text import setting_text, source_name
@@ -27,7 +23,6 @@ MOST_WINDOWS = 6000
 MOST_IN_SERIES = 1000
 MOST_SOURCES = 100
 _FEWEST_IN_SERIES = 30
-_MOST_FOLLOWED = 50_000_000  # transactions, summed over the windows that are followed up
 
 _HEADER = struct.Struct("<IIqq")  # the series' number, the snapshot's size, and the series' `moved`
 
@@ -48,7 +43,7 @@ class _Series:
 
 
 class Report:
-    """An export that also takes the input, through `observe`."""
+    """The export for an `.html` file."""
 
     def __init__(self, file: BinaryIO, plan: Plan) -> None:
         self._file = file
@@ -56,12 +51,6 @@ class Report:
         self._spool = tempfile.TemporaryFile(dir=Path(file.name).parent)  # noqa: SIM115  # closed by `finish`
         self._series: dict[tuple[int, Source], _Series] = {}
         self._tallies: list[Counter[str]] = [Counter() for _ in plan.variants]
-        jobs = [variant.job for variant in plan.variants if variant.job.window.size]
-        self._sales = {_counting(job): Sales(job, plan.weights) for job in jobs}
-
-    def observe(self, batch: Batch, origin: Source | None) -> None:
-        for sales in self._sales.values():
-            sales.feed(batch, origin or Source())
 
     def write(self, variant: int, result: Result) -> None:
         shot, tally = snapshot(result), self._tallies[variant]
@@ -97,8 +86,6 @@ class Report:
         ]
         with self._spool:
             self._load(chosen)
-        transactions = sum(shot.window.transactions for series in chosen for shot, _ in series.shown)
-        stride = math.ceil(transactions / _MOST_FOLLOWED) or 1
         bundles = Bundles(self._plan.labels)
         data = {
             "top": TOP,
@@ -117,7 +104,7 @@ class Report:
                     "variant": series.variant,
                     "source": sources.index(series.source),
                     "allWindows": series.windows,
-                    "windows": list(self._windows(series, bundles, stride)),
+                    "windows": list(self._windows(series, bundles)),
                 }
                 for series in chosen
             ],
@@ -143,26 +130,7 @@ class Report:
                 wanted[number][0].shown.append((msgspec.msgpack.decode(packed, type=Snapshot), moved))
             seen[number] += 1
 
-    def _windows(self, series: _Series, bundles: Bundles, stride: int) -> Iterator[dict[str, Any]]:
+    def _windows(self, series: _Series, bundles: Bundles) -> Iterator[dict[str, Any]]:
         job = self._plan.variants[series.variant].job
-        sales = self._sales.get(_counting(job))
-        for index, (shot, moved) in enumerate(series.shown):
-            window = page_window(shot, bundles, job.window.timezone) | {"moved": moved}
-            top = [items for items, *_ in shot.top]
-            due = shot.final and index % stride == 0
-            if sales and due and (periods := sales.follow_up(series.source, shot.window, top)):
-                during, after = periods
-                window["followUp"] = {
-                    "listed": (during.listed, after.listed),
-                    "everything": (during.everything, after.everything),
-                    "kept": [
-                        round(later / earlier, 3) if earlier > 0 else None
-                        for earlier, later in zip(during.each, after.each, strict=True)
-                    ],
-                }
-            yield window
-
-
-def _counting(job: Job) -> tuple[object, ...]:
-    """The swept settings that change which sales count, and in which window."""
-    return job.window, job.mine.exclude
+        for shot, moved in series.shown:
+            yield page_window(shot, bundles, job.window.timezone) | {"moved": moved}
