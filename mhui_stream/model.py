@@ -1,14 +1,19 @@
-"""What a job finds: results and their itemsets."""
+"""What a job finds: results and their itemsets.
 
-from collections.abc import Iterator, Mapping, Sequence
+A figure is declared once, as a field of `Itemset`. Columns, the message, its schema, frames, exports and
+`replay --verify` all follow from those fields.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, repeat
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 from urllib.parse import quote
 
 from msgspec import Struct
+from numpy.typing import NDArray
 
-from mhui_stream.arrays import Codes, Floats, Ints
+from mhui_stream.arrays import Codes, Ints
 
 if TYPE_CHECKING:
     import polars
@@ -28,6 +33,17 @@ class Itemset(Struct, frozen=True, gc=False):
     """The part of its positive utility that its best transaction gave."""
     previous_rank: int | None
     """Its place, from 1, in the source's previous final window."""
+
+
+Row = TypeVar("Row", bound=Itemset)
+
+FIGURES: Mapping[str, Any] = {name: kind for name, kind in Itemset.__annotations__.items() if name != "items"}
+"""Each figure's type."""
+
+OPTIONAL_COUNTS = frozenset(name for name, kind in FIGURES.items() if kind == int | None)
+
+Figures = Mapping[str, NDArray[Any]]
+"""Figures as columns, with a cell for each itemset. A count that may be None is 0 there."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,28 +79,25 @@ class ItemLists(Sequence[tuple[str, ...]]):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Itemsets(Sequence[Itemset]):
-    """A window's itemsets, best first: a sequence of `Itemset` that is held as columns."""
+class Itemsets(Sequence[Row]):
+    """Itemsets in rank order, held as columns: an object is made only when someone reads one."""
 
     items: ItemLists
-    utility: Floats
-    support: Ints
-    bond: Floats
-    largest_share: Floats
-    previous_rank: Ints
-    """0 where the itemset is new."""
+    figures: Figures
+    """Those that it lacks are None in every itemset."""
+    kind: type[Row] = Itemset  # type: ignore[assignment]
 
     def __len__(self) -> int:
-        return len(self.utility)
+        return len(self.items)
 
-    def __iter__(self) -> Iterator[Itemset]:
+    def __iter__(self) -> Iterator[Row]:
         return self._read(iter(self.items), slice(None))
 
     @overload
-    def __getitem__(self, index: int) -> Itemset: ...
+    def __getitem__(self, index: int) -> Row: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Itemset]: ...
-    def __getitem__(self, index: int | slice) -> Itemset | list[Itemset]:
+    def __getitem__(self, index: slice) -> list[Row]: ...
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
         if isinstance(index, slice):
             return list(self._read(iter(self.items[index]), index))
         row = range(len(self))[index]
@@ -96,17 +109,14 @@ class Itemsets(Sequence[Itemset]):
     def __repr__(self) -> str:
         return repr(self[:20]) + (f" and {len(self) - 20:,} more" if len(self) > 20 else "")
 
-    def _read(self, items: Iterator[tuple[str, ...]], rows: slice) -> Iterator[Itemset]:
-        ranks = self.previous_rank[rows]
-        return map(
-            Itemset,
-            items,
-            self.utility[rows].tolist(),
-            self.support[rows].tolist(),
-            self.bond[rows].tolist(),
-            self.largest_share[rows].tolist(),
-            [rank or None for rank in ranks.tolist()] if ranks.any() else repeat(None),
-        )
+    def _read(self, items: Iterator[tuple[str, ...]], rows: slice) -> Iterator[Row]:
+        return map(self.kind, items, *(self._cells(name, rows) for name in self.kind.__struct_fields__[1:]))
+
+    def _cells(self, name: str, rows: slice) -> Iterable[Any]:
+        if name not in self.figures:
+            return repeat(None)
+        cells: list[Any] = self.figures[name][rows].tolist()
+        return [cell or None for cell in cells] if name in OPTIONAL_COUNTS else cells
 
 
 class Source(Struct, frozen=True):

@@ -13,7 +13,7 @@ from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.reader import find_spans, results_in
 from mhui_stream.kafka.replay import Period, Replay
 from mhui_stream.kafka.worker.heads import stored_progress
-from mhui_stream.model import Itemset, Result, Source
+from mhui_stream.model import FIGURES, Itemset, Result, Source
 from mhui_stream.reading.catalog import Catalog
 
 Verdict = Literal["same", "different", "missing", "extra", "not published yet", "not comparable"]
@@ -157,7 +157,7 @@ def differences(live: Result, replayed: Result, movement: bool, whole_history: b
         length = min(each.exact_to_length or 2**62 for each in (live, replayed))
         ours, theirs = ([each for each in side if len(each.items) <= length] for side in (ours, theirs))
         ours, theirs, movement = ours[: len(theirs)], theirs[: len(ours)], False
-    figures = ("utility", "support", "bond", "largest_share", *["previous_rank"] * movement)
+    figures = [name for name in FIGURES if movement or name != "previous_rank"]
     yield from _itemset_differences(theirs, ours, figures)
     if movement and list(live.left) != list(replayed.left):
         yield "the itemsets that left differ"

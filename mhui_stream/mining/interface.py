@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
-from mhui_stream.arrays import Bools, Codes, Floats, Ints
+from mhui_stream.arrays import Bools, Codes, Ints
+from mhui_stream.model import Figures
 
 
 class Baskets(NamedTuple):
@@ -39,10 +40,8 @@ class Ranking(NamedTuple):
     items: Codes
     value: Ints
     """The job's measure; an average is rounded half-even."""
-    support: Ints
-    bond: Floats
-    """Rounded to four decimals, as `largest_share` is. Both are zeros when no details were asked for."""
-    largest_share: Floats
+    figures: Figures
+    """The other figures, as a result shows them. Without details, bond and largest share are zeros."""
 
 
 class Answer(NamedTuple):

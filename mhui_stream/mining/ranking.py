@@ -11,8 +11,6 @@ from mhui_stream.mining.records import Records
 from mhui_stream.mining.rules import Bar, Rules, least, least_utility
 from mhui_stream.mining.vertical import tid_lists
 
-NO_RANKING = Ranking(*NO_CANDIDATES, np.empty(0), np.empty(0))
-
 
 def meeting(found: Candidates, baskets: Baskets, items: Items, rules: Rules, bar: Bar) -> Candidates:
     """The candidates that meet every condition, for methods that cannot check them as they search."""
@@ -53,7 +51,11 @@ def describe(found: Candidates, figures: Records | None, average: bool) -> Ranki
     bond, largest_share = np.zeros(len(value)), np.zeros(len(value))
     if figures is not None:
         _round_details(figures, bond, largest_share)
-    return Ranking(found.starts, found.items, value, found.support, bond, largest_share)
+    shown = {"support": found.support, "bond": bond, "largest_share": largest_share}
+    return Ranking(found.starts, found.items, value, shown)
+
+
+NO_RANKING = describe(NO_CANDIDATES, None, False)
 
 
 @lean_kernel

@@ -6,28 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mhui_stream.model import ItemLists, Itemset, Itemsets, Result
+from mhui_stream.model import FIGURES, OPTIONAL_COUNTS, ItemLists, Itemset, Itemsets, Result
 
 if TYPE_CHECKING:
     import polars
 
-_MEASURES = ("utility", "support", "bond", "largest_share", "previous_rank")
 
-
-def as_columns(itemsets: Sequence[Itemset]) -> Itemsets:
+def as_columns(itemsets: Sequence[Itemset]) -> Itemsets[Itemset]:
     """The engine's itemsets are columns already; those read from a topic are a list."""
     if isinstance(itemsets, Itemsets):
         return itemsets
     names = [item for itemset in itemsets for item in itemset.items]
     starts = np.cumsum([0, *(len(itemset.items) for itemset in itemsets)], dtype=np.int64)
-    return Itemsets(
-        ItemLists(names, starts, np.arange(len(names), dtype=np.int32)),
-        np.array([itemset.utility for itemset in itemsets], np.float64),
-        np.array([itemset.support for itemset in itemsets], np.int64),
-        np.array([itemset.bond for itemset in itemsets], np.float64),
-        np.array([itemset.largest_share for itemset in itemsets], np.float64),
-        np.array([itemset.previous_rank or 0 for itemset in itemsets], np.int64),
-    )
+    figures = {
+        name: np.array([getattr(each, name) or 0 for each in itemsets], float if kind is float else np.int64)
+        for name, kind in FIGURES.items()
+    }
+    return Itemsets(ItemLists(names, starts, np.arange(len(names), dtype=np.int32)), figures)
 
 
 def to_frame(results: Iterable[Result], labels: Mapping[str, str] | None = None) -> "polars.DataFrame":
@@ -42,7 +37,7 @@ def to_frame(results: Iterable[Result], labels: Mapping[str, str] | None = None)
     sizes = np.array([len(table) for table in tables])
     owners = np.repeat(np.arange(len(tables)), sizes)
     itemsets = pl.DataFrame(
-        {name: np.concatenate([getattr(table, name) for table in tables]) for name in _MEASURES}
+        {name: np.concatenate([table.figures[name] for table in tables]) for name in FIGURES}
     )
     lists = {"items": pl.col("items")}
     if labels:
@@ -52,7 +47,7 @@ def to_frame(results: Iterable[Result], labels: Mapping[str, str] | None = None)
             _windows(results)[owners],
             pl.DataFrame({"rank": np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners] + 1}),
             _items(tables).with_columns(**lists).group_by("row", maintain_order=True).all().drop("row"),
-            itemsets.with_columns(pl.col("previous_rank").replace(0, None)),
+            itemsets.with_columns(pl.col(OPTIONAL_COUNTS).replace(0, None)),
         ],
         how="horizontal",
     )
@@ -80,7 +75,7 @@ def _windows(results: Sequence[Result]) -> "polars.DataFrame":
     return pl.DataFrame(pl.Series(name, values, kind) for name, (kind, values) in columns.items())
 
 
-def _items(tables: Sequence[Itemsets]) -> "polars.DataFrame":
+def _items(tables: Sequence[Itemsets[Itemset]]) -> "polars.DataFrame":
     """A row for each item of each itemset, with its itemset's row number."""
     import polars as pl
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
 from msgspec import structs
 
 from mhui_stream.arrays import Ints
 from mhui_stream.job import Job
 from mhui_stream.mining import new_miner
 from mhui_stream.mining.interface import Answer, Miner, Ranking, Slides
-from mhui_stream.model import ItemLists, Itemsets, Result, Source, Window
+from mhui_stream.model import ItemLists, Itemset, Itemsets, Result, Source, Window
 from mhui_stream.windows.calendar import Calendar
 from mhui_stream.windows.ledger import Ledger
 from mhui_stream.windows.movement import NOTHING, Listing, compare
@@ -139,20 +138,14 @@ class Publisher:
             window=window,
             final=self._final,
             complete=answer.advice is None,
-            itemsets=self._itemsets(answer.ranking, ranks),
+            itemsets=self._itemsets(answer.ranking, previous_rank=ranks),
             left=ItemLists(self._ledger.vocabulary.names, *left),
             advice=answer.advice,
             exact_to_length=answer.exact_to_length,
             candidates=answer.candidates or {},
-            latent=self._itemsets(latent, np.zeros_like(latent.support)) if latent else None,
+            latent=self._itemsets(latent) if latent else None,
         )
 
-    def _itemsets(self, ranking: Ranking, previous_ranks: Ints) -> Itemsets:
-        return Itemsets(
-            ItemLists(self._ledger.vocabulary.names, ranking.starts, ranking.items),
-            ranking.value / self._scale,
-            ranking.support,
-            ranking.bond,
-            ranking.largest_share,
-            previous_ranks,
-        )
+    def _itemsets(self, ranking: Ranking, **more: Ints) -> Itemsets[Itemset]:
+        items = ItemLists(self._ledger.vocabulary.names, ranking.starts, ranking.items)
+        return Itemsets(items, {"utility": ranking.value / self._scale, **ranking.figures, **more})

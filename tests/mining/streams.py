@@ -76,9 +76,8 @@ class Vocabulary:
     def read(self, ranking):
         names = [self.names[code] for code in ranking.items.tolist()]
         itemsets = [tuple(names[start:stop]) for start, stop in pairwise(ranking.starts.tolist())]
-        return [
-            Expected(*row) for row in zip(itemsets, *(column.tolist() for column in ranking[2:]), strict=True)
-        ]
+        columns = ranking.value, *(ranking.figures[name] for name in Expected._fields[2:])
+        return [Expected(*row) for row in zip(itemsets, *(each.tolist() for each in columns), strict=True)]
 
 
 def mine_once(baskets, seed=0, spare=500, **mine):

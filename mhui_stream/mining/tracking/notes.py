@@ -39,10 +39,11 @@ def read_notes(
     figures = notes.figures[: answers[-1][2] if answers else 0]
     starts, codes, _, _ = take(watchlist.itemsets, notes.rows[: len(figures)])
     found = Candidates(starts, codes, figures["utility"].copy(), figures["support"].copy())
-    _, _, value, support, bond, share = describe(found, figures if details else None, average)
+    _, _, value, shown = describe(found, figures if details else None, average)
     first = 0
     for slide, unchanged, stop in answers:
         rows, start = slice(first, stop), starts[first]
         itemsets = starts[first : stop + 1] - start, codes[start : starts[stop]]
-        yield slide, bool(unchanged), Ranking(*itemsets, value[rows], support[rows], bond[rows], share[rows])
+        own = {name: column[rows] for name, column in shown.items()}
+        yield slide, bool(unchanged), Ranking(*itemsets, value[rows], own)
         first = stop

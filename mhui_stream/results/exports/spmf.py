@@ -42,11 +42,10 @@ class SpmfExport:
             self._file.write(f"# {result.id}{' ' + describe_settings(swept) if swept else ''}\n".encode())
         itemsets = as_columns(result.itemsets)
         spelling, codes = self._spelling_for(variant, itemsets.items)
-        starts, scale, row = itemsets.items.starts, 10**job.input.decimals, 0
+        starts, utility = itemsets.items.starts, itemsets.figures["utility"]
+        scale, row = 10**job.input.decimals, 0
         while row < len(itemsets):
-            row, size = _format(
-                spelling, starts, codes, itemsets.utility, scale, row, self._buffer, self._tail
-            )
+            row, size = _format(spelling, starts, codes, utility, scale, row, self._buffer, self._tail)
             self._file.write(self._buffer.data[:size])
             if not size:
                 self._buffer = np.empty(2 * len(self._buffer), np.uint8)
