@@ -7,10 +7,10 @@ A figure is declared once, as a field of `Itemset`. Columns, the message, its sc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, repeat
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar, overload
 from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
 from mhui_stream.arrays import Codes, Ints
@@ -19,31 +19,95 @@ if TYPE_CHECKING:
     import polars
 
 
-class Itemset(Struct, frozen=True, gc=False):
+Kind = Literal["amount", "count", "share", "ratio"]
+
+
+class Figure(NamedTuple):
+    """A number that is reported for an itemset."""
+
+    title: str
+    kind: Kind
+    meaning: str
+    by_item: bool
+    """Whether it has a value for each of the itemset's items, in their order."""
+    of_bundles: bool
+    """Whether plain high-utility itemsets lack it."""
+
+
+def _figure(title: str, kind: Kind, meaning: str, *, by_item: bool = False) -> Meta:
+    return Meta(title=title, description=meaning, extra={"kind": kind, "by_item": by_item})
+
+
+class Itemset(Struct, frozen=True, gc=False, omit_defaults=True):
     """A combination of items, and how it did in one window."""
 
     items: tuple[str, ...]
-    utility: float
-    """The value of the job's `measure`."""
-    support: int
-    """How many transactions hold all the items."""
-    bond: float
-    """`support`, over the transactions that hold any of the items."""
-    largest_share: float
-    """The part of its positive utility that its best transaction gave."""
-    previous_rank: int | None
-    """Its place, from 1, in the source's previous final window."""
+    utility: Annotated[
+        float, _figure("utility", "amount", "What its items earned together, by the job's measure")
+    ]
+    support: Annotated[int, _figure("support", "count", "The transactions that hold all its items")]
+    bond: Annotated[
+        float, _figure("bond", "share", "Its support, over the transactions with any of its items")
+    ]
+    largest_share: Annotated[
+        float,
+        _figure("top order", "share", "The part of its positive utility that its best transaction gave"),
+    ]
+    previous_rank: Annotated[int | None, _figure("was", "count", "Its place in the previous final window")]
+    customers: Annotated[
+        int | None, _figure("customers", "count", "How many different customers bought it")
+    ] = None
+    excess: Annotated[
+        float | None, _figure("excess", "amount", "What it earned beyond chance, without its best basket")
+    ] = None
+    lift: Annotated[float | None, _figure("lift", "ratio", "Its support, over what chance would give")] = None
+    confidence: Annotated[
+        tuple[float, ...] | None,
+        _figure("confidence", "share", "How often a sale of the other items has this one too", by_item=True),
+    ] = None
+    split: Annotated[
+        tuple[float, ...] | None, _figure("split", "amount", "Each item's part of its utility", by_item=True)
+    ] = None
+
+
+Reason = Literal["few_customers", "chance"]
+
+
+class Unconfirmed(Itemset, frozen=True, kw_only=True, omit_defaults=False):
+    """A pair that earns much, but is not shown to sell together more often than chance."""
+
+    reason: Reason
+
+
+class Mover(Itemset, frozen=True, kw_only=True, omit_defaults=False):
+    """A linked pair that sells clearly more or less often in the window's recent part than before it."""
+
+    recent: int
+    """Its support in the recent part."""
+    due: float
+    """What that would be at an even pace."""
+
+
+class Partner(Struct, frozen=True, gc=False):
+    """An item that sells with another more often than chance."""
+
+    item: str
+    confidence: float
+    """The part of the other item's sales that had this one too."""
 
 
 Row = TypeVar("Row", bound=Itemset)
 
-FIGURES: Mapping[str, Any] = {name: kind for name, kind in Itemset.__annotations__.items() if name != "items"}
-"""Each figure's type."""
 
-OPTIONAL_COUNTS = frozenset(name for name, kind in FIGURES.items() if kind == int | None)
+def _declared(member: structs.FieldInfo) -> Figure:
+    meta = member.type.__metadata__[0]
+    return Figure(meta.title, meaning=meta.description, of_bundles=not member.required, **meta.extra)
+
+
+FIGURES: Mapping[str, Figure] = {member.name: _declared(member) for member in structs.fields(Itemset)[1:]}
 
 Figures = Mapping[str, NDArray[Any]]
-"""Figures as columns, with a cell for each itemset. A count that may be None is 0 there."""
+"""Figures as columns, with a cell for each itemset, or for each item if `by_item`. A count of 0 means None."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -110,13 +174,24 @@ class Itemsets(Sequence[Row]):
         return repr(self[:20]) + (f" and {len(self) - 20:,} more" if len(self) > 20 else "")
 
     def _read(self, items: Iterator[tuple[str, ...]], rows: slice) -> Iterator[Row]:
-        return map(self.kind, items, *(self._cells(name, rows) for name in self.kind.__struct_fields__[1:]))
+        if self.kind is Itemset:
+            return map(self.kind, items, *(self._cells(name, rows) for name in FIGURES))
+        names = self.kind.__struct_fields__
+        columns = zip(items, *(self._cells(name, rows) for name in names[1:]), strict=False)
+        return (self.kind(**dict(zip(names, cells, strict=True))) for cells in columns)
 
     def _cells(self, name: str, rows: slice) -> Iterable[Any]:
         if name not in self.figures:
             return repeat(None)
-        cells: list[Any] = self.figures[name][rows].tolist()
-        return [cell or None for cell in cells] if name in OPTIONAL_COUNTS else cells
+        figure = FIGURES.get(name)
+        if figure and figure.by_item:
+            by_item, starts = tuple(self.figures[name].tolist()), self.items.starts.tolist()
+            return [by_item[start:stop] for start, stop in pairwise(starts)][rows]
+        column = self.figures[name][rows]
+        cells: list[Any] = column.tolist()
+        if figure and figure.kind == "count" and not column.all():
+            return [cell or None for cell in cells]
+        return cells
 
 
 class Source(Struct, frozen=True):
@@ -127,7 +202,7 @@ class Source(Struct, frozen=True):
     key: str | None = None
 
 
-class Window(Struct, frozen=True):
+class Window(Struct, frozen=True, omit_defaults=True):
     """The half-open span that was mined: epoch milliseconds, or transactions numbered from 0."""
 
     kind: Literal["time", "count"]
@@ -141,6 +216,8 @@ class Window(Struct, frozen=True):
     """The sum of the transactions' positive item totals."""
     late: int
     """Transactions that came after their own unit had closed, and first count here."""
+    gap: bool = False
+    """True if some input that may belong here was lost before it was read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,11 +243,35 @@ class Result:
     """What a classic method counted on its way."""
     latent: Sequence[Itemset] | None = None
     """WSFI-Mine's itemsets that are about to matter, when the job asks for them."""
+    unconfirmed: Sequence[Unconfirmed] | None = None
+    """The best pairs that are not linked, to fill a list of bundles up to five. None for plain itemsets."""
+    rising: Sequence[Mover] = ()
+    fading: Sequence[Mover] = ()
+    partners: Mapping[str, Sequence[Partner]] = field(default_factory=dict)
+    """Each linked item's best partners, when `output.partners` asks for them."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The names of this result's items, where the sales or the catalog give one."""
+    conditions: str | None = None
+    """The settings that made it, as a job file would give them."""
+    measure: str | None = None
+    """What its itemsets' `utility` is: the job's `mine.measure`."""
 
     @property
     def source_id(self) -> str:
         """The `id` without the window's end; the key of the result's records."""
         return self.id.rpartition("/")[0]
+
+    def offer(self, basket: Iterable[str | int], count: int = 5) -> list[Partner]:
+        """What to offer with a basket: its items' `partners`, by their greatest confidence and then by name.
+
+        The job must set `output.partners`. With `mine.level = "category"`, the basket is one of categories.
+        """
+        held = {basket} if isinstance(basket, str) else set(map(str, basket))
+        partners = (each for item in held for each in self.partners.get(item, ()) if each.item not in held)
+        best: dict[str, Partner] = {}
+        for partner in sorted(partners, key=lambda each: (-each.confidence, each.item)):
+            best.setdefault(partner.item, partner)
+        return list(best.values())[:count]
 
     def to_frame(self) -> "polars.DataFrame":
         """A row for each itemset."""

@@ -8,7 +8,7 @@ from mhui_stream.job.cluster import KafkaProperties, Topics
 from mhui_stream.job.input import Input
 from mhui_stream.job.mine import Mining
 from mhui_stream.job.output import Output
-from mhui_stream.job.values import Section
+from mhui_stream.job.values import Section, milliseconds
 from mhui_stream.job.window import Windowing
 from mhui_stream.job.wsfi import Wsfi, check_method
 
@@ -27,9 +27,29 @@ class Job(Section, frozen=True):
 
     def __post_init__(self) -> None:
         check_method(self.conditions, self.wsfi)
+        for key, value in (("mine.recent", self.mine.recent), ("output.partners", self.output.partners)):
+            if value and not self.conditions.bundles:
+                raise ValueError(f"{key} applies only to bundles; remove it, or set mine.bundles")
+        if self.mine.recent is not None:
+            self._check_recent(self.mine.recent)
         topics = [*self.input.topics, self.output.topic, self.dead_letter_topic]
         if len(set(topics)) < len(topics):
             raise ValueError("input.topics, output.topic and output.dead_letters must be different topics")
+
+    def _check_recent(self, recent: int | str) -> None:
+        window = self.window
+        if window.size is None:
+            raise ValueError("mine.recent is a part of the window, so it needs window.size")
+        if isinstance(recent, str) != window.by_time:
+            kind = 'a duration, such as "7d"' if window.by_time else "a number of transactions"
+            raise ValueError(f"mine.recent must be {kind}, as window.size is")
+        length = milliseconds(recent, "mine.recent") if isinstance(recent, str) else recent
+        if not 0 < length < window.length:
+            raise ValueError("mine.recent must be more than zero and less than window.size")
+        if window.by_time and length % window.step:
+            raise ValueError(
+                f'mine.recent = "{recent}" must be a multiple of window.slide = "{window.slide}"'
+            )
 
     def __repr__(self) -> str:
         # `kafka` may hold passwords, and a job's repr ends up in logs and tracebacks.
@@ -40,6 +60,14 @@ class Job(Section, frozen=True):
     def conditions(self) -> Mining:
         """The conditions in force: those of `mine`, with the defaults if it sets no bar."""
         return self.mine if self.wsfi.sets_threshold else self.mine.with_defaults()
+
+    @property
+    def recent_span(self) -> int:
+        """How many of the window's newest units or transactions are its recent part."""
+        recent, unit = self.mine.recent, self.window.step if self.window.by_time else 1
+        if recent is None:
+            return -(-(self.window.length // unit) // 4)
+        return milliseconds(recent, "mine.recent") // unit if isinstance(recent, str) else recent
 
     def describe_conditions(self) -> str:
         return ", ".join([*self.conditions.stated(), *(f"wsfi.{each}" for each in self.wsfi.stated())])

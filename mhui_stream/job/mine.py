@@ -10,10 +10,14 @@ Amount = Annotated[float, Meta(ge=0, le=1e18)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Algorithm = Literal["auto", "mhui-tid", "mhui-bit", "thui", "two-phase", "wsfi"]
 
+MOST_BUNDLES = 10_000
+LONGEST_BUNDLE = 4
+
 
 class Mining(Section, frozen=True):
     """Which itemsets are reported. Conditions combine with "and"."""
 
+    bundles: Annotated[int, Meta(ge=1, le=MOST_BUNDLES)] | None = None
     min_utility: Amount | None = None
     min_share: Share | None = None
     min_per_transaction: Amount | None = None
@@ -25,6 +29,9 @@ class Mining(Section, frozen=True):
     closed: bool = False
     include: tuple[str | int, ...] = ()
     exclude: tuple[str | int, ...] = ()
+    level: Literal["item", "category"] = "item"
+    across: bool = False
+    recent: Positive | str | None = None
     measure: Literal["utility", "average_utility", "weighted_support"] = "utility"
     algorithm: Algorithm = "auto"
     max_itemsets: Positive = 100_000
@@ -35,17 +42,32 @@ class Mining(Section, frozen=True):
             raise ValueError("mine.min_length is larger than mine.max_length")
         if self.include and set(map(str, self.include)) <= set(map(str, self.exclude)):
             raise ValueError("mine.exclude removes every item of mine.include, so nothing can be found")
+        if self.bundles and (obstacle := self._against_bundles()):
+            raise ValueError(f"mine.bundles cannot go with {obstacle}; remove one of them")
 
     @property
     def has_threshold(self) -> bool:
         return (self.min_utility, self.min_share, self.min_per_transaction) != (None, None, None)
+
+    def _against_bundles(self) -> str | None:
+        """A setting that asks for something else than bundles, if there is one."""
+        obstacles = {
+            "mine.top_k, which asks for plain high-utility itemsets": self.top_k,
+            "a threshold, which asks for plain high-utility itemsets": self.has_threshold,
+            "mine.closed": self.closed,
+            f'mine.algorithm = "{self.algorithm}"': self.algorithm != "auto",
+            f'mine.measure = "{self.measure}"': self.measure != "utility",
+            f"a length that is not from 2 to {LONGEST_BUNDLE}": self.max_length == 1
+            or max(self.min_length or 0, self.max_length or 0) > LONGEST_BUNDLE,
+        }
+        return next((name for name, applies in obstacles.items() if applies), None)
 
     def with_defaults(self) -> "Mining":
         """Give a job that sets no bar the conditions that find bundles in real baskets.
 
         Without them the top 20 is one giant order and 19 of its subsets.
         """
-        if self.has_threshold or self.top_k:
+        if self.has_threshold or self.top_k or self.bundles:
             return self
         longest = self.max_length or (4 if (self.min_length or 1) <= 4 else None)
         return structs.replace(

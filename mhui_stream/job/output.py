@@ -1,6 +1,8 @@
 """`[output]`: where results go, and how often."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from mhui_stream.job.values import Section, TopicName, milliseconds
 
@@ -12,6 +14,7 @@ class Output(Section, frozen=True):
     format: Literal["msgpack", "json"] = "msgpack"
     emit: Literal["every", "changes"] = "every"
     preview: str = "10s"
+    partners: Annotated[int, Meta(ge=0, le=100)] = 0
     dead_letters: TopicName | None = None
 
     def __post_init__(self) -> None:

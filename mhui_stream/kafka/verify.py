@@ -13,7 +13,7 @@ from mhui_stream.kafka.connection import connect
 from mhui_stream.kafka.reader import find_spans, results_in
 from mhui_stream.kafka.replay import Period, Replay
 from mhui_stream.kafka.worker.heads import stored_progress
-from mhui_stream.model import FIGURES, Itemset, Result, Source
+from mhui_stream.model import Itemset, Result, Source
 from mhui_stream.reading.catalog import Catalog
 
 Verdict = Literal["same", "different", "missing", "extra", "not published yet", "not comparable"]
@@ -115,7 +115,7 @@ class Verification:
         live, source = self._published.take(replayed.id), replayed.source
         follows = source in self._continuing
         self._continuing.discard(source)
-        if self._lacks_history(replayed):
+        if self._lacks_history(replayed) or replayed.window.gap or (live and live.window.gap):
             return self._found(replayed.id, "not comparable")
         if live is None:
             ends = self._published.ends(replayed)
@@ -157,14 +157,21 @@ def differences(live: Result, replayed: Result, movement: bool, whole_history: b
         length = min(each.exact_to_length or 2**62 for each in (live, replayed))
         ours, theirs = ([each for each in side if len(each.items) <= length] for side in (ours, theirs))
         ours, theirs, movement = ours[: len(theirs)], theirs[: len(ours)], False
-    figures = [name for name in FIGURES if movement or name != "previous_rank"]
-    yield from _itemset_differences(theirs, ours, figures)
+    yield from _itemset_differences(theirs, ours, movement)
     if movement and list(live.left) != list(replayed.left):
         yield "the itemsets that left differ"
+    if live.complete and replayed.complete:
+        # Movers need a full window, which a replay of part of the history may not know that it has.
+        movers = ("rising", "fading") if live.window.full == replayed.window.full else ()
+        for name in ("unconfirmed", *movers):
+            found = _itemset_differences(getattr(live, name) or (), getattr(replayed, name) or (), False)
+            yield from (f"{name}: {difference}" for difference in found)
+        if live.partners != replayed.partners:
+            yield "the partners differ"
 
 
 def _itemset_differences(
-    live: list[Itemset], replayed: list[Itemset], figures: Sequence[str]
+    live: Sequence[Itemset], replayed: Sequence[Itemset], movement: bool
 ) -> Iterator[str]:
     published = {itemset.items: itemset for itemset in live}
     if published.keys() == {each.items for each in replayed} and [*published] != [
@@ -176,8 +183,8 @@ def _itemset_differences(
         if other is None:
             yield f"{name}: replayed, but not published"
         elif other != itemset:
-            for figure in figures:
-                if (then := getattr(other, figure)) != (now := getattr(itemset, figure)):
+            for figure, now in structs.asdict(itemset).items():
+                if (then := getattr(other, figure)) != now and (movement or figure != "previous_rank"):
                     yield f"{name}: {figure} published {then}, replayed {now}"
     for items in published:
         yield f"{' + '.join(items)}: published, but not replayed"

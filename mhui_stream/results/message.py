@@ -7,13 +7,16 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from mhui_stream.errors import InputError
-from mhui_stream.model import Itemset, Result, Source, Window
+from mhui_stream.model import Itemset, Mover, Partner, Result, Source, Unconfirmed, Window
 
 SCHEMA = 1
 LARGEST_PART = 900_000
 """Bytes of key and value, which leaves room under Kafka's default limit of 1 MB for a record."""
 
-_LISTS = ("itemsets", "left", "latent")
+_ADDITIONS = {"rising": list, "fading": list, "partners": dict, "labels": dict}
+"""What a message has only if it is not empty."""
+_DIVISIBLE = ("itemsets", "left", "latent", "unconfirmed", *_ADDITIONS)
+"""What is shared out between the parts of a large result."""
 _SMALLEST_ITEMSET = 70  # bytes; its keys alone take most of them
 _SAMPLE = 500
 _REMEMBERED_SOURCES = 200_000
@@ -41,6 +44,13 @@ class ResultMessage(Struct, omit_defaults=True, gc=False):
     exact_to_length: int | None = None
     candidates: dict[str, int] | None = None
     latent: list[Itemset] | None = None
+    unconfirmed: list[Unconfirmed] | None = None
+    rising: list[Mover] | None = None
+    fading: list[Mover] | None = None
+    partners: dict[str, list[Partner]] | None = None
+    labels: dict[str, str] | None = None
+    conditions: str | None = None
+    measure: str | None = None
     continues: Annotated[bool, Meta(description="This part has more items of the entry before it.")] = False
     sweep: Annotated[dict[str, Any] | None, Meta(description="In a backtest, the swept settings.")] = None
 
@@ -53,13 +63,15 @@ def encode_result(result: Result, format: Literal["msgpack", "json"]) -> list[by
         whole = encode(message)
         if len(whole) + len(result.id) <= LARGEST_PART:
             return [whole]
-    bare = structs.replace(message, itemsets=[], left=[], latent=None if result.latent is None else [])
+    bare = structs.replace(message, itemsets=[], left=[], **dict.fromkeys(_ADDITIONS))
+    bare.latent = None if result.latent is None else []
+    bare.unconfirmed = None if result.unconfirmed is None else []
     # The margin is for the part numbers and `continues`.
     room = max(LARGEST_PART - len(encode(bare)) - len(result.id) - 64, LARGEST_PART // 10)
     pieces = [
         {name: rows, "continues": continues}
-        for name in _LISTS
-        for rows, continues in _split(getattr(message, name) or [], encode, room)
+        for name in _DIVISIBLE
+        for rows, continues in _divide(getattr(message, name) or [], encode, room)
     ]
     return [
         encode(structs.replace(bare, part=part, parts=len(pieces), **piece))
@@ -76,7 +88,7 @@ def json_line(result: Result, sweep: Mapping[str, Any] | None = None) -> bytes:
 
 
 def _message(result: Result) -> ResultMessage:
-    return ResultMessage(
+    message = ResultMessage(
         1,
         result.id,
         result.job,
@@ -87,13 +99,38 @@ def _message(result: Result) -> ResultMessage:
         result.complete,
         1,
         1,
-        list(result.itemsets),
+        _spelt_out(list(result.itemsets)),
         list(result.left),
         result.advice,
         result.exact_to_length,
         dict(result.candidates) if result.candidates else None,
         None if result.latent is None else list(result.latent),
+        None if result.unconfirmed is None else list(result.unconfirmed),
+        conditions=result.conditions,
+        measure=result.measure,
     )
+    for name, collection in _ADDITIONS.items():
+        if entries := getattr(result, name):
+            setattr(message, name, collection(entries))
+    return message
+
+
+class _Bundle(Itemset, frozen=True, omit_defaults=False):
+    """Is sent with every figure, so that `customers` is null and not missing."""
+
+
+def _spelt_out(itemsets: list[Itemset]) -> list[Itemset]:
+    if itemsets and itemsets[0].lift is not None:
+        return [_Bundle(*structs.astuple(itemset)) for itemset in itemsets]
+    return itemsets
+
+
+def _divide(
+    entries: list[Any] | dict[str, Any], encode: Encode, room: int
+) -> Iterator[tuple[msgspec.Raw, bool]]:
+    if isinstance(entries, dict):
+        return _split(list(map(list, entries.items())), lambda pairs: encode(dict(pairs)), room)
+    return _split(entries, encode, room)
 
 
 def _split(rows: Sequence[Any], encode: Encode, room: int) -> Iterator[tuple[msgspec.Raw, bool]]:
@@ -115,11 +152,11 @@ def _split(rows: Sequence[Any], encode: Encode, room: int) -> Iterator[tuple[msg
                 yield msgspec.Raw(piece), index > 0
 
 
-def _split_row(row: Itemset | tuple[str, ...], encode: Encode, room: int) -> Iterator[bytes]:
-    """One giant basket can make a single itemset larger than a record."""
+def _split_row(row: Any, encode: Encode, room: int) -> Iterator[bytes]:
+    """One giant basket can make a single itemset larger than a record. A mapping's entry is never split."""
     items = row.items if isinstance(row, Itemset) else row
     encoded = encode([row])
-    if len(encoded) <= room or len(items) == 1:
+    if len(encoded) <= room or len(items) == 1 or isinstance(row, list):
         yield encoded
         return
     for half in (items[: len(items) // 2], items[len(items) // 2 :]):
@@ -187,6 +224,10 @@ class ResultJoiner:
             message.exact_to_length,
             message.candidates or {},
             message.latent,
+            message.unconfirmed,
+            conditions=message.conditions,
+            measure=message.measure,
+            **{name: entries for name in _ADDITIONS if (entries := getattr(message, name))},
         )
 
     def _decode(self, value: bytes) -> ResultMessage:
@@ -222,8 +263,12 @@ class ResultJoiner:
         if message.part < message.parts:
             return False
         del self._parts[source]
-        for name in _LISTS:
-            if getattr(message, name) is not None:
+        for name in _DIVISIBLE:
+            if _ADDITIONS.get(name) is dict:
+                setattr(
+                    message, name, {k: v for part in parts for k, v in (getattr(part, name) or {}).items()}
+                )
+            elif any(getattr(part, name) is not None for part in parts):
                 setattr(message, name, _join_rows(parts, name))
         return True
 

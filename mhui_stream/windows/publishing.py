@@ -50,6 +50,7 @@ class Publisher:
         self._only_changes = self._job.output.emit == "changes"
         self._by_count = job.window.kind == "count"
         self._step = job.window.step if self._by_count else 1
+        self._conditions = job.describe_conditions()
         self._scale = 10**job.input.decimals
 
     def next_window(self, series: Series) -> int:
@@ -144,6 +145,8 @@ class Publisher:
             exact_to_length=answer.exact_to_length,
             candidates=answer.candidates or {},
             latent=self._itemsets(latent) if latent else None,
+            conditions=self._conditions,
+            measure=self._job.mine.measure,
         )
 
     def _itemsets(self, ranking: Ranking, **more: Ints) -> Itemsets[Itemset]:

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from mhui_stream.errors import InputError
+from mhui_stream.model import Itemset, Mover, Partner, Unconfirmed
 from mhui_stream.results import message as results
 from mhui_stream.results.frames import as_columns, to_frame
 from mhui_stream.results.message import LARGEST_PART, ResultJoiner, encode_result, json_line
@@ -157,3 +158,57 @@ def test_a_frame_has_a_row_for_each_itemset():
 def test_an_empty_frame_has_the_same_columns():
     assert result(itemsets=[]).to_frame().schema == result().to_frame().schema
     assert to_frame([]).schema["items"] == pl.List(pl.String)
+
+
+def bundles(count):
+    names = [f"item {number}" for number in range(count)]
+    figures = {"utility": 9.5, "support": 4, "bond": 0.5, "largest_share": 0.25, "previous_rank": None}
+    figures |= {"excess": 5.25, "lift": 3.5, "confidence": (0.5, 0.8), "split": (4.5, 5.0)}
+    return result(
+        itemsets=[Itemset((name, "tea"), **figures) for name in names],
+        unconfirmed=[Unconfirmed(("a", "b"), **figures, customers=2, reason="few_customers")],
+        rising=[Mover((name, "tea"), **figures, recent=3, due=1.25) for name in names],
+        partners={name: [Partner("tea", 0.5), Partner("jam", 0.25)] for name in names},
+        labels={name: name.upper() for name in names},
+    )
+
+
+@FORMATS
+@pytest.mark.parametrize("count", [1, 300])
+def test_bundles_survive_whole_and_in_parts(format, count, small_parts):
+    values = encode_result(bundles(count), format)
+    assert max(map(len, values)) <= 5000
+    assert join(values) == [bundles(count)]
+
+
+def test_a_bundle_with_no_customers_says_null():
+    assert json.loads(json_line(bundles(1)))["itemsets"][0]["customers"] is None
+
+
+def test_every_part_has_the_fields_of_the_first_release_and_its_itemsets_add_up(small_parts):
+    parts = [json.loads(value) for value in encode_result(bundles(300), "json")]
+    assert all(part["schema"] == 1 and part["left"] == [] and "continues" not in part for part in parts)
+    assert [row["items"][0] for part in parts for row in part["itemsets"]] == list(bundles(300).labels)
+
+
+def test_a_frame_has_the_figures_and_labels_of_bundles():
+    frame = to_frame([bundles(1), result()])
+    assert frame.select("labels", "customers", "lift", "confidence").rows() == [
+        (["ITEM 0", "tea"], None, 3.5, [0.5, 0.8]),
+        (["jam", "tea"], None, None, None),
+    ]
+    assert frame.drop("labels").schema == result().to_frame().schema
+
+
+def test_an_offer_ranks_what_the_basket_lacks_by_its_best_confidence():
+    partners = {
+        "1": [Partner("tea", 0.9), Partner("jam", 0.2), Partner("pot", 0.1)],
+        "tea": [Partner("jam", 0.6), Partner("cup", 0.6), Partner("1", 0.5)],
+    }
+    sample = result(partners=partners)
+    assert sample.offer([1, "tea", "unknown"]) == [
+        Partner("cup", 0.6),
+        Partner("jam", 0.6),
+        Partner("pot", 0.1),
+    ]
+    assert sample.offer("tea", 1) == [Partner("cup", 0.6)]

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import polars as pl
 import polars.selectors as columns
 
-from mhui_stream.model import Result
+from mhui_stream.model import FIGURES, Result
 from mhui_stream.results.exports import Plan
 from mhui_stream.results.frames import to_frame
 from mhui_stream.results.text import setting_text
@@ -24,6 +24,9 @@ class _TableExport:
         self._file = file
         self._labels = plan.labels
         self._swept = [_swept_column(key, plan) for key in plan.variants[0].swept]
+        has_bundles = any(variant.job.conditions.bundles for variant in plan.variants)
+        self._unused = [name for name, figure in FIGURES.items() if figure.of_bundles and not has_bundles]
+        self._columns: list[str] = []
         self._results: list[Result] = []
         self._variants: list[int] = []
         self._rows = 0
@@ -45,7 +48,10 @@ class _TableExport:
     def _flush(self) -> None:
         variants = pl.Series(self._variants, dtype=pl.UInt32)
         swept = [column.gather(variants) for column in self._swept]
-        self._write_chunk(pl.DataFrame([*swept, *to_frame(self._results, self._labels)]))
+        frame = pl.DataFrame([*swept, *to_frame(self._results, self._labels).drop(self._unused)])
+        # Every part has the first one's columns, though only some may have labels.
+        self._columns = self._columns or frame.columns
+        self._write_chunk(frame.with_columns(labels=pl.coalesce("^labels$", "items")).select(self._columns))
         self._results, self._variants, self._rows = [], [], 0
         self._chunks += 1
 
@@ -62,7 +68,8 @@ class CsvExport(_TableExport):
 
     def _write_chunk(self, frame: pl.DataFrame) -> None:
         frame = frame.with_columns(
-            columns.list().list.join(" + "), columns.datetime().dt.convert_time_zone(self._timezone)
+            columns.list().cast(pl.List(pl.String)).list.join(" + "),
+            columns.datetime().dt.convert_time_zone(self._timezone),
         ).with_columns(columns.string().str.replace_all(_FORMULA, "${1}'${2}"))
         first = not self._chunks
         # Excel takes a file for UTF-8 only if it starts with the byte order mark.
