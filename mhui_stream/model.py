@@ -107,7 +107,7 @@ def _declared(member: structs.FieldInfo) -> Figure:
 FIGURES: Mapping[str, Figure] = {member.name: _declared(member) for member in structs.fields(Itemset)[1:]}
 
 Figures = Mapping[str, NDArray[Any]]
-"""Figures as columns, with a cell for each itemset, or for each item if `by_item`. A count of 0 means None."""
+"""Figures as columns, with a cell for each itemset, or each item if `by_item`. A count of 0 means None."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
-from mhui_stream.arrays import Bools, Codes, Ints
+from mhui_stream.arrays import Bools, Codes, Ints, Words
 from mhui_stream.model import Figures
 
 
@@ -15,6 +15,17 @@ class Baskets(NamedTuple):
     items: Codes
     utilities: Ints
     """The item's total in the basket; for weighted support, its weight."""
+
+
+class Particulars(NamedTuple):
+    """What bundles need to know of some `Baskets`, besides their amounts."""
+
+    sold: Bools
+    """For each line, whether the item was sold and not returned."""
+    customers: Words
+    """For each basket, a digest of its customer; 0 if it names none."""
+    positions: Ints
+    """For each basket, its unit of time or its ordinal."""
 
 
 class Items(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
-from mhui_stream.batch import select_lines
+from mhui_stream.columns import select_lines
 from mhui_stream.mining.classic.budget import Budget
 from mhui_stream.mining.classic.prefix_tree import Paths, PrefixTree, ascending
 
