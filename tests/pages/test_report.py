@@ -66,7 +66,6 @@ def test_the_report_works_in_a_browser_and_markup_stays_text(reported, page):
     page.get_by_role("radio").last.check()
     expect(names).to_have_count(1)
     page.get_by_label("Source").select_option(label="<!--")
-    page.get_by_role("button", name="Latest window").click()
     expect(names).to_have_text(["egg 6 + ham", "egg 7 + ham"])
     expect(page.locator(".left .name")).to_have_text(["egg 5 + ham"])
     page.get_by_role("button", name="Rank").click()
