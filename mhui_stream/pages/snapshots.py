@@ -31,7 +31,7 @@ class Snapshot(Struct, array_like=True, gc=False):
 def snapshot(result: Result) -> Snapshot:
     found, left = len(result.itemsets), len(result.left)
     top: Iterable[Itemset] = result.itemsets if found <= TOP else result.itemsets[:TOP]
-    ranks = getattr(result.itemsets, "previous_rank", None)
+    ranks = getattr(result.itemsets, "figures", {}).get("previous_rank")
     stayed = sum(bool(row.previous_rank) for row in result.itemsets) if ranks is None else (ranks > 0).sum()
     return Snapshot(
         result.window,
@@ -40,7 +40,7 @@ def snapshot(result: Result) -> Snapshot:
         found,
         found - int(stayed),
         left,
-        list(map(structs.astuple, top)),
+        [structs.astuple(row)[:6] for row in top],
         list(result.left[:_MOST_LEFT]) if left else [],
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from mhui_stream.model import Source, Window
+from mhui_stream.model import Kind, Source, Window
 
 
 def printable(text: str) -> str:
@@ -15,6 +15,15 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure_text(value: float | None, kind: Kind, decimals: int = 2) -> str:
+    """`decimals` is the job's, and shows only in an amount under 1."""
+    if value is None:
+        return "-"
+    if kind == "amount":
+        return f"{value:,.{2 if abs(value) >= 1 else max(2, decimals)}f}"
+    return {"count": "{:,}", "share": "{:.0%}", "ratio": "{:,.1f}x"}[kind].format(value)
 
 
 def bundle_name(items: Iterable[str], labels: Mapping[str, str]) -> str:

@@ -18,7 +18,7 @@ def shown(capsys, monkeypatch):
     def show(sample, labels=None):
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
         monkeypatch.setenv("COLUMNS", "200")
-        monkeypatch.setenv("NO_COLOR", "1")
+        monkeypatch.setenv("TTY_COMPATIBLE", "0")
         with ResultPrinter(load_job(None, ["window.size=7d", "window.slide=1d"]), labels or {}) as printer:
             printer.show(sample)
         return capsys.readouterr().out
@@ -29,11 +29,11 @@ def shown(capsys, monkeypatch):
 def test_a_terminal_gets_a_table_with_labels_and_movement(shown):
     rows = [itemset("jam", "tea", utility=1234.5, previous_rank=3), itemset("ham")]
     text = shown(result(7, itemsets=rows, left=[("egg",)], final=False, advice="raise it"), {"tea": "Assam"})
-    assert [re.split(r"\s\s+", line) for line in text.strip().splitlines()] == [
+    assert [re.split(r"\s\s+", line.strip()) for line in text.strip().splitlines()] == [
         ["sales/0", "2024-01-01 to 2024-01-07", "provisional", "12 transactions, gross 100.00"],
         ["#", "utility", "support", "bond", "top order", "bundle"],
-        ["1", "+2", "1,234.50", "3", "0.50", "25%", "jam + Assam"],
-        ["2", "new", "10.50", "3", "0.50", "25%", "ham"],
+        ["1", "+2", "1,234.50", "3", "50%", "25%", "jam + Assam"],
+        ["2", "new", "10.50", "3", "50%", "25%", "ham"],
         ["Left: egg"],
         ["Incomplete: raise it"],
     ]

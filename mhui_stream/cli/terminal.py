@@ -1,0 +1,129 @@
+"""Results as tables on a terminal. Data reaches rich only as printable `Text`, so it is never markup."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from mhui_stream.job import Job
+from mhui_stream.model import FIGURES, Itemset, Result
+from mhui_stream.results.text import (
+    bundle_name,
+    counted,
+    describe_settings,
+    figure_text,
+    printable,
+    source_name,
+    window_name,
+)
+
+_MOST_ROWS = 50
+_MOST_ITEMS = 40
+_MOST_LEFT = 3
+
+Columns = list[tuple[str, list[Text]]]
+"""Each column's title and cells."""
+
+
+class Terminal:
+    """Shows the results of one job."""
+
+    def __init__(self, job: Job, labels: Mapping[str, str]) -> None:
+        self._job = job
+        self._labels = labels
+        self._console = Console()
+
+    def show(self, result: Result, swept: Mapping[str, Any]) -> None:
+        self._console.print(Group(self._heading(result, swept), *self._body(result), ""))
+
+    def _heading(self, result: Result, swept: Mapping[str, Any]) -> Text:
+        window = result.window
+        facts = [counted(window.transactions, "transaction")] * (window.kind == "time")
+        facts += [f"gross {window.gross_utility:,.2f}"]
+        facts += ["not yet full"] * (not window.full) + [f"{window.late:,} late"] * (window.late > 0)
+        parts = [
+            plain(source_name(result.source), "bold"),
+            plain(window_name(window, self._job.window.timezone), "bold"),
+            plain(describe_settings(swept), "cyan"),
+            plain("" if result.final else "provisional", "yellow"),
+            plain(", ".join(facts), "dim"),
+        ]
+        return Text("  ").join(filter(None, parts))
+
+    def _body(self, result: Result) -> Iterator[RenderableType]:
+        yield from self._ranking(result, result.itemsets)
+        if result.latent:
+            yield plain("About to matter", "bold")
+            yield from self._ranking(result, result.latent)
+        if result.left:
+            names = [self._name(items) for items in result.left[:_MOST_LEFT]]
+            names += [f"and {len(result.left) - _MOST_LEFT:,} more"] * (len(result.left) > _MOST_LEFT)
+            yield plain(f"Left: {'; '.join(names)}", "dim")
+        if not result.complete:
+            yield plain(f"Incomplete: {result.advice}", "yellow")
+
+    def _ranking(self, result: Result, itemsets: Sequence[Itemset]) -> Iterator[RenderableType]:
+        if not itemsets:
+            yield plain("No itemset meets the conditions.", "dim")
+            return
+        shown = itemsets[:_MOST_ROWS]
+        columns: Columns = [("#", [Text(str(rank)) for rank in range(1, len(shown) + 1)])]
+        if self._job.window.size or any(row.previous_rank for row in shown):  # a lone window cannot move
+            columns.append(("", [_move(rank, row.previous_rank) for rank, row in enumerate(shown, 1)]))
+        columns += figure_columns(shown, result.measure or self._job.mine.measure, self._job.input.decimals)
+        yield table(columns, "bundle", [self._name(row.items) for row in shown])
+        if len(itemsets) > len(shown):
+            yield plain(f"and {len(itemsets) - len(shown):,} more; a pipe gets them all", "dim")
+
+    def _name(self, items: Sequence[str]) -> str:
+        more = f" + {len(items) - _MOST_ITEMS:,} more" if len(items) > _MOST_ITEMS else ""
+        return bundle_name(items[:_MOST_ITEMS], self._labels) + more
+
+
+def plain(text: str, style: str = "") -> Text:
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(printable(text).encode(encoding, "replace").decode(encoding), style)
+
+
+def figure_columns(itemsets: Sequence[Itemset], measure: str, decimals: int) -> Columns:
+    """The declared figures that these itemsets have."""
+    return [
+        (
+            measure.replace("_", " ") if name == "utility" else figure.title,
+            [Text(figure_text(getattr(row, name), figure.kind, decimals)) for row in itemsets],
+        )
+        for name, figure in FIGURES.items()
+        if not figure.by_item and name != "previous_rank"
+        if any(getattr(row, name) is not None for row in itemsets)
+    ]
+
+
+def table(columns: Columns, title: str, names: Sequence[str]) -> Table:
+    """Figures first, and then a name that may wrap.
+
+    A row's figures share one cell, since rich takes five times as long with a cell for each.
+    """
+    widths = [max(map(len, [heading, *cells])) for heading, cells in columns]
+    drawn = Table(
+        Column("  ".join(map(str.rjust, (heading for heading, _ in columns), widths)), no_wrap=True),
+        Column(title, overflow="fold"),
+        box=None,
+        pad_edge=False,
+        header_style="dim",
+    )
+    for name, *cells in zip(names, *(cells for _, cells in columns), strict=True):
+        for cell, width in zip(cells, widths, strict=True):
+            cell.pad_left(width - len(cell))
+        drawn.add_row(Text("  ").join(cells), plain(name))
+    return drawn
+
+
+def _move(rank: int, previous: int | None) -> Text:
+    if previous is None:
+        return Text("new", "cyan")
+    if previous == rank:
+        return Text("=", "dim")
+    return Text(f"{previous - rank:+}", "green" if previous > rank else "red")
