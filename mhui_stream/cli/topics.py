@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     export.add_argument(
         "--look-up",
         action="store_true",
-        help="ask Kafka how many partitions the input has, instead of taking topics.partitions",
+        help="ask Kafka for the input's partitions and the number of brokers, instead of taking [topics]",
     )
     acls = parser.add_argument_group("acls")
     acls.add_argument("--for", dest="user", choices=COMMANDS, default="worker", help="default: worker")
@@ -46,30 +46,44 @@ def run(arguments: argparse.Namespace) -> int | None:
     return _ACTIONS[arguments.action](load_job(arguments.job, arguments.set), arguments)
 
 
-def _apply(job: Job, arguments: argparse.Namespace) -> int:
+def _apply(job: Job, _: argparse.Namespace) -> int:
     from mhui_stream.kafka.topics import apply_topics
 
     for change in apply_topics(job):
         print(change[0].upper() + change[1:], file=sys.stderr)
-    return _check(job, arguments)
+    # What is left as a warning must not hold up a deployment whose workers would run.
+    return int("stop" in _report(job))
 
 
 def _check(job: Job, _: argparse.Namespace) -> int:
+    return int(bool(_report(job) - {"note"}))
+
+
+def _report(job: Job) -> set[str]:
+    """Print the problems, and return their severities."""
     from mhui_stream.kafka.topics import check_topics
 
-    problems = check_topics(job)
+    problems = check_topics(job, least="note")
+    openings = {"stop": "Topic", "warning": "Warning: topic", "note": "Note: topic"}
     for problem in problems:
-        print(f"Topic {problem.topic} {problem.message}", file=sys.stderr)
-    if not problems:
+        print(f"{openings[problem.severity]} {problem.topic} {problem.message}", file=sys.stderr)
+    severities: set[str] = {problem.severity for problem in problems}
+    if severities <= {"note"}:
         print(f"The topics are as job {job.name} needs them.", file=sys.stderr)
-    return int(bool(problems))
+    return severities
 
 
 def _export(job: Job, arguments: argparse.Namespace) -> None:
-    from mhui_stream.kafka.strimzi import kafka_topics
-    from mhui_stream.kafka.topics import define_topics, partition_counts, require_scope
+    from mhui_stream.kafka.connection import connect
+    from mhui_stream.kafka.topics.checking import look_at
+    from mhui_stream.kafka.topics.definitions import SAFE_REPLICAS, define_topics, require_scope
+    from mhui_stream.kafka.topics.strimzi import kafka_topics
 
-    topics = define_topics(job, partition_counts(job) if arguments.look_up else {})
+    if arguments.look_up:
+        topics, cluster = look_at(job, connect(job), receipts=True)
+        replicas = cluster.replicas_for(job)
+    else:
+        topics, replicas = define_topics(job, {}), job.topics.replication_factor or SAFE_REPLICAS
     require_scope(job, {topic.name: topic.partitions for topic in topics})
     if not (arguments.look_up or arguments.with_input):
         print(
@@ -79,11 +93,11 @@ def _export(job: Job, arguments: argparse.Namespace) -> None:
         )
     # An operator that was handed an existing input topic would reset its configuration.
     wanted = [topic for topic in topics if arguments.with_input or topic.role != "input"]
-    print(kafka_topics(wanted, arguments.cluster, job.topics.replication_factor), end="")
+    print(kafka_topics(wanted, arguments.cluster, replicas), end="")
 
 
 def _acls(job: Job, arguments: argparse.Namespace) -> None:
-    from mhui_stream.kafka.access import acl_arguments, grants
+    from mhui_stream.kafka.topics.access import acl_arguments, grants
 
     principal = arguments.principal or f"User:{job.name}"
     if ":" not in principal:

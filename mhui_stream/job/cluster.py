@@ -65,7 +65,7 @@ class Topics(Section, frozen=True):
     partitions: Annotated[int, Meta(ge=1, le=10_000)] = 1
     """Of an input topic that does not exist yet."""
     replication_factor: Annotated[int, Meta(ge=1, le=32)] | None = None
-    """By default 3, or the number of brokers if that is less."""
+    """By default 3, or on a smaller cluster one for each broker, whether up or down."""
 
 
 def resolve(stated: KafkaProperties) -> dict[str, str]:

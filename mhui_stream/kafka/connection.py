@@ -4,12 +4,12 @@ import functools
 import re
 import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from mhui_stream.errors import ClusterError, JobError
@@ -20,6 +20,17 @@ REQUEST_TIMEOUT = 30.0
 CONNECT_TIMEOUT = 10.0
 REFUSAL_TIMEOUT = 2.0
 """How long to keep trying when every address has already turned us away."""
+ATTEMPTS = (2.0, 2.0, 4.0, 4.0, 8.0)
+"""The timeouts of `ask`. They outlast the 9 s in which Kafka gives up on a silent broker."""
+NO_ANSWER = (
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError._DESTROY_BROKER,
+)
+TRANSACTION_LOG = "__transaction_state"
+
+Answer = TypeVar("Answer")
 
 _DENIED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -67,7 +78,15 @@ def consumer_config(job: Job, **overrides: Any) -> dict[str, Any]:
         "enable.auto.offset.store": False,
         "auto.offset.reset": "error",
     }
-    return preferred | client_config(job, **(needed | overrides))
+    return _within_fetch_limit(preferred | client_config(job, **(needed | overrides)))
+
+
+def _within_fetch_limit(config: dict[str, Any]) -> dict[str, Any]:
+    """librdkafka refuses a consumer whose fetches are smaller than the records that it might send."""
+    if "fetch.max.bytes" not in config:
+        return config
+    largest = min(int(config["fetch.max.bytes"]), int(config.get("message.max.bytes", 1_000_000)))
+    return config | {"message.max.bytes": largest}
 
 
 def bootstrap_servers(job: Job) -> list[str]:
@@ -91,19 +110,53 @@ def faust_credentials(job: Job) -> Any:
     )
 
 
+def admin_client(job: Job, trouble: "Trouble") -> AdminClient:
+    """A client that soon lets go of a hung broker. By default it would keep asking that one for a minute."""
+    preferred = {
+        "socket.timeout.ms": 5000,
+        "socket.connection.setup.timeout.ms": 5000,
+        "reconnect.backoff.max.ms": 1000,
+    }
+    return AdminClient(preferred | client_config(job, error_cb=trouble))
+
+
 def connect(job: Job) -> AdminClient:
     """An admin client that the cluster has answered, or within seconds the reason why there is none."""
     trouble = Trouble(job)
-    admin = AdminClient(client_config(job, error_cb=trouble))
+    admin = admin_client(job, trouble)
     started = time.monotonic()
-    cluster = admin.describe_cluster(request_timeout=CONNECT_TIMEOUT)
-    while not cluster.done():
-        admin.poll(0.005)
-        if trouble.refused or (trouble.all_down and time.monotonic() - started > REFUSAL_TIMEOUT):
+    while not _refresh(admin):
+        admin.poll(0)
+        patience = REFUSAL_TIMEOUT if trouble.all_down else CONNECT_TIMEOUT
+        if trouble.refused or time.monotonic() - started > patience:
             raise trouble.error()
-    if cluster.exception():
-        raise trouble.error()
     return admin
+
+
+def ask(
+    admin: AdminClient, question: Callable[[float], Answer], timeouts: Sequence[float] = ATTEMPTS
+) -> Answer:
+    """Put a question, which takes a timeout, until a broker answers it.
+
+    Most admin requests go to one broker that the cluster picked at random, even if it has just died or
+    hangs. Fresh metadata picks again.
+    """
+    for timeout in timeouts[:-1]:
+        try:
+            return question(timeout)
+        except KafkaException as failure:
+            if failure.args[0].code() not in NO_ANSWER:
+                raise
+        _refresh(admin)
+    return question(timeouts[-1])
+
+
+def _refresh(admin: AdminClient) -> bool:
+    """Ask any broker for metadata. Any topic's will do, whether or not we may see that topic."""
+    try:
+        return bool(admin.list_topics(TRANSACTION_LOG, timeout=1).brokers)
+    except KafkaException:
+        return False
 
 
 class Trouble:
@@ -170,8 +223,10 @@ def _check_with_librdkafka(pairs: tuple[tuple[str, str], ...]) -> None:
     """Have librdkafka judge the names and values, with no address to connect to."""
     properties = dict(pairs)
     _tls_context(properties)
+    unconnected: dict[str, Any] = {**properties, "bootstrap.servers": "", "log_level": 0}
     try:
-        Producer({**properties, "bootstrap.servers": "", "log_level": 0, "enable.idempotence": True})
+        Producer(unconnected | {"enable.idempotence": True})
+        Consumer(_within_fetch_limit(unconnected) | {"group.id": "none"}).close()
     except (KafkaException, TypeError, ValueError) as failure:
         reason = failure.args[0].str() if isinstance(failure, KafkaException) else str(failure)
         raise JobError(f"[kafka] takes librdkafka's properties: {_redact(reason, properties)}") from None

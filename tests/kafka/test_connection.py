@@ -8,6 +8,7 @@ from mhui_stream.errors import JobError
 from mhui_stream.job import build_job
 from mhui_stream.kafka import connection
 from mhui_stream.kafka.connection import bootstrap_servers, client_config, consumer_config, producer_config
+from tests.kafka.support import records, send
 
 SECRET = "hunter2-hunter2"
 SASL = {
@@ -51,6 +52,7 @@ SASL = {
         ({"auto.offset.reset": "latest"}, "cannot be changed"),
         ({"group.id": "mine"}, "the job's name"),
         ({"retries": 0}, "retries"),
+        ({"fetch.max.bytes": 5_000_000, "receive.message.max.bytes": 2_000_000}, "fetch.max.bytes"),
     ],
 )
 def test_a_setting_that_cannot_be_honoured_is_refused_without_its_value(properties, complaint):
@@ -71,6 +73,12 @@ def test_settings_that_agree_with_ours_are_accepted():
     assert bootstrap_servers(job) == ["a:9092", "[::1]:1"]
     assert consumer_config(job)["auto.offset.reset"] == "error"
     assert producer_config(job)["enable.idempotence"] is True
+
+
+def test_small_fetches_still_read_a_large_record(ready_job):
+    job = ready_job(kafka={"fetch.max.bytes": 50_000, "message.max.bytes": 2_000_000})
+    send(job, [b"x" * 300_000])
+    assert len(records(job, job.input.topics[0])) == 1
 
 
 @pytest.mark.parametrize("command", [["topics", "check"], ["tail"]])

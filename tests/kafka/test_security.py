@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shlex
 import signal
 import ssl
@@ -21,6 +22,7 @@ from mhui_stream.demo.local_broker import LocalBroker, free_ports
 from mhui_stream.errors import ClusterError, JobError
 from mhui_stream.job import build_job, load_job
 from mhui_stream.kafka.connection import CONNECT_TIMEOUT, bootstrap_servers, connect, faust_credentials
+from mhui_stream.kafka.topics import record_limit
 from tests.kafka.certificates import issue, revoke
 from tests.kafka.support import DAILY, DEPLOY, TOP, deployed, eventually, running, sales, send, worker
 
@@ -80,7 +82,6 @@ def secure(pki):
 def settings(secure, pki, monkeypatch):
     """The `[kafka]` section for a listener. Each underscore of an override stands for a dot."""
     monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
-    monkeypatch.chdir(pki)
 
     def section(listener, **overrides):
         protocol = LISTENERS[listener]
@@ -97,7 +98,9 @@ def settings(secure, pki, monkeypatch):
             stated |= {"ssl_certificate_location": "client.crt", "ssl_key_location": "client.key"}
             stated |= {"ssl_key_password": "${KAFKA_PASSWORD}"}
         return {
-            key.replace("_", "."): value for key, value in (stated | overrides).items() if value is not None
+            key.replace("_", "."): str(pki / value) if key.endswith("location") else value
+            for key, value in (stated | overrides).items()
+            if value is not None
         }
 
     return section
@@ -239,6 +242,19 @@ def test_the_published_acls_are_enough_for_each_command(cli, settings, secure, t
     assert "Sent 1 dead letter" in run("dead-letters", "--resend").err
     assert cli(as_user("worker"), "reset").code == 0
     assert "topics acls" in cli(as_user("tail"), "produce", file).err
+
+
+def test_hidden_settings_are_a_note_and_no_failure(cli, settings, secure):
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    topics = {"input": {"topics": [f"{name}-in"]}, "output": {"topic": f"{name}-out"}}
+    job = build_job({"name": name, "window": DAILY, "kafka": settings("SASL"), **topics})
+    script = cli(job, "topics", "acls", "--for=topics", "--principal=User:ann").out
+    allow(secure, re.sub(r" --operation \w+Configs", "", script))
+    eventually(lambda: cli(job, "topics", "apply").code == 0, 20)
+    outcome = cli(job, "topics", "check")
+    assert outcome.code == 0 and f"Note: topic {name}-out does not show its settings" in outcome.err
+    assert "__transaction_state (Kafka's transaction log) is hidden" in outcome.err
+    assert record_limit(connect(job), f"{name}-out") == 1_000_000
 
 
 def test_the_kubernetes_commands_run_with_secrets_from_the_environment(

@@ -1,9 +1,12 @@
 import re
+import signal
+import time
 
 import pytest
 import yaml
 from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic
 
+from mhui_stream.demo.local_broker import LocalCluster
 from mhui_stream.errors import JobError
 from mhui_stream.job import build_job
 from mhui_stream.kafka.connection import connect
@@ -12,16 +15,18 @@ from mhui_stream.kafka.topics import (
     check_topics,
     count_partitions,
     define_topics,
+    definitions,
     relay_topic,
 )
 from tests.kafka.support import DAILY, eventually
 
 GLOBAL = DAILY | {"scope": "global"}
+DURABLE = {"min.insync.replicas": "2", "unclean.leader.election.enable": "false"}
 
 
-def create(admin, name, partitions=1, **config):
+def create(admin, name, partitions=1, replicas=1, **config):
     config = {key.replace("_", "."): value for key, value in config.items()}
-    admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
+    admin.create_topics([NewTopic(name, partitions, replicas, config=config)])[name].result()
     eventually(lambda: count_partitions(admin, name))
 
 
@@ -67,6 +72,72 @@ def test_apply_mends_its_own_topics_and_only_reports_the_users(cli, new_job):
     assert left == [(job.output.topic, "config"), (changelog, "too many partitions")]
 
 
+def test_a_relay_that_expires_is_a_warning_until_apply_mends_it(cli, new_job):
+    job = new_job(window=GLOBAL)
+    admin, relay = connect(job), relay_topic(job)
+    create(admin, relay, retention_ms="86400000", retention_bytes="1000000000")
+    assert "Warning: topic " + relay + " has retention.ms=86400000" in cli(job, "topics", "check").err
+    assert relay not in [problem.topic for problem in check_topics(job)]
+    assert cli(job, "topics", "apply").code == 0
+    assert configuration(admin, relay).items() >= {("retention.ms", "-1"), ("retention.bytes", "-1")}
+    assert check_topics(job, least="note") == []
+
+
+def test_a_setting_that_the_cluster_refuses_is_left_out(cli, new_job, monkeypatch):
+    monkeypatch.setattr(definitions, "HOUR", -1)  # makes a segment.ms that no broker takes
+    job = new_job(window=GLOBAL)
+    outcome = cli(job, "topics", "apply")
+    assert outcome.code == 0 and "the cluster refused segment.ms\n" in outcome.err
+    kept = configuration(connect(job), relay_topic(job))
+    assert (kept["retention.ms"], kept["segment.bytes"]) == ("-1", str(64 << 20))
+
+
+def test_more_replicas_than_brokers_are_refused(cli, new_job):
+    outcome = cli(new_job(window=DAILY, topics={"replication_factor": 32}), "topics", "apply")
+    assert outcome.code == 1 and "too few brokers" in outcome.err
+
+
+@pytest.mark.slow
+def test_brokers_that_are_down_still_count(cli):
+    lax = {"min.insync.replicas": 1, "unclean.leader.election.enable": "true"}
+    quick = {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 500}
+    with LocalCluster(3, lax | quick, voters=1) as cluster:
+
+        def job_named(name, **topics):
+            kafka = {"bootstrap.servers": cluster.address}
+            output = {"topic": f"{name}-out"}
+            return build_job(
+                {"name": name, "kafka": kafka, "window": GLOBAL, "output": output, "topics": topics}
+            )
+
+        old, admin = job_named("old"), connect(job_named("old"))
+        create(admin, old.output.topic, replicas=3)
+        assert cli(job_named("old", replication_factor=1), "topics", "apply").code == 0
+
+        cluster.nodes[3].send(signal.SIGSTOP)
+        started = time.monotonic()
+        assert check_topics(old, admin) == []  # weaker than it should be, but a worker goes on
+        assert time.monotonic() - started < 20
+        for number in (2, 3):
+            cluster.nodes[number].stop(signal.SIGKILL)
+        assert check_topics(old) == []  # while Kafka still lists them
+        eventually(lambda: len(connect(old).list_topics(timeout=10).brokers) == 1)
+
+        refusal = cli(old, "topics", "check")
+        assert refusal.code == 1 and "old-relay has 1 replica and needs 3" in refusal.err
+        assert "old-out has min.insync.replicas=1 and needs 2" in refusal.err
+        assert "old-out has unclean.leader.election.enable=true" in refusal.err
+        assert "transaction log) needs 3 brokers, and 1 can be seen" in refusal.err
+
+        assert cli(job_named("new"), "topics", "apply").code == 0
+        admin = connect(old)
+        for name, topic in admin.list_topics(timeout=10).topics.items():
+            if name.startswith("new-"):
+                assert len(topic.partitions[0].replicas) == 3
+                assert configuration(admin, name).items() >= DURABLE.items()
+        assert count_partitions(admin, "new-relay")
+
+
 def test_several_partitions_need_a_scope_before_anything_is_created(cli, new_job):
     job = new_job(window=DAILY, topics={"partitions": 6})
     outcome = cli(job, "topics", "apply")
@@ -88,7 +159,8 @@ def test_export_gives_strimzi_every_topic_but_the_input(cli):
         each["spec"]["topicName"]: (each["spec"]["partitions"], each["spec"]["config"]) for each in resources
     }
     defined = [topic for topic in define_topics(job, {}) if topic.role != "input"]
-    assert exported == {topic.name: (topic.partitions, topic.config) for topic in defined}
+    assert exported == {topic.name: (topic.partitions, topic.config | DURABLE) for topic in defined}
+    assert {each["spec"]["replicas"] for each in resources} == {3}
     names = {each["metadata"]["name"] for each in resources}
     assert len(names) == len(resources) and all(re.fullmatch("[a-z0-9][a-z0-9-]*", name) for name in names)
     assert {(each["apiVersion"], each["metadata"]["labels"]["strimzi.io/cluster"]) for each in resources} == {

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from mhui_stream.job import Job
-from mhui_stream.kafka.topics import Role, define_topics, group_id
+from mhui_stream.kafka.topics.definitions import Role, define_topics, group_id
 
 _LOOK = ("Describe", "DescribeConfigs")
 _KEEP = ("Read", "Write", "DescribeConfigs")
@@ -13,10 +13,10 @@ _OWN = ("Create", "Alter", "AlterConfigs", *_LOOK)
 _TOPIC_RIGHTS: dict[str, dict[Role, tuple[str, ...]]] = {
     "worker": {
         "input": ("Read",),
-        "results": _KEEP,  # the live page reads them
-        "dead letters": ("Write", "DescribeConfigs"),
+        "results": _KEEP,  # it reads back what the last owner published
+        "dead letters": _KEEP,
         "changelog": _KEEP,
-        "relay": _KEEP,
+        "relay": (*_KEEP, "Delete"),  # of records that are merged
         "receipts": ("Read",),
     },
     "topics": {

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable
 from json import dumps as quoted
 
-from mhui_stream.kafka.topics import Topic
+from mhui_stream.kafka.topics.definitions import Topic, durability
 
 
-def kafka_topics(topics: Iterable[Topic], cluster: str, replicas: int | None) -> str:
-    """YAML documents. With no `replicas`, the cluster's default applies."""
+def kafka_topics(topics: Iterable[Topic], cluster: str, replicas: int) -> str:
+    """YAML documents."""
     return "---\n".join(_resource(topic, cluster, replicas) for topic in topics)
 
 
-def _resource(topic: Topic, cluster: str, replicas: int | None) -> str:
+def _resource(topic: Topic, cluster: str, replicas: int) -> str:
     lines = [
         f"# {topic.role}",
         "apiVersion: kafka.strimzi.io/v1",
@@ -25,9 +25,9 @@ def _resource(topic: Topic, cluster: str, replicas: int | None) -> str:
         "spec:",
         f"  topicName: {quoted(topic.name)}",
         f"  partitions: {topic.partitions}",
-        *([f"  replicas: {replicas}"] if replicas else []),
-        *(["  config:"] if topic.config else []),
-        *(f"    {name}: {quoted(value)}" for name, value in topic.config.items()),
+        f"  replicas: {replicas}",
+        "  config:",
+        *(f"    {name}: {quoted(value)}" for name, value in {**topic.config, **durability(replicas)}.items()),
     ]
     return "".join(f"{line}\n" for line in lines)
 
