@@ -1,7 +1,9 @@
 """What a window gives a miner, and what it gets back. Amounts are integers in the smallest unit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints, Words
 from mhui_stream.model import Figures
@@ -35,6 +37,18 @@ class Items(NamedTuple):
     """The place of the item's name in code point order. New names move ranks, but keep their order."""
     wanted: Bools
     """Whether the item is in `mine.include`."""
+    category: Codes = np.empty(0, np.int32)
+    """The code of its category's name, or its own if it has none. Empty unless the job needs categories."""
+
+
+class Contents(NamedTuple):
+    """Some transactions, with all that is known of them and their items."""
+
+    baskets: Baskets
+    particulars: Particulars
+    items: Items
+    names: Sequence[str]
+    """Each code's name."""
 
 
 class Slides(NamedTuple):
