@@ -13,9 +13,11 @@ ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES=""
 FROM base-${TARGETARCH} AS build
 # Such as [registry], for Avro.
 ARG EXTRAS=""
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml constraints.txt README.md /source/
 COPY mhui_stream /source/mhui_stream
-RUN python -m venv /opt/mhui-stream && pip install --no-cache-dir "/source${EXTRAS}" && mhui-stream compile --all
+RUN python -m venv /opt/mhui-stream \
+    && pip install --no-cache-dir --constraint /source/constraints.txt "/source${EXTRAS}" \
+    && mhui-stream compile --all
 
 # hadolint ignore=DL3006
 FROM base-${TARGETARCH}

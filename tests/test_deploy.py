@@ -31,6 +31,16 @@ def test_hadolint_accepts_the_dockerfile(program):
     output(program("hadolint"), DEPLOY / "Dockerfile")
 
 
+def test_one_service_builds_the_image_from_files_that_the_build_may_see():
+    assert [name for name, service in COMPOSE.items() if "build" in service] == ["topics"]
+    dockerfile = (DEPLOY / "Dockerfile").read_text()
+    copied = {
+        name for line in re.findall(r"^COPY (\w.*) /", dockerfile, re.MULTILINE) for name in line.split()
+    }
+    assert copied == set(re.findall("!(.*)", (DEPLOY / "Dockerfile.dockerignore").read_text()))
+    assert "constraints.txt" in copied and "--constraint /source/constraints.txt" in dockerfile
+
+
 def test_promtool_accepts_the_configuration_and_the_rules(program):
     output(program("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml")
     output(program("promtool"), "test", "rules", DEPLOY / "prometheus/alerts_test.yml")

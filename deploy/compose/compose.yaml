@@ -3,9 +3,6 @@ name: mhui-stream
 
 x-command: &command
   image: mhui-stream:0.1.0
-  build:
-    context: ../..
-    dockerfile: deploy/Dockerfile
   configs:
     - source: job
       target: /etc/mhui-stream/job.toml
@@ -13,6 +10,7 @@ x-command: &command
 
 x-worker: &worker
   <<: *command
+  pull_policy: never  # `topics` builds the image
   depends_on:
     topics:
       condition: service_completed_successfully
@@ -24,7 +22,7 @@ x-worker: &worker
 
 services:
   kafka:
-    image: apache/kafka:4.3.2
+    image: apache/kafka:4.2.2
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     restart: unless-stopped
@@ -50,6 +48,9 @@ services:
 
   topics:
     <<: *command
+    build:
+      context: ../..
+      dockerfile: deploy/Dockerfile
     command: [topics, apply, --job=/etc/mhui-stream/job.toml]
     depends_on:
       kafka:

@@ -1,12 +1,49 @@
+# The rules know a worker by its metrics, since under Kubernetes the scrape job is seldom ours alone.
 groups:
   - name: mhui-stream
     rules:
       - alert: MhuiWorkerDown
-        expr: up{job=~"mhui-stream.*"} == 0
+        # One that has never answered is known by its scrape job's name or its pod's label.
+        expr: >-
+          up{job=~"mhui-stream.*"} == 0
+          or up{app_kubernetes_io_name="mhui-stream"} == 0
+          or up == 0 and on (job, instance, pod) last_over_time(mhui_job_info[1d])
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} does not answer. If it has stopped, its last log line says why."
+
+      - alert: MhuiWorkerGone
+        # A pod that is deleted or cannot be scheduled has no `up` at all.
+        expr: >-
+          group by (namespace, pod) (last_over_time(mhui_job_info{pod!=""}[1h]))
+          unless on (namespace, pod) up
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pod {{ $labels.pod }} was a worker, and is gone."
+
+      - alert: MhuiJobGone
+        expr: >-
+          group by (namespace, name) (last_over_time(mhui_job_info[1d]))
+          unless on (namespace, name) mhui_job_info
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Job {{ $labels.name }} has no worker."
+
+      - alert: MhuiNoResults
+        # The worker allows for the slide: it counts from when a final result is due.
+        expr: mhui_overdue_seconds > 600
+        labels: {severity: critical}
+        annotations:
+          summary: "Input is accepted, and the results of {{ $labels.topic }}/{{ $labels.partition }} do not come."
+
+      - alert: MhuiWindowHeldBack
+        expr: mhui_holding_back_seconds > 600 and on (job, instance) mhui_overdue_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topic }}/{{ $labels.partition }} holds the global window back."
 
       - alert: MhuiWorkerStuck
         expr: mhui_stuck == 1
@@ -31,12 +68,23 @@ groups:
 
       - alert: MhuiDeadLetters
         expr: >-
-          sum by (job, topic) (rate(mhui_records_total{outcome="dead_letter"}[10m]))
-          > 0.01 * sum by (job, topic) (rate(mhui_records_total[10m]))
+          sum by (namespace, name, topic) (
+            rate(mhui_records_total{outcome="dead_letter"}[10m])
+            * on (job, instance) group_left (name) mhui_job_info
+          ) > 0.01 * sum by (namespace, name, topic) (
+            rate(mhui_records_total{outcome!="filtered"}[10m])
+            * on (job, instance) group_left (name) mhui_job_info
+          )
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Over 1% of {{ $labels.topic }} is rejected. `mhui-stream dead-letters` lists the causes."
+          summary: "{{ $labels.name }} rejects over 1% of {{ $labels.topic }}. `mhui-stream dead-letters` lists the causes."
+
+      - alert: MhuiResultsResent
+        expr: increase(mhui_resent_results_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Kafka lost a result that it had acknowledged, and {{ $labels.instance }} sent it again."
 
       - alert: MhuiIncompleteResults
         expr: increase(mhui_incomplete_results_total[1h]) > 0
