@@ -18,7 +18,7 @@ from mhui_stream.cli.main import main
 from mhui_stream.job import build_job
 from mhui_stream.kafka.topics import apply_topics
 from mhui_stream.state import journal, relayed
-from mhui_stream.windows import ledger, publishing
+from mhui_stream.windows import ledger, series
 from tests.kafka.support import DAILY, TOP, Outcome, write_job
 
 
@@ -113,7 +113,7 @@ def tight_memory(monkeypatch):
     """Make tidying, chunking and splitting happen within a few records."""
     monkeypatch.setattr(ledger, "SPARE_CELLS", 20)
     monkeypatch.setattr(ledger, "SPARE_NAMES", 2)
-    monkeypatch.setattr(publishing, "LONGEST_RUN", 40)
+    monkeypatch.setattr(series, "LONGEST_PASSAGE", 40)
     monkeypatch.setattr(journal, "CHUNK_CELLS", 40)
     monkeypatch.setattr(journal, "SMALL_CHUNK_CELLS", 15)
     monkeypatch.setattr(journal, "SPARE_ROWS", 3)

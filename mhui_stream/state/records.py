@@ -15,7 +15,7 @@ from mhui_stream.windows.engine import Engine
 from mhui_stream.windows.intake import Intake
 from mhui_stream.windows.ledger import Extract
 from mhui_stream.windows.movement import Listing
-from mhui_stream.windows.rows import ALWAYS
+from mhui_stream.windows.rows import BEFORE_ALL
 
 
 class Lists(Struct):
@@ -103,26 +103,26 @@ def restore_source(engine: Engine, number: int, record: SourceRecord) -> None:
 
 
 def save_clock(intake: Intake) -> Clock:
-    times = [None if cell == ALWAYS else cell for cell in intake.clock.tolist()]
+    times = [None if cell == BEFORE_ALL else cell for cell in intake.clock.tolist()]
     return Clock(times[STREAM_TIME], _stored(intake, times[OPEN]), times[JUMP], times[NEWEST])
 
 
 def restore_clock(intake: Intake, stored: Clock) -> None:
     clock = intake.clock
     for cell, time in ((STREAM_TIME, stored.stream_time), (JUMP, stored.jump), (NEWEST, stored.newest)):
-        clock[cell] = ALWAYS if time is None else time
+        clock[cell] = BEFORE_ALL if time is None else time
     clock[OPEN] = _position(intake, stored.open_from)
     if intake.calendar:
         clock[JUMP_OPEN] = intake.first_open(clock[[JUMP]])[0]
 
 
 def _stored(intake: Intake, position: int | None) -> int | None:
-    if position is None or position == ALWAYS:
+    if position is None or position == BEFORE_ALL:
         return None
     return intake.calendar.start(position) if intake.calendar else position
 
 
 def _position(intake: Intake, stored: int | None) -> int:
     if stored is None:
-        return ALWAYS
+        return BEFORE_ALL
     return intake.calendar.unit(stored) if intake.calendar else stored

@@ -7,12 +7,12 @@ import numpy as np
 from mhui_stream.arrays import Bools, Bytes, Codes, Ints, Words
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.digests import absorb, scramble
-from mhui_stream.windows.rows import ALWAYS, LATE, WITHDRAWN, Rows, Sources, find_slot, link
+from mhui_stream.windows.rows import BEFORE_ALL, LATE, WITHDRAWN, Rows, Sources, find_slot, link
 
 # A verdict on a transaction.
 ACCEPTED, REPEAT, TOO_LATE = 0, 1, 2
 
-# The cells of a clock. Times are ALWAYS until there is one.
+# The cells of a clock. Times are BEFORE_ALL until there is one.
 STREAM_TIME = 0
 OPEN = 1  # the first unit that has not closed
 JUMP = 2  # the time of the last record, if it jumped and so waits for a second opinion
@@ -86,7 +86,7 @@ def admit(
         if is_known and not rules.replace:
             out.verdicts[index] = REPEAT
             continue
-        is_same_jump = is_known and new.times[index] == clock[JUMP] and clock[STREAM_TIME] != ALWAYS
+        is_same_jump = is_known and new.times[index] == clock[JUMP] and clock[STREAM_TIME] != BEFORE_ALL
         if rules.longest_step and not is_same_jump:
             _tick(clock, new.times[index], new.opens[index], rules.longest_step)
             first_open = clock[OPEN]
@@ -147,7 +147,7 @@ def _identify(new: Arrivals, index: int, by_id_alone: bool, rows: Rows, row: int
         for line in range(rows.starts[row], rows.starts[row + 1]):
             name = new.name_digests[rows.items[line], 1]
             lines += scramble(name ^ scramble(np.int64(rows.amounts[line]).view(np.uint64)))
-        time = new.times[index] if new.stated[index] else ALWAYS
+        time = new.times[index] if new.stated[index] else BEFORE_ALL
         high, low = absorb(high, low, np.int64(time).view(np.uint64))
         high, low = absorb(high, low, lines)
     rows.identity[row, 0], rows.identity[row, 1] = high | np.uint64(1), low
@@ -164,12 +164,12 @@ def _tick(clock: Ints, time: int, first_open: int, longest_step: int) -> None:
     """Move stream time for one record. It believes a jump only when the next record jumps too."""
     if time - clock[STREAM_TIME] <= longest_step:
         _move(clock, time, first_open)
-    elif clock[JUMP] != ALWAYS:
+    elif clock[JUMP] != BEFORE_ALL:
         _move(clock, min(time, clock[JUMP]), min(first_open, clock[JUMP_OPEN]))
     if time - clock[STREAM_TIME] > longest_step:
         clock[JUMP], clock[JUMP_OPEN] = time, first_open
     else:
-        clock[JUMP] = ALWAYS
+        clock[JUMP] = BEFORE_ALL
         clock[NEWEST] = max(clock[NEWEST], time)
 
 

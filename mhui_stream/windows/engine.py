@@ -12,9 +12,11 @@ from mhui_stream.job import Job
 from mhui_stream.model import Result, Source, source_id
 from mhui_stream.windows.admission import JUMP, NEWEST, OPEN, Outcome
 from mhui_stream.windows.intake import Admission, Intake
+from mhui_stream.windows.kinds import kind_of
 from mhui_stream.windows.movement import Listing
-from mhui_stream.windows.publishing import Publisher, Series
-from mhui_stream.windows.rows import ALWAYS
+from mhui_stream.windows.publishing import Publisher
+from mhui_stream.windows.rows import BEFORE_ALL
+from mhui_stream.windows.series import Guide, Series
 
 _FILE = Source()
 
@@ -42,13 +44,18 @@ class Engine(Intake):
         """One for each of the ledger's sources."""
         self.unsaved: set[int] = set()
         """The series that have moved since whoever saves them last cleared this."""
-        self._origin = origin
+        self._origin, self._kind = origin, kind_of(job.window)
         self._place = "file" if origin.topic is None else f"{origin.topic}/{origin.partition}"
         self._finals, self._previews = (
-            Publisher(job, self.ledger, self.calendar, run=run, details=details, final=final)
+            Guide(
+                self._kind,
+                self.ledger,
+                Publisher(job, self.ledger, run=run, details=details, final=final).results,
+                final,
+            )
             for final in (True, False)
         )
-        self._since = ALWAYS
+        self._since = BEFORE_ALL
         if since is not None and self.calendar:
             self._since = self.calendar.unit(min(max(since, EARLIEST_TIME), LATEST_TIME) - 1)
         self._dealt = 0
@@ -81,7 +88,7 @@ class Engine(Intake):
             source = ledger.source_numbers([None])  # the one window is answered even if it is empty
             ledger.sources.due[source] = 0
         if not self._rules.by_count:
-            last = ledger.rows.enters[: ledger.count].max(initial=ALWAYS if self.calendar else 0)
+            last = ledger.rows.enters[: ledger.count].max(initial=BEFORE_ALL if self.calendar else 0)
             self.clock[OPEN] = max(self.clock[OPEN], last + 1)
         return self.results()
 
@@ -93,7 +100,7 @@ class Engine(Intake):
             to_come = enters > np.array([series.last for series in self.series], np.int64)[source]
             np.minimum.at(due, source[to_come], enters[to_come])
         for number, series in enumerate(self.series):
-            if series.showing or (self._rules.by_count and series.last != ALWAYS):
+            if series.showing or (self._rules.by_count and series.last != BEFORE_ALL):
                 due[number] = self._finals.next_window(series)
 
     def name_series(self) -> None:
@@ -125,7 +132,7 @@ class Engine(Intake):
 
     def _preview(self) -> Generator[Result, None, None]:
         newest = int(self.clock[JUMP] if self.stream_time is None else self.clock[NEWEST])
-        if not self.calendar or newest == ALWAYS:
+        if not self.calendar or newest == BEFORE_ALL:
             return
         sources, stop = self.ledger.sources, self.calendar.unit(newest) + 1
         self._deal()

@@ -23,7 +23,7 @@ from mhui_stream.windows.admission import (
 )
 from mhui_stream.windows.calendar import calendar_for
 from mhui_stream.windows.ledger import Ledger
-from mhui_stream.windows.rows import ALWAYS, NEVER, live_rows
+from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL, live_rows
 
 
 class Admission(NamedTuple):
@@ -42,7 +42,7 @@ class Intake:
         self.job = job
         self.ledger = Ledger(job, weights)
         self.calendar = calendar_for(window.step, window.timezone) if window.by_time else None
-        self.clock = np.full(NEWEST + 1, ALWAYS)
+        self.clock = np.full(NEWEST + 1, BEFORE_ALL)
         self._grace = window.grace_ms
         self._rules = Rules(
             span=self.ledger.span,
@@ -57,14 +57,14 @@ class Intake:
     def stream_time(self) -> int | None:
         """The event time that has been reached, in a time window that has one."""
         time = int(self.clock[STREAM_TIME])
-        return None if time == ALWAYS else time
+        return None if time == BEFORE_ALL else time
 
     @property
     def held(self) -> int:
         """How many transactions are in memory."""
         return self.ledger.count
 
-    def live_rows(self, start: int = 0, most: int = NEVER) -> Ints:
+    def live_rows(self, start: int = 0, most: int = AFTER_ALL) -> Ints:
         """The first `most` rows from `start` on that are still needed."""
         ledger = self.ledger
         return live_rows(ledger.rows, start, ledger.count, most, self._horizons(), ledger.span)
@@ -72,8 +72,8 @@ class Intake:
     def first_open(self, stream_times: Ints) -> Ints:
         """The first unit that each stream time has not closed."""
         assert self.calendar
-        known = stream_times != ALWAYS
-        return np.where(known, self.calendar.units(stream_times * known - self._grace), ALWAYS)
+        known = stream_times != BEFORE_ALL
+        return np.where(known, self.calendar.units(stream_times * known - self._grace), BEFORE_ALL)
 
     def _admit(self, batch: Batch, stream_times: Ints | None = None) -> tuple[Admission, Outcome]:
         """Admit by our own clock, or by the `stream_times` that the records met in their partition."""

@@ -11,8 +11,8 @@ from mhui_stream.columns import own_names, select_lines
 from mhui_stream.job import Job
 from mhui_stream.mining.interface import Baskets
 from mhui_stream.windows.rows import (
-    ALWAYS,
-    NEVER,
+    AFTER_ALL,
+    BEFORE_ALL,
     SUPERSEDED,
     WITHDRAWN,
     Rows,
@@ -50,7 +50,7 @@ class Ledger:
         window = job.window
         self.span = window.length // window.step if window.by_time else window.length
         """How many positions a window covers."""
-        self._first_due = self.span - 1 if window.kind == "count" else NEVER
+        self._first_due = self.span - 1 if window.kind == "count" else AFTER_ALL
         self.vocabulary = Vocabulary(job, weights)
         self.keys: dict[str | None, int] = {}
         self.sources = Sources(*np.empty((3, 0), np.int64))
@@ -89,7 +89,7 @@ class Ledger:
         """The number of each key's source, new or not."""
         numbers = np.array([self.keys.setdefault(key, len(self.keys)) for key in keys], np.int32)
         if new := len(self.keys) - len(self.sources.due):
-            initial = (0, self._first_due, ALWAYS)
+            initial = (0, self._first_due, BEFORE_ALL)
             self.sources = Sources(
                 *(np.append(old, np.full(new, fill)) for old, fill in zip(self.sources, initial, strict=True))
             )

@@ -17,7 +17,7 @@ from mhui_stream.model import Source
 from mhui_stream.windows.admission import ACCEPTED, NEWEST, OPEN, STREAM_TIME
 from mhui_stream.windows.engine import Engine
 from mhui_stream.windows.intake import Admission, Intake
-from mhui_stream.windows.rows import ALWAYS
+from mhui_stream.windows.rows import BEFORE_ALL
 
 Status = Literal["active", "idle", "ended"]
 _NONE = np.empty(0, np.int64)
@@ -93,9 +93,9 @@ def _oversized(batch: Batch) -> list[Reject]:
 class Standing:
     """What the engine has last heard from a partition."""
 
-    stream_time: int = ALWAYS
+    stream_time: int = BEFORE_ALL
     status: Status = "active"
-    excused_to: int = ALWAYS
+    excused_to: int = BEFORE_ALL
     """How far its idleness lets the others' time go on without it."""
 
 

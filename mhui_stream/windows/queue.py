@@ -7,7 +7,7 @@ import numpy as np
 
 from mhui_stream.arrays import Ints
 from mhui_stream.compiled import kernel
-from mhui_stream.windows.rows import LATE, NEVER, Rows
+from mhui_stream.windows.rows import AFTER_ALL, LATE, Rows
 
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -61,7 +61,7 @@ class RowQueue:
 
     def next_entry(self, rows: Rows) -> int:
         """The first window that a waiting row enters."""
-        return int(rows.enters[self._waiting[0]]) if len(self._waiting) else NEVER
+        return int(rows.enters[self._waiting[0]]) if len(self._waiting) else AFTER_ALL
 
     def renumber(self, moved: Ints) -> None:
         """Follow the ledger's rows to their new places. A dropped row that the miner holds becomes -1."""

@@ -12,9 +12,9 @@ import numpy as np
 from mhui_stream.arrays import Bools, Bytes, Codes, Ints, Words
 from mhui_stream.compiled import inline, kernel, lean_kernel
 
-ALWAYS = -(2**62)
+BEFORE_ALL = -(2**62)
 """Before every position."""
-NEVER = 2**62
+AFTER_ALL = 2**62
 """After every position."""
 
 LATE = 1
