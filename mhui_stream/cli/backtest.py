@@ -76,7 +76,7 @@ class Backtest:
         """Take each input batch, once and in order. A report checks top lists against later sales."""
         for export in self._exports:
             if observe := getattr(export, "observe", None):
-                observe(batch, source)
+                observe(batch)
 
     def add(self, index: int, result: Result, contents: object = None) -> None:
         """Take a result of `jobs[index]`."""

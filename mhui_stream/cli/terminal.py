@@ -106,7 +106,7 @@ def table(columns: Columns, title: str, names: Sequence[str]) -> Table:
 
     A row's figures share one cell, since rich takes five times as long with a cell for each.
     """
-    widths = [max(map(len, [heading, *cells])) for heading, cells in columns]
+    widths = [max(len(heading), *map(len, cells)) for heading, cells in columns]
     drawn = Table(
         Column("  ".join(map(str.rjust, (heading for heading, _ in columns), widths)), no_wrap=True),
         Column(title, overflow="fold"),

@@ -3,39 +3,30 @@
 import base64
 import hashlib
 import html
+from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
 
 import msgspec
 
-from mhui_stream.job import Job
-
-_SHARED_SCRIPTS = ("elements", "charts", "bundles")
-
-
-def job_summary(job: Job) -> dict[str, Any]:
-    """What a page says of a job. It leaves out `[kafka]`, which may hold secrets."""
-    window = job.window
-    if window.size is None:
-        span = "All the input as one window"
-    elif window.by_time:
-        span = f"{window.size} window, every {window.slide} ({window.timezone})"
-    else:
-        span = f"Window of {window.length:,} transactions, every {window.step:,}"
-    return {
-        "name": job.name,
-        "window": span,
-        "slides": window.size is not None,
-        "conditions": job.describe_conditions(),
-        "measure": job.mine.measure.replace("_", " "),
-        "timezone": window.timezone if window.by_time else None,
-    }
+_SHARED_SCRIPTS = (
+    "dom",
+    "words",
+    "address",
+    "series",
+    "parts",
+    "chart",
+    "lists",
+    "period",
+    "pinned",
+    "frame",
+)
+_STYLES = ("base", "layout", "lists", "chart", "print")
 
 
-def build_page(script_name: str, title: str, data: object) -> str:
-    """A page that runs `assets/SCRIPT_NAME.js` on `data`. Its policy lets no other script run."""
-    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, script_name))])
-    style = _asset("style.css")
+def build_page(scripts: Sequence[str], title: str, data: object) -> str:
+    """A page that runs the shared scripts and then its own on `data`. Its policy lets no other script run."""
+    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, *scripts))])
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
     policy = (
         f"default-src 'none'; script-src '{_digest(script)}'; style-src '{_digest(style)}'; "
         "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"

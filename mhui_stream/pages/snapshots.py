@@ -1,89 +1,74 @@
-"""What the pages show of a result: its window and the top of its list, in a bounded size."""
+"""What the pages keep of a result: its window and the top of its lists."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from itertools import chain
 
-from msgspec import Struct, structs
+import numpy as np
+from msgspec import Struct
 
-from mhui_stream.model import Itemset, Result, Window
-from mhui_stream.results.text import window_name
+from mhui_stream.model import Itemset, Itemsets, Mover, Partner, Result, Unconfirmed, Window
+from mhui_stream.results.text import why_short
 
-TOP = 20
-_MOST_LEFT = 10
-_MOST_ITEMS = 8
-_LONGEST_NAME = 120
+TOP = 50
+"""How much of each list is kept."""
+_MOST_PARTNERS = 10
+
+
+class Question(Struct, frozen=True, rename="camel"):
+    """What a result answers. Figures are comparable only under one question."""
+
+    conditions: str | None
+    measure: str | None
+    of_bundles: bool
 
 
 class Snapshot(Struct, array_like=True, gc=False):
-    """Kept as MessagePack, where it takes about a kilobyte."""
-
     window: Window
     final: bool
+    question: Question
     advice: str | None
-    found: int
+    why_short: str | None
     entered: int
-    left: int
-    top: list[tuple[tuple[str, ...], float, int, float, float, int | None]]
-    """The fields of the best itemsets."""
-    top_left: list[tuple[str, ...]]
+    lengths: dict[str, int]
+    """Each list's length, before it was cut to `TOP`."""
+    itemsets: list[Itemset]
+    rising: list[Mover]
+    fading: list[Mover]
+    unconfirmed: list[Unconfirmed]
+    left: list[tuple[str, ...]]
+    partners: dict[str, list[Partner]]
+    labels: dict[str, str]
 
 
-def snapshot(result: Result) -> Snapshot:
-    found, left = len(result.itemsets), len(result.left)
-    top: Iterable[Itemset] = result.itemsets if found <= TOP else result.itemsets[:TOP]
-    ranks = getattr(result.itemsets, "figures", {}).get("previous_rank")
-    stayed = sum(bool(row.previous_rank) for row in result.itemsets) if ranks is None else (ranks > 0).sum()
+RANKED = {"itemsets": Itemset, "rising": Mover, "fading": Mover, "unconfirmed": Unconfirmed}
+"""The lists whose rows have figures."""
+
+
+def snapshot(result: Result, catalog_labels: Mapping[str, str]) -> Snapshot:
+    whole = {name: getattr(result, name) or () for name in (*RANKED, "left")}
+    tops = {name: list(rows if len(rows) <= TOP else rows[:TOP]) for name, rows in whole.items()}
+    items = {item for name in RANKED for row in tops[name] for item in row.items}
+    partners = {item: list(result.partners[item][:_MOST_PARTNERS]) for item in items & result.partners.keys()}
+    named = chain(items, *tops["left"], (partner.item for each in partners.values() for partner in each))
     return Snapshot(
-        result.window,
-        result.final,
-        None if result.complete else result.advice or "A limit cut this result short.",
-        found,
-        found - int(stayed),
-        left,
-        [structs.astuple(row)[:6] for row in top],
-        list(result.left[:_MOST_LEFT]) if left else [],
+        window=result.window,
+        final=result.final,
+        question=Question(result.conditions, result.measure, result.unconfirmed is not None),
+        advice=None if result.complete else result.advice or "A limit cut this result short.",
+        why_short=why_short(result),
+        entered=_entered(result),
+        lengths={name: len(rows) for name, rows in whole.items()},
+        partners=partners,
+        labels={
+            item: name for item in named if (name := result.labels.get(item) or catalog_labels.get(item))
+        },
+        **tops,
     )
 
 
-class Bundles:
-    """Numbers the bundles of a page's data, so that each one's names are sent once."""
-
-    def __init__(self, labels: Mapping[str, str]) -> None:
-        self._labels = labels
-        self._numbers: dict[tuple[str, ...], int] = {}
-
-    def number(self, items: tuple[str, ...]) -> int:
-        return self._numbers.setdefault(items, len(self._numbers))
-
-    def described(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "items": _clipped(items[:_MOST_ITEMS]),
-                "names": _clipped([self._labels.get(item) or item for item in items[:_MOST_ITEMS]]),
-                "size": len(items),
-            }
-            for items in self._numbers
-        ]
-
-
-def page_window(shot: Snapshot, bundles: Bundles, timezone: str) -> dict[str, Any]:
-    """One window, as the pages' scripts read it."""
-    window = shot.window
-    return {
-        "name": window_name(window, timezone),
-        "end": window.end,
-        "final": shot.final,
-        "full": window.full,
-        "advice": shot.advice,
-        "transactions": window.transactions,
-        "gross": window.gross_utility,
-        "late": window.late,
-        "found": shot.found,
-        "left": shot.left,
-        "top": [(bundles.number(items), *figures) for items, *figures in shot.top],
-        "topLeft": list(map(bundles.number, shot.top_left)),
-    }
-
-
-def _clipped(names: Sequence[str]) -> list[str]:
-    return [name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…" for name in names]
+def _entered(result: Result) -> int:
+    """How many itemsets are new. Columns are counted as they are, since there may be very many."""
+    rows = result.itemsets
+    if isinstance(rows, Itemsets):
+        return len(rows) - int(np.count_nonzero(rows.figures["previous_rank"]))
+    return sum(row.previous_rank is None for row in rows)

@@ -5,7 +5,12 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from mhui_stream.model import Kind, Source, Window
+from mhui_stream.model import Kind, Result, Source, Window
+
+REASONS = {"few_customers": "too few customers", "chance": "not clearly more often than chance"}
+"""Why a pair is unconfirmed."""
+GAP = "Some sales that may belong in this window were lost before they were read."
+_SHORT_LIST = 5
 
 
 def printable(text: str) -> str:
@@ -28,6 +33,26 @@ def figure_text(value: float | None, kind: Kind, decimals: int = 2) -> str:
 
 def bundle_name(items: Iterable[str], labels: Mapping[str, str]) -> str:
     return " + ".join(labels.get(item) or item for item in items)
+
+
+def why_short(result: Result) -> str | None:
+    """Why a list is empty, or a list of bundles short. An incomplete result has advice of its own."""
+    found, transactions = len(result.itemsets), result.window.transactions
+    if not transactions:
+        return "No sales in this window."
+    if not result.complete:
+        return None
+    if result.unconfirmed is None:
+        return (
+            None if found else f"No itemset meets the conditions, in {counted(transactions, 'transaction')}."
+        )
+    if found >= _SHORT_LIST or (found and not result.unconfirmed):
+        return None
+    return (
+        f"{'Nothing else' if found else 'Nothing'} that meets the conditions sold together clearly more "
+        f"often than chance, to three customers or more, in {counted(transactions, 'transaction')}. "
+        'Try a longer window, mine.level = "category", or the whole chain as one source.'
+    )
 
 
 def source_name(source: Source) -> str:

@@ -1,7 +1,13 @@
+import json
+import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from mhui_stream.cli.main import main
+from tests.results.samples import write_sales
 
 
 # Playwright keeps an event loop running in this thread, so it must not outlive a module.
@@ -24,3 +30,17 @@ def page(browser):
     yield page
     page.close()
     assert not problems
+
+
+@pytest.fixture
+def reported(tmp_path):
+    """Writes a report on some sales, or with None on the job's topic. Gives its address and its data."""
+
+    def run(sales, *words):
+        out = tmp_path / "report.html"
+        command = ["replay"] if sales is None else ["mine", str(write_sales(tmp_path / "sales.jsonl", sales))]
+        assert main([*command, *words, "--out", str(out)]) == 0
+        data = json.loads(re.search(r'id="data">(.*?)</script>', out.read_text())[1])
+        return SimpleNamespace(url=out.as_uri(), data=data)
+
+    return run

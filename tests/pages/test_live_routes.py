@@ -1,14 +1,12 @@
 import json
 import threading
-import tracemalloc
 
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
-from mhui_stream.pages.live import board, routes
-from mhui_stream.pages.live.board import Board
-from tests.pages.serving import JOB, serving
-from tests.results.samples import eventually, itemset, result
+from mhui_stream.pages.live import follower, routes
+from tests.pages.serving import Feed, serving
+from tests.results.samples import eventually, result
 
 
 @pytest.mark.parametrize(
@@ -44,66 +42,38 @@ def test_a_local_host_header_is_not_enough(peer, local):
 
 
 def test_the_topic_is_followed_only_while_someone_looks(monkeypatch):
-    monkeypatch.setattr(routes, "IDLE_SECONDS", 0.3)
-    stops = []
+    monkeypatch.setattr(follower, "IDLE_SECONDS", 0.3)
+    feed, events = Feed(result()), []
 
-    def results(stop):
-        stops.append(stop)
-        yield result()
-        stop.wait()
+    def fill(board, wanted):
+        events.append("started")
+        feed(board, wanted)
+        events.append("stopped")
 
-    with serving(results=results) as get:
+    with serving(fill=fill) as get:
         assert [get(path)[0] for path in ("/healthz", "/metrics")] == [200, 200]
-        assert stops == []
+        assert events == []
         eventually(lambda: json.loads(get("/data")[1])["total"] == 1)
-        assert stops[0].wait(5)
-        eventually(lambda: json.loads(get("/data")[1])["total"] == 1)
-    assert len(stops) > 1 and stops[-1].is_set()
+        eventually(lambda: events == ["started", "stopped"])
+        eventually(lambda: json.loads(get("/data")[1])["total"] == 1 and len(events) > 2)
+    assert events == ["started", "stopped"] * 2
 
 
 def test_a_failing_reader_is_shown_and_tried_again(monkeypatch):
-    monkeypatch.setattr(board, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(follower, "RETRY_SECONDS", 0.01)
     mended = threading.Event()
 
-    def results(stop):
+    def fill(board, wanted):
         if not mended.is_set():
             raise RuntimeError("refused")
-        yield result()
+        Feed()(board, wanted)
 
-    with serving(results=results) as get:
+    with serving(fill=fill) as get:
         eventually(lambda: json.loads(get("/data")[1])["problem"])
         mended.set()
         eventually(lambda: not json.loads(get("/data")[1])["problem"])
 
 
-def test_the_board_keeps_this_jobs_latest_run_and_lets_finals_supersede():
-    shown = Board(JOB, {"tea": "Assam"})
-    drafts = [result(day, run=2, final=False) for day in (2, 3, 4)]
-    for each in [result(9), result(1, run=2), *drafts, result(3, run=2), result(10), result(job="other")]:
-        shown.add(each)
-    view = shown.view(None)
-    assert view["total"] == 1
-    windows = [(each["name"][-2:], each["final"]) for each in view["source"]["windows"]]
-    assert windows == [("01", True), ("03", True), ("04", False)]
-    assert view["source"]["bundles"][0]["names"] == ["jam", "Assam"]
-    assert "source" not in shown.view(None, known_version=view["source"]["version"])
-
-
-def test_the_board_is_bounded_with_many_keys():
-    rows = [itemset(f"item {rank}", "tea") for rank in range(20)]
-    tracemalloc.start()
-    shown = Board(JOB, {}, most_bytes=1_000_000)
-    for day in range(8):
-        for key in range(400):
-            shown.add(result(day, key=f"store {key}", itemsets=rows, gross=float(key)))
-    held, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert held < 1_200_000
-    view = shown.view(None, "STORE 39")
-    assert (view["total"], view["matching"], view["source"]["name"]) == (400, 11, "store 399 (sales/0)")
-    for day in range(8, 100):
-        shown.add(result(day, key="store 399", itemsets=rows, gross=399.0))
-    assert len(shown.view(None)["source"]["windows"]) == board.MOST_WINDOWS
-    for key in range(3000):
-        shown.add(result(key=f"new {key}", itemsets=rows))
-    assert shown.view(None)["total"] < 700
+def test_a_bad_query_is_refused():
+    with serving() as get:
+        assert get("/data?window=soon")[0] == 400

@@ -4,17 +4,14 @@ from functools import partial
 from typing import Any
 
 from mhui_stream.job import Job
-from mhui_stream.kafka.reader import read_results
+from mhui_stream.kafka.newest_first import NewestFirst
 from mhui_stream.kafka.worker.status import WorkerStatus
 from mhui_stream.pages.live import LivePage
 from mhui_stream.reading.catalog import Catalog
 
 
 def live_page(job: Job, catalog: Catalog, status: WorkerStatus, share_page: bool) -> LivePage:
-    follow = partial(read_results, job, recent=20_000 if job.window.scope == "key" else 500)
-    return LivePage(
-        job, catalog.labels, lambda stop: follow(stop=stop), partial(_describe, status), share_page
-    )
+    return LivePage(job, catalog.labels, NewestFirst(job).fill, partial(_describe, status), share_page)
 
 
 def _describe(status: WorkerStatus) -> dict[str, Any]:

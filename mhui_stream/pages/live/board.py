@@ -1,114 +1,131 @@
-"""The live page's memory: each source's recent windows, read from the output topic while someone looks."""
+"""The live page's memory: every source's recent windows, in a bounded size.
+
+The output topic is read newest part first. So a source is *settled*, and may be shown, only once a whole
+part with one of its results has been read: until then its latest window may be yet to come.
+"""
 
 import heapq
-import logging
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from threading import Event, Lock, Thread
+from collections.abc import Mapping
+from threading import Lock
 from typing import Any
 
-import msgspec
+from msgspec import Struct
 
-from mhui_stream.job import Job
 from mhui_stream.model import Result
-from mhui_stream.pages.snapshots import Bundles, Snapshot, page_window, snapshot
-from mhui_stream.results.text import source_name
+from mhui_stream.pages.live.history import History, Kept, Position, series_data
+from mhui_stream.pages.page_data import store_name
+from mhui_stream.pages.snapshots import snapshot
 
-MOST_BYTES = 32_000_000
-MOST_WINDOWS = 60
-_SOURCE_OVERHEAD = 700  # bytes, apart from its windows and its name
-_LISTED_SOURCES = 50
-_RETRY_SECONDS = 5
-
-Follow = Callable[[Event], Iterator[Result]]
-"""Yields the output topic's recent results and then its new ones, until the event is set."""
-
-log = logging.getLogger(__name__)
+MOST_BYTES = 64_000_000
 
 
-@dataclass(slots=True)
-class _History:
-    name: str
-    run: int
-    gross: float = 0
-    version: int = 0
-    windows: dict[int, bytes] = field(default_factory=dict)
-    """Snapshots, by their window's end."""
+class Request(Struct):
+    """What a page is showing."""
 
-    def size(self) -> int:
-        return _SOURCE_OVERHEAD + 4 * len(self.name) + sum(map(len, self.windows.values()))
-
-    def trim(self, most_bytes: float) -> None:
-        while len(self.windows) > MOST_WINDOWS or (len(self.windows) > 1 and self.size() > most_bytes):
-            del self.windows[min(self.windows)]
+    store: str | None = None
+    window: int | None = None
+    search: str = ""
+    listed: int = 50
+    version: int | None = None
+    """Of the windows that it has already."""
 
 
 class Board:
     """Keeps to `most_bytes`: with many sources, histories get shorter, and then the quietest ones go."""
 
-    def __init__(self, job: Job, labels: Mapping[str, str], most_bytes: int = MOST_BYTES) -> None:
-        self._job = job
+    def __init__(self, labels: Mapping[str, str], most_bytes: int = MOST_BYTES) -> None:
         self._labels = labels
         self._most_bytes = most_bytes
         self._lock = Lock()
-        self._sources: OrderedDict[str, _History] = OrderedDict()
-        self._watched: _History | None = None
+        self._sources: dict[str, History] = {}
+        self._settled: set[str] = set()
+        self._touched: set[str] = set()
+        self._watched: History | None = None
         self._bytes = 0
+        self._overflowed = False
+        self._unread: int | None = None
         self._version = time.time_ns() // 1000  # so that a page cannot confuse two boards
 
-    def add(self, result: Result) -> None:
-        if result.job != self._job.name:  # jobs may share an output topic
-            return
-        packed = msgspec.msgpack.encode(snapshot(result))
+    def start_reading(self) -> None:
+        """Whatever is held may have grown stale since the topic was last read."""
         with self._lock:
-            history = self._sources.get(result.source_id)
-            if history and result.run < history.run:
-                return
+            self._settled.clear()
+            self._touched.clear()
+            self._unread = None
+
+    def finish_part(self, unread: int) -> None:
+        """A part of the topic has been read, and all that came after it; `unread` offsets are left."""
+        with self._lock:
+            self._settled |= self._sources.keys() & self._touched if unread else self._sources.keys()
+            self._touched.clear()
+            self._unread = unread
+
+    def lacks(self, source_id: str, run: int, end: int, final: bool, position: Position) -> bool:
+        """Whether a result is worth decoding."""
+        with self._lock:
+            history = self._sources.get(source_id)
+            if history is None or run != history.run:
+                return history is None or run > history.run
+            return history.lacks(end, final, position)
+
+    def add(self, result: Result, position: Position, *, new: bool) -> None:
+        """Take a result that the board `lacks`: a `new` one, or one from the topic's past."""
+        kept, source_id = Kept.of(snapshot(result, self._labels), position), result.source_id
+        with self._lock:
+            history = self._sources.get(source_id)
+            if history is None and self._overflowed and not new:
+                return  # it is quieter than those that were dropped, or is one of them
             self._bytes -= history.size() if history else 0
             if history is None or result.run > history.run:
-                history = _History(source_name(result.source) or "All sales", result.run)
-            self._sources[result.source_id] = history
-            self._sources.move_to_end(result.source_id)
-            self._version += 1
-            history.windows[result.window.end] = packed
-            history.gross, history.version = result.window.gross_utility, self._version
+                history = self._sources[source_id] = History(store_name(result.source), result.run)
+            (self._settled if new else self._touched).add(source_id)
+            history.add(result.window.end, kept)
             self._trim(history, self._most_bytes)
             self._bytes += history.size()
             if self._bytes > self._most_bytes:
                 self._shrink()
 
-    def view(self, chosen: str | None, search: str = "", known_version: int | None = None) -> dict[str, Any]:
-        """The largest sources that match `search`, and one source's windows unless the page has them."""
+    def view(self, request: Request) -> dict[str, Any]:
+        """The largest stores that match the search, and one store's windows unless the page has them."""
         with self._lock:
-            search = search.casefold()
-            matching = [entry for entry in self._sources.items() if search in entry[1].name.casefold()]
-            listed = heapq.nsmallest(_LISTED_SOURCES, matching, lambda entry: (-entry[1].gross, entry[0]))
+            settled = {source_id: self._sources[source_id] for source_id in self._settled}
+            stores = [(-each.latest.gross, source_id, each.name) for source_id, each in settled.items()]
+            matching = [store for store in stores if request.search.casefold() in store[2].casefold()]
             view: dict[str, Any] = {
-                "total": len(self._sources),
+                "total": len(stores),
                 "matching": len(matching),
-                "sources": [{"id": id, "name": each.name, "gross": each.gross} for id, each in listed],
+                "stores": [
+                    {"id": source_id, "name": name, "gross": -gross}
+                    for gross, source_id, name in heapq.nsmallest(request.listed, matching)
+                ],
+                "loading": self._unread != 0,
+                "unread": self._unread,
+                "overflowed": self._overflowed,
+                "newestFinal": max((each.last_final for each in settled.values()), default=None),
             }
-            if chosen not in self._sources:
-                chosen = listed[0][0] if listed else None
-            history = self._watched = self._sources.get(chosen or "")
-            if history is None or history.version == known_version:
+            chosen = request.store or (min(stores)[1] if stores else "")
+            history = self._watched = settled.get(chosen)
+            if history is None:
                 return view
-            source = {"id": chosen, "name": history.name, "version": history.version}
-            packed = sorted(history.windows.items())
-        bundles, timezone = Bundles(self._labels), self._job.window.timezone
-        shots = [msgspec.msgpack.decode(value, type=Snapshot) for _, value in packed]
-        # With emit = "changes", no final may ever come to replace a provisional result.
-        last_final = max((index for index, shot in enumerate(shots) if shot.final), default=-1)
-        current = [shot for index, shot in enumerate(shots) if shot.final or index > last_final]
-        windows = [page_window(shot, bundles, timezone) for shot in current]
-        return {**view, "source": {**source, "windows": windows, "bundles": bundles.described()}}
+            if request.window is not None and request.window not in history.held:
+                history.held.append(request.window)
+            view["store"] = {
+                "id": chosen,
+                "name": history.name,
+                "version": history.version,
+                "trimmed": history.dropped_to > float("-inf"),
+            }
+            windows = [kept for _, kept in sorted(history.windows.items())]
+        if view["store"]["version"] != request.version:
+            view["series"] = series_data(windows)
+        return view
 
-    def _trim(self, history: _History, budget: float) -> None:
+    def _trim(self, history: History, budget: float) -> None:
         """Sources share the budget equally, except that the one on the page may take a tenth."""
         sharers = len(self._sources)
         history.trim(budget / (min(sharers, 10) if history is self._watched else sharers))
+        history.version = self._version = self._version + 1
 
     def _shrink(self) -> None:
         """Go well under the limit, so that this pass over every source is rare."""
@@ -116,36 +133,9 @@ class Board:
         for history in self._sources.values():
             self._trim(history, target)
         self._bytes = sum(history.size() for history in self._sources.values())
-        while self._bytes > target and len(self._sources) > 1:
-            self._bytes -= self._sources.popitem(last=False)[1].size()
-
-
-class Follower:
-    """Fills a new board in a thread of its own, until it is stopped."""
-
-    def __init__(self, job: Job, labels: Mapping[str, str], follow: Follow) -> None:
-        self.board = Board(job, labels)
-        self.problem: str | None = None
-        self._stop = Event()
-        self._thread = Thread(target=self._run, args=(follow,), name="live-page", daemon=True)
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stop.set()
-
-    def join(self, timeout: float) -> None:
-        self._thread.join(timeout)
-
-    def _run(self, follow: Follow) -> None:
-        while not self._stop.is_set():
-            try:
-                for result in follow(self._stop):
-                    self.problem = None
-                    self.board.add(result)
-                    if self._stop.is_set():
-                        break
-            except Exception as error:  # whatever ails the page, the worker goes on
-                if self.problem is None:
-                    log.warning("The live page cannot read the output topic: %s", error)
-                self.problem = "The output topic cannot be read; the worker's log says why."
-            self._stop.wait(_RETRY_SECONDS)
+        quietest_first = sorted(self._sources.items(), key=lambda source: source[1].latest.position.offset)
+        for source_id, history in quietest_first[:-1]:
+            if self._bytes > target and history is not self._watched:
+                self._bytes -= self._sources.pop(source_id).size()
+                self._settled.discard(source_id)
+                self._overflowed = True

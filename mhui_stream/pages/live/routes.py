@@ -9,11 +9,10 @@ import msgspec
 from aiohttp import web
 
 from mhui_stream.job import Job
-from mhui_stream.pages.html import build_page, job_summary
-from mhui_stream.pages.live.board import Follow, Follower
-
-IDLE_SECONDS = 60.0
-"""How long after the page's last request the output topic is still followed."""
+from mhui_stream.pages.html import build_page
+from mhui_stream.pages.live.board import Board, Request
+from mhui_stream.pages.live.follower import Fill, Follower
+from mhui_stream.pages.page_data import DECLARATIONS, job_summary
 
 _LOCAL_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
 # Not all of 127/8: Istio's sidecar passes on outside requests from 127.0.0.6.
@@ -28,48 +27,48 @@ _PRIVATE = {
 
 
 class LivePage:
-    """`results` is called, in a thread, only while someone has the page open."""
+    """`fill` is called, in a thread, only while someone has the page open."""
 
     def __init__(
         self,
         job: Job,
         labels: Mapping[str, str],
-        results: Follow,
+        fill: Fill,
         describe_worker: Callable[[], Mapping[str, Any]],
         share_page: bool = False,
     ) -> None:
         self._job = job
-        self._labels = labels
-        self._results = results
+        self._board = Board(labels)
+        self._follower = Follower(self._board, fill)
         self._describe_worker = describe_worker
         self._share_page = share_page
-        self._follower: Follower | None = None
-        self._idle: asyncio.TimerHandle | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/", self._page), web.get("/data", self._data)]
 
     async def close(self) -> None:
-        follower = self._follower
-        self._stop_following()
-        if follower:
-            await asyncio.to_thread(follower.join, 3)
+        await asyncio.to_thread(self._follower.close)
 
     async def _page(self, request: web.Request) -> web.Response:
         self._admit(request)
-        page = build_page("live", f"{self._job.name} · mhui-stream", {"job": job_summary(self._job)})
+        data = {**DECLARATIONS, "job": job_summary(self._job)}
+        page = build_page(["live"], f"{self._job.name} · mhui-stream", data)
         return web.Response(text=page, content_type="text/html", headers=_PRIVATE)
 
     async def _data(self, request: web.Request) -> web.Response:
         self._admit(request)
-        follower, query = self._follow(), request.query
-        version = query.get("version", "")
-        known = int(version) if re.fullmatch(r"[0-9]{1,19}", version) else None
-        view = await asyncio.to_thread(
-            follower.board.view, query.get("source"), query.get("search", ""), known
-        )
-        body = msgspec.json.encode({**view, "worker": self._describe_worker(), "problem": follower.problem})
-        return web.Response(body=body, content_type="application/json", headers=_PRIVATE)
+        try:
+            asked = msgspec.convert(dict(request.query), Request, strict=False)
+        except msgspec.ValidationError as error:
+            raise web.HTTPBadRequest(text=f"{error}\n", headers=_PRIVATE) from None
+        self._follower.follow()
+        view = await asyncio.to_thread(self._board.view, asked)
+        view |= {
+            "job": job_summary(self._job),
+            "worker": self._describe_worker(),
+            "problem": self._follower.problem,
+        }
+        return web.Response(body=msgspec.json.encode(view), content_type="application/json", headers=_PRIVATE)
 
     def _admit(self, request: web.Request) -> None:
         if not (self._share_page or _is_local(request)):
@@ -77,20 +76,6 @@ class LivePage:
                 text="The live page shows sales figures, so it is served only to this machine, as localhost "
                 "and with no proxy. Forward the port, or start the worker with --share-page.\n"
             )
-
-    def _follow(self) -> Follower:
-        if self._idle:
-            self._idle.cancel()
-        self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._stop_following)
-        self._follower = self._follower or Follower(self._job, self._labels, self._results)
-        return self._follower
-
-    def _stop_following(self) -> None:
-        if self._idle:
-            self._idle.cancel()
-        if self._follower:
-            self._follower.stop()
-        self._follower = self._idle = None
 
 
 def _is_local(request: web.Request) -> bool:

@@ -1,30 +1,31 @@
-"""Gathers a backtest's results on disk, then writes as many of them as a browser handles well."""
+"""Gathers a backtest's results on disk. Totals count them all; the page lists what a browser handles well."""
 
 import heapq
-import struct
-import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import msgspec
 import numpy as np
 
+from mhui_stream.batch import NO_TIME, Batch
 from mhui_stream.model import Result, Source
-from mhui_stream.pages.html import build_page, job_summary
-from mhui_stream.pages.snapshots import TOP, Bundles, Snapshot, page_window, snapshot
+from mhui_stream.pages.html import build_page
+from mhui_stream.pages.page_data import DECLARATIONS, PageData, job_summary, store_name
+from mhui_stream.pages.report.spool import Spool
+from mhui_stream.pages.snapshots import Question, Snapshot, snapshot
+from mhui_stream.pages.standings import Standings
 from mhui_stream.results.exports import Plan
-from mhui_stream.results.text import setting_text, source_name
+from mhui_stream.results.text import describe_settings
 
-MOST_WINDOWS = 6000
-"""On the whole page, over every source and swept job."""
+# These are for the whole page, over every source and swept job.
+MOST_BYTES = 24_000_000
+MOST_STANDINGS = 100_000
+MOST_SERIES = 300
+
 MOST_IN_SERIES = 1000
-MOST_SOURCES = 100
-_FEWEST_IN_SERIES = 30
-
-_HEADER = struct.Struct("<IIqq")  # the series' number, the snapshot's size, and the series' `moved`
+_PEAKS = 10  # this many of the best bundles have their best window on the page
 
 
 @dataclass(slots=True)
@@ -32,14 +33,8 @@ class _Series:
     """The windows of one source under one swept job."""
 
     number: int
-    variant: int
-    source: Source
-    windows: int = 0
-    gross: float = 0
-    moved: tuple[int, int] = (0, 0)
-    """How many itemsets have entered and left so far."""
-    shown: list[tuple[Snapshot, list[int]]] = field(default_factory=list)
-    """The windows for the page, each with `moved` as it then stood."""
+    question: Question
+    tally: defaultdict[str, float] = field(default_factory=lambda: defaultdict(int))
 
 
 class Report:
@@ -48,89 +43,95 @@ class Report:
     def __init__(self, file: BinaryIO, plan: Plan) -> None:
         self._file = file
         self._plan = plan
-        self._spool = tempfile.TemporaryFile(dir=Path(file.name).parent)  # noqa: SIM115  # closed by `finish`
+        self._snapshots = Spool(Snapshot, Path(file.name).parent)
         self._series: dict[tuple[int, Source], _Series] = {}
-        self._tallies: list[Counter[str]] = [Counter() for _ in plan.variants]
+        self._last_sale = NO_TIME
+
+    def observe(self, batch: Batch) -> None:
+        self._last_sale = int(batch.times.max(initial=self._last_sale))
 
     def write(self, variant: int, result: Result) -> None:
-        shot, tally = snapshot(result), self._tallies[variant]
+        shot = snapshot(result, self._plan.labels)
         series = self._series.get((variant, result.source))
         if series is None:
-            series = self._series[variant, result.source] = _Series(len(self._series), variant, result.source)
+            series = self._series[variant, result.source] = _Series(len(self._series), shot.question)
         elif result.final:  # everything is new in a source's first window
-            tally["compared"] += shot.found
-            tally["entered"] += shot.entered
+            series.tally["compared"] += len(result.itemsets)
+            series.tally["entered"] += shot.entered
+        tally = series.tally
         tally["windows"] += 1
-        tally["found"] += shot.found
-        tally["empty"] += not shot.found
+        tally["found"] += len(result.itemsets)
+        tally["empty"] += not len(result.itemsets)
         tally["incomplete"] += not result.complete
-        series.windows += 1
-        series.gross += result.window.gross_utility
-        if result.final:
-            series.moved = series.moved[0] + shot.entered, series.moved[1] + shot.left
-        packed = msgspec.msgpack.encode(shot)
-        self._spool.write(_HEADER.pack(series.number, len(packed), *series.moved) + packed)
+        tally["gross"] += result.window.gross_utility
+        tally["bytes"] += self._snapshots.add(series.number, shot)
 
     def finish(self) -> None:
         variants = self._plan.variants
-        gross: dict[Source, float] = {}
-        for series in self._series.values():
-            gross[series.source] = gross.get(series.source, 0) + series.gross
-        most = min(MOST_SOURCES, MOST_WINDOWS // (_FEWEST_IN_SERIES * len(variants)) or 1)
-        sources = heapq.nlargest(most, gross, gross.__getitem__)
-        chosen = [
-            self._series[variant, source]
-            for source in sources
-            for variant in range(len(variants))
-            if (variant, source) in self._series
-        ]
-        with self._spool:
-            self._load(chosen)
-        bundles = Bundles(self._plan.labels)
-        data = {
-            "top": TOP,
+        totals: list[Counter[str]] = [Counter() for _ in variants]
+        gross: defaultdict[Source, float] = defaultdict(float)
+        for (variant, source), series in self._series.items():
+            totals[variant].update(series.tally)
+            gross[source] += series.tally["gross"]
+        sources = heapq.nlargest(MOST_SERIES // len(variants) or 1, gross, gross.__getitem__)
+        chosen = {whose: series for whose, series in self._series.items() if whose[1] in sources}
+        data = PageData()
+        described = self._describe(list(chosen.values()), data)
+        self._snapshots.close()
+        page = {
+            **DECLARATIONS,
             "variants": [
-                {
-                    "job": job_summary(job),
-                    "swept": {key: setting_text(value) for key, value in swept.items()},
-                    "tally": tally,
-                }
-                for (job, swept), tally in zip(variants, self._tallies, strict=True)
+                {"job": job_summary(job), "setting": describe_settings(swept), "tally": tally}
+                for (job, swept), tally in zip(variants, totals, strict=True)
             ],
-            "sources": [source_name(source) or "All sales" for source in sources],
-            "allSources": len(gross),
+            "stores": list(map(store_name, sources)),
+            "allStores": len(gross),
+            "lastSale": None if self._last_sale == NO_TIME else self._last_sale,
             "series": [
-                {
-                    "variant": series.variant,
-                    "source": sources.index(series.source),
-                    "allWindows": series.windows,
-                    "windows": list(self._windows(series, bundles)),
-                }
-                for series in chosen
+                {"variant": variant, "store": sources.index(source), **described[series.number]}
+                for (variant, source), series in chosen.items()
             ],
-            "bundles": bundles.described(),
+            "items": data.items(),
         }
-        self._file.write(build_page("report", f"{variants[0].job.name} · backtest", data).encode())
+        self._file.write(
+            build_page(["verdict", "report"], f"{variants[0].job.name} · backtest", page).encode()
+        )
 
-    def _load(self, chosen: list[_Series]) -> None:
-        """Read back evenly spaced windows of each series, with its first and last."""
-        wanted: dict[int, tuple[_Series, set[int]]] = {}
-        room = MOST_WINDOWS
-        for index, series in enumerate(sorted(chosen, key=lambda series: series.windows)):
-            count = min(series.windows, MOST_IN_SERIES, room // (len(chosen) - index))
-            room -= count
-            picks = np.linspace(0, series.windows - 1, count).round().astype(int)
-            wanted[series.number] = series, set(picks.tolist())
-        seen = [0] * len(self._series)
-        self._spool.seek(0)
-        while header := self._spool.read(_HEADER.size):
-            number, size, *moved = _HEADER.unpack(header)
-            packed = self._spool.read(size)
-            if number in wanted and seen[number] in wanted[number][1]:
-                wanted[number][0].shown.append((msgspec.msgpack.decode(packed, type=Snapshot), moved))
+    def _describe(self, chosen: Sequence[_Series], data: PageData) -> dict[int, dict[str, Any]]:
+        """One pass over the spool finds the best bundles, and a second keeps their best windows."""
+        standings = {series.number: Standings() for series in chosen}
+        for number, shot in self._snapshots.read(standings):
+            standings[number].add(shot)
+            data.labels |= shot.labels
+        peaks = {
+            number: {each.best_window for each in ranked.leading(_PEAKS)}
+            for number, ranked in standings.items()
+        }
+        samples, seen = _samples(chosen), Counter[int]()
+        windows: dict[int, list[dict[str, Any]]] = {number: [] for number in standings}
+        for number, shot in self._snapshots.read(standings):
+            if seen[number] in samples[number] or shot.window.end in peaks[number]:
+                windows[number].append(data.window(shot))
             seen[number] += 1
+        return {
+            series.number: {
+                "tally": series.tally,
+                "windows": windows[series.number],
+                "periods": [
+                    data.period(series.question, standings[series.number], MOST_STANDINGS // len(chosen))
+                ],
+            }
+            for series in chosen
+        }
 
-    def _windows(self, series: _Series, bundles: Bundles) -> Iterator[dict[str, Any]]:
-        job = self._plan.variants[series.variant].job
-        for shot, moved in series.shown:
-            yield page_window(shot, bundles, job.window.timezone) | {"moved": moved}
+
+def _samples(chosen: Sequence[_Series]) -> dict[int, set[int]]:
+    """Evenly spaced windows of each series, with its first and last. Small ones leave room for the large."""
+    room, samples = float(MOST_BYTES), {}
+    for index, series in enumerate(sorted(chosen, key=lambda series: series.tally["bytes"])):
+        length = int(series.tally["windows"])
+        window_bytes, share = series.tally["bytes"] / length, room / (len(chosen) - index)
+        count = min(length, MOST_IN_SERIES, max(2, int(share / window_bytes)))
+        room -= count * window_bytes
+        samples[series.number] = set(np.linspace(0, length - 1, count).round().astype(int).tolist())
+    return samples
