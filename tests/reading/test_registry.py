@@ -1,12 +1,10 @@
-"""Avro and JSON Schema input, against a small Schema Registry on loopback."""
+"""Framed records, against a small Schema Registry on loopback."""
 
-import base64
 import io
 import json
-import threading
+import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import fastavro
 import pytest
@@ -14,12 +12,8 @@ import pytest
 from mhui_stream.errors import JobError
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.reading.messages import MessageDecoder, RegistryUnavailable, pack_message
+from tests.reading.registry import CREDENTIALS, framed, record, serving
 from tests.reading.support import NOW, baskets, decode, job_with
-
-
-def record(name, **fields):
-    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
-
 
 MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 20, "scale": 6}
 LINE = record("Line", sku="string", quantity=["null", "float"], price=MONEY)
@@ -36,42 +30,15 @@ ANSWERS = {
 FIELDS = {"time": "placed", "items": "lines", "item": "sku"}
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests += 1
-        answer = ANSWERS.get(self.path.partition("?")[0])
-        status, body = (
-            (200, answer) if answer else (404, {"error_code": 40403, "message": "Schema not found"})
-        )
-        allowed = "Basic " + base64.b64encode(b"shop:hunter2").decode()
-        if self.headers["Authorization"] != allowed:
-            status, body = 401, {"error_code": 401, "message": "Unauthorized"}
-        if self.server.failure:
-            status, body = self.server.failure, "<html>"
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def registry():
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.failure, server.requests, server.url = None, 0, f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with serving(ANSWERS) as server:
         yield server
-        server.shutdown()
 
 
 def job_for(registry, format="avro", **settings):
-    settings = {"url": registry.url, **(settings or {"username": "shop", "password": "hunter2"})}
+    settings = {"url": registry.url, **(settings or CREDENTIALS)}
     return job_with(format=format, fields=FIELDS, registry=settings)
-
-
-def framed(schema_id, payload):
-    return b"\0" + schema_id.to_bytes(4) + payload
 
 
 def avro_sale():
@@ -92,7 +59,7 @@ def test_avro_with_logical_types_and_references(registry):
     assert baskets(decoded.batch) == [[("tea", 12_345_600_000), ("mug", 2)]] * 2
     assert decoded.batch.times.tolist() == [1_719_835_200_000] * 2
     assert [reject.cause for reject in decoded.rejects] == ["Malformed"] * 2 + ["UnknownSchema"] * 50
-    assert registry.requests == 3
+    assert registry.requests == 5  # each schema once, and not each record
 
 
 def test_json_schema_with_a_password_from_the_environment(registry, monkeypatch):
@@ -135,3 +102,47 @@ def test_settings_that_cannot_be_honoured(registry):
         decode([], job_for(registry, ca_location="ca.pem"))
     with pytest.raises(JobError, match="not written"):
         pack_message({"items": []}, job_for(registry))
+
+
+def test_a_stray_frame_is_a_reject_and_holds_nothing_up(registry):
+    strays = [b"\0\xff\1\2\3abc", b"\1 some other binary payload", b"\1short", b"", framed(2, b"{}")]
+    decoded = decode([*strays, avro_sale()], job_for(registry))
+    assert len(decoded.batch) == 1
+    assert [each.cause for each in decoded.rejects] == ["UnknownSchema"] * 2 + ["Malformed"] * 3
+    assert "is json-schema" in decoded.rejects[-1].message
+
+
+def test_a_guid_names_a_schema_too_but_not_at_a_wrong_address(registry):
+    guid = uuid.uuid4()
+    registry.answers[f"/schemas/guids/{guid}"] = ANSWERS["/schemas/ids/1"]
+    sale = b"\1" + guid.bytes + avro_sale()[5:]
+    assert len(decode([sale, avro_sale()], job_for(registry)).batch) == 2
+    with pytest.raises(RegistryUnavailable):
+        decode([sale], job_for(registry, url=f"{registry.url}/wrong", **CREDENTIALS))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"schema": json.dumps(SALE)},
+        {"schema": "not JSON"},
+        {"schema": json.dumps(SALE), "references": [{"name": "Line", "subject": "gone", "version": 1}]},
+    ],
+)
+def test_a_schema_that_we_cannot_use_is_not_the_records_fault(registry, answer):
+    registry.answers["/schemas/ids/1"] = answer
+    with pytest.raises(RegistryUnavailable, match="schema 1 "):
+        decode([avro_sale()], job_for(registry))
+
+
+def test_a_schema_and_its_references_are_found_in_the_topics_context(registry):
+    registry.answers = {
+        "/schemas/ids/1?transactions-value": ANSWERS["/schemas/ids/1"],
+        "/schemas/ids/1/subjects?transactions-value": [":.shop:transactions-value"],
+        "/subjects/:.shop:line/versions/1": ANSWERS["/subjects/line/versions/1"],
+        "/schemas/ids/1": {"schema": '"string"'},  # the default context has such an id too
+    }
+    assert len(decode([avro_sale()], job_for(registry)).batch) == 1
+    registry.answers = {f"/contexts/.shop{path}": answer for path, answer in ANSWERS.items()}
+    job = job_for(registry, url=f"{registry.url}/contexts/.shop", **CREDENTIALS)
+    assert len(decode([avro_sale()], job).batch) == 1

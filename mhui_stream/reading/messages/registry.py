@@ -1,24 +1,25 @@
-"""Confluent-framed Avro and JSON Schema records, through confluent-kafka's deserializers."""
+"""Confluent-framed records: each opens with the id of its schema, which says how to read the rest."""
 
-import json
+import uuid
 from collections.abc import Callable, Sequence
-from decimal import Decimal
-from typing import Any
+from importlib import import_module
 
 import numpy as np
 
-from mhui_stream.errors import ClusterError, JobError
-from mhui_stream.job.input import Input, Registry
-from mhui_stream.reading.messages.transcoding import Packed, from_json, from_objects
+from mhui_stream.errors import JobError
+from mhui_stream.job.input import Input
+from mhui_stream.reading.messages.avro import AvroTranscoder
+from mhui_stream.reading.messages.schema_registry import Registered, RegistryUnavailable, SchemaRegistry
+from mhui_stream.reading.messages.transcoding import Packed, from_json, from_msgpack
 from mhui_stream.reading.rules import MAX_RECORD_BYTES, Fault, Faults, too_large
 
-_SCHEMA_NOT_FOUND = 40403
-_TIMEOUT_SECONDS = 5
-_SHORT_FLOAT = "mhui-shortest-decimal"
+__all__ = ["RegistryTranscoder", "RegistryUnavailable"]
 
+Transcoder = Callable[[Sequence[bytes], Faults], Packed]
 
-class RegistryUnavailable(ClusterError):
-    """The Schema Registry is away or refuses us. The records are not at fault: try them again later."""
+_FORMATS = {"AVRO": "avro", "JSON": "json-schema", "PROTOBUF": "protobuf"}
+_ID_FRAME, _GUID_FRAME = 5, 17
+"""In bytes: a zero and an id, or a one and a GUID."""
 
 
 class RegistryTranscoder:
@@ -26,122 +27,74 @@ class RegistryTranscoder:
 
     def __init__(self, settings: Input) -> None:
         self._format = settings.format
+        self._known: dict[bytes, Transcoder] = {}
         try:
-            self._deserialize = _deserializer(settings)
+            self._registry = SchemaRegistry(settings)
+            if self._format == "protobuf":
+                import_module("mhui_stream.reading.messages.protobuf")
         except ImportError:
             raise JobError(
                 f'input.format = "{settings.format}" needs an extra: pip install "mhui-stream[registry]"'
             ) from None
 
     def __call__(self, records: Sequence[bytes], faults: Faults) -> Packed:
-        values: list[Any] = []
-        unknown: dict[bytes, Fault] = {}  # by frame, so that the registry is asked once a batch
+        frames = {record[:_ID_FRAME] for record in records}
+        if len(frames) == 1 and max(map(len, records)) <= MAX_RECORD_BYTES:  # the usual batch
+            [frame] = frames
+            if frame in self._known:
+                return self._known[frame](records, faults)
+        groups: dict[bytes, list[int]] = {}
         for row, record in enumerate(records):
+            if len(record) > MAX_RECORD_BYTES:
+                faults.setdefault(row, too_large())
+            else:
+                groups.setdefault(record[: _frame_length(record)], []).append(row)
+        empty = from_msgpack([b""] * len(records))
+        buffers, spans = [empty.data], empty.spans
+        for frame, rows in groups.items():
             try:
-                if record[:5] in unknown:
-                    raise unknown[record[:5]]
-                values.append(self._read(record))
+                transcode = self._transcoder(frame)
             except Fault as fault:
-                values.append(b"")
-                faults[row] = fault.with_traceback(None)
-                if fault.cause == "UnknownSchema" and record[0] == 0:
-                    unknown[record[:5]] = fault
-        return from_objects(values, faults) if self._format == "avro" else from_json(values, faults)
+                for row in rows:
+                    faults.setdefault(row, fault.with_traceback(None))
+                continue
+            own: Faults = {}
+            packed = transcode([records[row] for row in rows], own)
+            for index, each in own.items():
+                faults.setdefault(rows[index], each)
+            spans[rows] = packed.spans + sum(map(len, buffers))
+            buffers.append(packed.data)
+        return Packed(np.concatenate(buffers), spans)
 
-    def _read(self, record: bytes) -> object:
-        if len(record) > MAX_RECORD_BYTES:
-            raise too_large()
-        if len(record) <= 5 or record[0] > 1:
-            raise Fault(
-                "Malformed", f'the message has no schema id; is input.format = "{self._format}" right?'
-            )
-        try:
-            return self._deserialize(record)
-        except (Fault, RegistryUnavailable):
-            raise
-        except Exception as error:  # damaged bytes raise nearly anything in there
-            message = f"the message cannot be read as {self._format} by its schema ({type(error).__name__})"
-            raise Fault("Malformed", message) from None
-
-
-def _deserializer(settings: Input) -> Any:
-    client = _client(settings.registry)
-    # The default strategy asks the registry for the topic's subject, which reading by id does not need.
-    options = {"subject.name.strategy": lambda *_: None}
-    if settings.format == "avro":
-        from confluent_kafka.schema_registry.avro import AvroDeserializer
-        from fastavro.read import LOGICAL_READERS
-
-        LOGICAL_READERS[f"float-{_SHORT_FLOAT}"] = lambda value, *_: Decimal(str(np.float32(value)))
-        return AvroDeserializer(client, conf=options)
-    from confluent_kafka.schema_registry.json_schema import JSONDeserializer
-
-    # The text goes on to our own reader, which checks the fields that the job uses.
-    return JSONDeserializer(
-        None, schema_registry_client=client, conf={**options, "validate": False}, json_decode=bytes
-    )
-
-
-def _client(registry: Registry) -> Any:
-    """A client whose failures say whether the record or the registry is at fault."""
-    from confluent_kafka.schema_registry import SchemaRegistryClient
-
-    properties = {**registry.properties(), "timeout": _TIMEOUT_SECONDS, "max.retries": 0}
-    try:
-        client: Any = SchemaRegistryClient(properties)
-    except (OSError, TypeError, ValueError) as error:  # whose text may quote a secret
-        raise JobError(
-            f"input.registry cannot be used ({type(error).__name__}); check its url, files and key_password"
-        ) from None
-    for name in ("get_schema", "get_schema_by_guid", "get_version"):
-        setattr(client, name, _guarded(getattr(client, name), registry))
-    return client
-
-
-def _guarded(fetch: Callable[..., Any], registry: Registry) -> Callable[..., Any]:
-    marked: dict[str, Any] = {}
-
-    def guarded(identity: object, *arguments: object, **options: object) -> Any:
-        key = str((identity, *arguments))
-        if key not in marked:
+    def _transcoder(self, frame: bytes) -> Transcoder:
+        if frame not in self._known:
+            advice = f'is input.format = "{self._format}" right?'
+            if len(frame) != _frame_length(frame) or frame[0] > 1:
+                raise Fault("Malformed", f"the message has no schema id; {advice}")
+            identity = int.from_bytes(frame[1:]) if frame[0] == 0 else uuid.UUID(bytes=frame[1:])
+            schema = self._registry.look_up(identity)
+            if (found := _FORMATS.get(schema.kind, schema.kind)) != self._format:
+                raise Fault("Malformed", f"the message's schema, {identity}, is {found}; {advice}")
             try:
-                found = fetch(identity, *arguments, **options)
+                self._known[frame] = _transcoder_for(schema, len(frame))
             except Exception as error:
-                raise _explain(error, identity, registry) from None
-            marked[key] = _with_marked_floats(found)
-        return marked[key]
-
-    return guarded
-
-
-def _explain(error: Exception, identity: object, registry: Registry) -> Exception:
-    if getattr(error, "error_code", None) == _SCHEMA_NOT_FOUND:
-        return Fault("UnknownSchema", f"the Schema Registry has no schema {identity}")
-    status = getattr(error, "http_status_code", None)
-    if status in (401, 403):
-        reason = f"refuses us (HTTP {status}); check input.registry.username and password"
-    else:
-        reason = f"cannot be used ({f'HTTP {status}' if status else type(error).__name__})"
-    return RegistryUnavailable(f"the Schema Registry at {registry.address} {reason}")
+                raise RegistryUnavailable(
+                    f"schema {identity} of the Schema Registry at {self._registry.address} cannot be used: "
+                    f"{type(error).__name__}: {str(error)[:200]}"
+                ) from None
+        return self._known[frame]
 
 
-def _with_marked_floats(found: Any) -> Any:
-    """Mark an Avro schema's 32-bit floats, which once widened no longer show the decimal that was meant."""
-    import attrs
-
-    if hasattr(found, "schema"):  # a subject's version
-        return attrs.evolve(found, schema=_with_marked_floats(found.schema))
-    if found.schema_type not in (None, "AVRO") or '"float"' not in found.schema_str:
-        return found
-    return attrs.evolve(found, schema_str=json.dumps(_mark(json.loads(found.schema_str))))
+def _frame_length(record: bytes) -> int:
+    return _GUID_FRAME if record[:1] == b"\1" else _ID_FRAME
 
 
-def _mark(schema: Any) -> Any:
-    if schema in ("float", {"type": "float"}):
-        return {"type": "float", "logicalType": _SHORT_FLOAT}
-    if isinstance(schema, list):
-        return [_mark(option) for option in schema]
-    if isinstance(schema, dict):
-        nested = ("type", "items", "values", "fields")
-        return {key: _mark(value) if key in nested else value for key, value in schema.items()}
-    return schema
+def _transcoder_for(schema: Registered, frame: int) -> Transcoder:
+    if schema.kind == "AVRO":
+        return AvroTranscoder(list(schema.texts.values()), frame)
+    if schema.kind == "PROTOBUF":
+        from mhui_stream.reading.messages.protobuf import ProtobufTranscoder
+
+        return ProtobufTranscoder(schema.texts, frame)
+    # The text goes on to our own reader, which checks the fields that the job uses.
+    return lambda records, faults: from_json([record[frame:] for record in records], faults)

@@ -1,0 +1,106 @@
+"""Avro's decimals and times as MessagePack, for kernels. Each function returns the place after its value."""
+
+from mhui_stream.arrays import Bytes
+from mhui_stream.compiled import inline
+from mhui_stream.reading.messages.json_text import _write as write_token
+from mhui_stream.reading.spans import byte_at
+
+_LONGEST_DECIMAL = 64  # in bytes, and in digits after the point
+_SHORT_TEXT = 0xA0
+_SECONDS_A_DAY = 86_400
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999
+
+
+@inline
+def write_nonsense(packed: Bytes, out: int) -> int:
+    """An empty extension, which no field of a sale can be."""
+    write_token(packed, out, 0xC7, 0, 2)
+    return out + 3
+
+
+@inline
+def write_decimal(data: Bytes, at: int, size: int, scale: int, packed: Bytes, out: int) -> int:
+    """Spell out a big-endian two's complement number, with `scale` digits after the point."""
+    if not (0 < size <= _LONGEST_DECIMAL and 0 <= scale <= _LONGEST_DECIMAL):
+        return write_nonsense(packed, out)
+    is_negative = byte_at(data, at) >= 0x80
+    # Build the digits lowest first, multiplying by 256 for each byte. To negate, invert and add one.
+    start, length = out + 2, scale + 1
+    for place in range(start, start + length):
+        packed[place] = 0
+    for step in range(size):
+        carry = byte_at(data, at + step)
+        if is_negative:
+            carry = 0xFF - carry + int(step == size - 1)
+        place = start
+        while place < start + length or carry:
+            carry += 256 * byte_at(packed, place) if place < start + length else 0
+            packed[place] = carry % 10
+            carry, place = carry // 10, place + 1
+        length = place - start
+    for place in range(start + length - 1, start - 1, -1):
+        packed[place + int(0 < scale <= place - start)] = ord("0") + byte_at(packed, place)
+    if scale:
+        packed[start + scale], length = ord("."), length + 1
+    if is_negative:
+        packed[start + length], length = ord("-"), length + 1
+    for step in range(length // 2):
+        low, high = start + step, start + length - 1 - step
+        packed[low], packed[high] = packed[high], packed[low]
+    write_token(packed, out, 0xD9, length, 1)
+    return start + length
+
+
+@inline
+def write_instant(ticks: int, per_second: int, packed: Bytes, out: int) -> int:
+    """As MessagePack's timestamp."""
+    seconds, nanoseconds = ticks // per_second, ticks % per_second * (10**9 // per_second)
+    if not _FIRST_DAY <= seconds // _SECONDS_A_DAY <= _LAST_DAY:
+        return write_nonsense(packed, out)
+    write_token(packed, out + 6, 0, seconds, 8)  # first, since it has no tag of its own
+    write_token(packed, out, 0xC7, 12, 1)
+    write_token(packed, out + 2, 0xFF, nanoseconds, 4)
+    return out + 15
+
+
+@inline
+def write_date(days: int, packed: Bytes, out: int) -> int:
+    """As ISO text, which the reader takes to be in the job's time zone."""
+    if not _FIRST_DAY <= days <= _LAST_DAY:
+        return write_nonsense(packed, out)
+    year, month, day = _civil(days)
+    stop = _digits(packed, out, _SHORT_TEXT + len("1970-01-01"), year, 4)
+    stop = _digits(packed, stop, ord("-"), month, 2)
+    return _digits(packed, stop, ord("-"), day, 2)
+
+
+@inline
+def write_local_time(ticks: int, per_second: int, packed: Bytes, out: int) -> int:
+    """As `write_date`, to the millisecond."""
+    days, seconds = divmod(ticks // per_second, _SECONDS_A_DAY)
+    if not _FIRST_DAY <= days <= _LAST_DAY:
+        return write_nonsense(packed, out)
+    stop = _digits(packed, write_date(days, packed, out), ord("T"), seconds // 3600, 2)
+    stop = _digits(packed, stop, ord(":"), seconds // 60 % 60, 2)
+    stop = _digits(packed, stop, ord(":"), seconds % 60, 2)
+    stop = _digits(packed, stop, ord("."), ticks % per_second * 1000 // per_second, 3)
+    packed[out] = _SHORT_TEXT + stop - out - 1
+    return stop
+
+
+@inline
+def _digits(packed: Bytes, out: int, lead: int, number: int, width: int) -> int:
+    packed[out] = lead
+    for place in range(out + width, out, -1):
+        packed[place], number = ord("0") + number % 10, number // 10
+    return out + width + 1
+
+
+@inline
+def _civil(days: int) -> tuple[int, int, int]:
+    """The date so many days after 1970-01-01. Years are counted from March, so that leap days come last."""
+    era, day_of_era = divmod(days + 719_468, 146_097)  # of 400 years, from 0000-03-01
+    year = (day_of_era - day_of_era // 1460 + day_of_era // 36_524 - day_of_era // 146_096) // 365
+    day_of_year = day_of_era - (365 * year + year // 4 - year // 100)
+    month = (5 * day_of_year + 2) // 153
+    return 400 * era + year + int(month >= 10), (month + 2) % 12 + 1, day_of_year - (153 * month + 2) // 5 + 1
