@@ -1,4 +1,4 @@
-"""Why a run found nothing: mines its busiest window again, with conditions taken away."""
+"""Why a run found nothing. For plain itemsets it mines the busiest window again, with fewer conditions."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,14 +10,14 @@ from mhui_stream.job import Job
 from mhui_stream.job.mine import Mining
 from mhui_stream.job.wsfi import Wsfi
 from mhui_stream.model import Itemset, Result
-from mhui_stream.results.text import bundle_name, counted
+from mhui_stream.results.text import bundle_name, counted, why_short
 from mhui_stream.windows import Engine
 
 _MOST_LINES = 5_000_000
 _WORK = 100_000_000
-# Those that say what a bundle is come first, so that the blame falls on a bar rather than on them.
+# Those that say what a bundle is come first, so that the blame falls on a threshold and not on them.
 _CONDITIONS = (
-    *("exclude", "include", "min_length", "max_length", "closed"),
+    *("exclude", "include", "min_length", "max_length", "closed", "across"),
     *("min_support", "min_bond", "min_utility", "min_share", "min_per_transaction"),
 )
 
@@ -30,13 +30,15 @@ class EmptyRuns:
         self._weights = weights
         self._batches: list[Batch] = []
         self._lines = 0
-        self._overflowed = False
+        self._has_input = self._overflowed = False
         self._busiest: dict[int, Result | None] = dict.fromkeys(range(len(jobs)))
         """For each job that has found nothing yet."""
 
     def observe(self, batch: Batch) -> None:
         self._overflowed = self._lines >= _MOST_LINES
-        if self._busiest and not self._overflowed:
+        is_needed = any(not self._jobs[index].conditions.bundles for index in self._busiest)
+        self._has_input |= bool(len(batch))
+        if is_needed and not self._overflowed:
             self._batches.append(batch)
             self._lines += len(batch.items) + len(batch)
 
@@ -57,12 +59,14 @@ class EmptyRuns:
         """None if the job found something, or has no window to look into."""
         if index not in self._busiest:
             return None
-        if not any(self._batches):
+        if not self._has_input:
             return "Nothing was found: the input has no transactions."
         job, busiest = self._jobs[index], self._busiest[index]
         if busiest is None:
             return None
         place = "the input" if job.window.size is None else f"window {busiest.id}"
+        if job.conditions.bundles:
+            return f"No bundle was found in {place}{', the busiest' * bool(job.window.size)}. {why_short(busiest)}"
         if self._overflowed:
             place += f", going by the first {counted(sum(map(len, self._batches)), 'transaction')},"
         # Put the conditions back one at a time. Those that leave nothing are to blame.
@@ -90,7 +94,9 @@ class EmptyRuns:
 
     def _best(self, job: Job, conditions: Mining, window: Result) -> Itemset | None:
         """The top itemset of that window, or of its source's first count window, under other conditions."""
-        mine = structs.replace(conditions, top_k=1, measure=job.mine.measure, max_work=_WORK)
+        mine = structs.replace(
+            conditions, top_k=1, measure=job.mine.measure, level=job.mine.level, max_work=_WORK
+        )
         probe = structs.replace(job, mine=mine, wsfi=Wsfi(), output=structs.replace(job.output, emit="every"))
         engine = Engine(probe, weights=self._weights, since=window.window.end)
         for batch in self._batches:

@@ -9,19 +9,23 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from mhui_stream.job import Job
-from mhui_stream.model import FIGURES, Itemset, Result
+from mhui_stream.model import FIGURES, Itemset, Mover, Result
 from mhui_stream.results.text import (
+    GAP,
+    REASONS,
     bundle_name,
     counted,
     describe_settings,
     figure_text,
     printable,
     source_name,
+    why_short,
     window_name,
 )
 
 _MOST_ROWS = 50
 _MOST_ITEMS = 40
+_MOST_MOVERS = 5
 _MOST_LEFT = 3
 
 Columns = list[tuple[str, list[Text]]]
@@ -55,32 +59,56 @@ class Terminal:
 
     def _body(self, result: Result) -> Iterator[RenderableType]:
         yield from self._ranking(result, result.itemsets)
+        if why := why_short(result):
+            yield plain(why, "dim")
+        if unconfirmed := result.unconfirmed:
+            yield plain("Unconfirmed: these earned the most, but may be chance", "bold")
+            names = [f"{self._name(result, row.items)} ({REASONS[row.reason]})" for row in unconfirmed]
+            yield table(self._figures(result, unconfirmed), "pair", names)
+        yield from self._movers(result, result.rising, "Rising", "green")
+        yield from self._movers(result, result.fading, "Fading", "red")
         if result.latent:
             yield plain("About to matter", "bold")
             yield from self._ranking(result, result.latent)
         if result.left:
-            names = [self._name(items) for items in result.left[:_MOST_LEFT]]
+            names = [self._name(result, items) for items in result.left[:_MOST_LEFT]]
             names += [f"and {len(result.left) - _MOST_LEFT:,} more"] * (len(result.left) > _MOST_LEFT)
             yield plain(f"Left: {'; '.join(names)}", "dim")
+        if result.window.gap:
+            yield plain(GAP, "yellow")
         if not result.complete:
             yield plain(f"Incomplete: {result.advice}", "yellow")
 
     def _ranking(self, result: Result, itemsets: Sequence[Itemset]) -> Iterator[RenderableType]:
-        if not itemsets:
-            yield plain("No itemset meets the conditions.", "dim")
+        if not (shown := itemsets[:_MOST_ROWS]):
             return
-        shown = itemsets[:_MOST_ROWS]
         columns: Columns = [("#", [Text(str(rank)) for rank in range(1, len(shown) + 1)])]
         if self._job.window.size or any(row.previous_rank for row in shown):  # a lone window cannot move
             columns.append(("", [_move(rank, row.previous_rank) for rank, row in enumerate(shown, 1)]))
-        columns += figure_columns(shown, result.measure or self._job.mine.measure, self._job.input.decimals)
-        yield table(columns, "bundle", [self._name(row.items) for row in shown])
-        if len(itemsets) > len(shown):
-            yield plain(f"and {len(itemsets) - len(shown):,} more; a pipe gets them all", "dim")
+        names = [self._name(result, row.items) for row in shown]
+        yield table(columns + self._figures(result, shown), "bundle", names)
+        yield from _rest(len(itemsets) - len(shown))
 
-    def _name(self, items: Sequence[str]) -> str:
+    def _movers(
+        self, result: Result, movers: Sequence[Mover], title: str, style: str
+    ) -> Iterator[RenderableType]:
+        if not (shown := movers[:_MOST_MOVERS]):
+            return
+        columns = [
+            (title, [Text(f"{row.recent / row.due - 1:+.0%}", style) for row in shown]),
+            ("sold lately", [Text(f"{row.recent:,}") for row in shown]),
+            ("due", [Text(f"{row.due:,.1f}") for row in shown]),
+        ]
+        yield table(columns, "", [self._name(result, row.items) for row in shown])
+        yield from _rest(len(movers) - len(shown))
+
+    def _figures(self, result: Result, itemsets: Sequence[Itemset]) -> Columns:
+        return figure_columns(itemsets, result.measure or self._job.mine.measure, self._job.input.decimals)
+
+    def _name(self, result: Result, items: Sequence[str]) -> str:
         more = f" + {len(items) - _MOST_ITEMS:,} more" if len(items) > _MOST_ITEMS else ""
-        return bundle_name(items[:_MOST_ITEMS], self._labels) + more
+        labels = {item: result.labels.get(item) or self._labels.get(item, "") for item in items[:_MOST_ITEMS]}
+        return bundle_name(items[:_MOST_ITEMS], labels) + more
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -88,16 +116,18 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text).encode(encoding, "replace").decode(encoding), style)
 
 
-def figure_columns(itemsets: Sequence[Itemset], measure: str, decimals: int) -> Columns:
-    """The declared figures that these itemsets have."""
+def figure_columns(itemsets: Sequence[Itemset | None], measure: str, decimals: int) -> Columns:
+    """The declared figures that these itemsets have. Bundles go without shares, to leave room for names."""
+    cells = {name: [getattr(row, name, None) for row in itemsets] for name in FIGURES}
+    present = {name: FIGURES[name] for name in FIGURES if any(cell is not None for cell in cells[name])}
+    of_bundles = any(figure.of_bundles for figure in present.values())
     return [
         (
             measure.replace("_", " ") if name == "utility" else figure.title,
-            [Text(figure_text(getattr(row, name), figure.kind, decimals)) for row in itemsets],
+            [Text(figure_text(cell, figure.kind, decimals)) for cell in cells[name]],
         )
-        for name, figure in FIGURES.items()
-        if not figure.by_item and name != "previous_rank"
-        if any(getattr(row, name) is not None for row in itemsets)
+        for name, figure in present.items()
+        if not (figure.by_item or name == "previous_rank" or (of_bundles and figure.kind == "share"))
     ]
 
 
@@ -119,6 +149,11 @@ def table(columns: Columns, title: str, names: Sequence[str]) -> Table:
             cell.pad_left(width - len(cell))
         drawn.add_row(Text("  ").join(cells), plain(name))
     return drawn
+
+
+def _rest(count: int) -> Iterator[Text]:
+    if count:
+        yield plain(f"and {count:,} more; a pipe gets them all", "dim")
 
 
 def _move(rank: int, previous: int | None) -> Text:

@@ -2,13 +2,15 @@ import json
 import logging
 import re
 import sys
+from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from mhui_stream.cli.display import ResultPrinter
 from mhui_stream.job import load_job
 from mhui_stream.kafka.worker.logs import configure_logging
-from mhui_stream.model import Window
+from mhui_stream.model import Itemset, Mover, Unconfirmed, Window
 from mhui_stream.results.text import window_name
 from tests.results.samples import DAY, MARKUP, MONDAY, itemset, result
 
@@ -37,6 +39,28 @@ def test_a_terminal_gets_a_table_with_labels_and_movement(shown):
         ["Left: egg"],
         ["Incomplete: raise it"],
     ]
+
+
+def test_a_short_list_of_bundles_says_why_and_shows_movers_and_the_unconfirmed_apart(shown):
+    def pair(*items, kind=Itemset, **more):
+        return kind(items, 100.0, 72, 0.2, 0.1, None, customers=61, excess=80.0, lift=4.0, **more)
+
+    sample = result(
+        itemsets=[pair("j", "t")],
+        unconfirmed=[pair("egg", "t", kind=Unconfirmed, reason="few_customers")],
+        rising=[pair("j", "t", kind=Mover, recent=30, due=12.0)] * 7,
+        fading=[pair("bun", "j", kind=Mover, recent=3, due=12.0)],
+        labels={"j": "Jam", "t": "Tea"},
+    )
+    text = shown(replace(sample, window=structs.replace(sample.window, gap=True)))
+    lines = [re.split(r"\s\s+", line.strip()) for line in text.splitlines()]
+    assert lines[1:3] == [
+        ["#", "utility", "support", "customers", "excess", "lift", "bundle"],
+        ["1", "new", "100.00", "72", "61", "80.00", "4.0x", "Jam + Tea"],
+    ]
+    assert ["100.00", "72", "61", "80.00", "4.0x", "egg + Tea (too few customers)"] in lines
+    assert ["+150%", "30", "12.0", "Jam + Tea"] in lines and ["-75%", "3", "12.0", "bun + Jam"] in lines
+    assert all(words in text for words in ("Try a longer window", "and 2 more", "were lost"))
 
 
 def test_names_cannot_drive_the_terminal(shown):
