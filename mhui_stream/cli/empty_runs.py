@@ -66,7 +66,8 @@ class EmptyRuns:
             return None
         place = "the input" if job.window.size is None else f"window {busiest.id}"
         if job.conditions.bundles:
-            return f"No bundle was found in {place}{', the busiest' * bool(job.window.size)}. {why_short(busiest)}"
+            where = f" The busiest is {place}." if job.window.size else ""
+            return f"No bundle was found.{where} {why_short(busiest)}"
         if self._overflowed:
             place += f", going by the first {counted(sum(map(len, self._batches)), 'transaction')},"
         # Put the conditions back one at a time. Those that leave nothing are to blame.

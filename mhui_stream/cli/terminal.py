@@ -87,7 +87,7 @@ class Terminal:
             columns.append(("", [_move(rank, row.previous_rank) for rank, row in enumerate(shown, 1)]))
         names = [self._name(result, row.items) for row in shown]
         yield table(columns + self._figures(result, shown), "bundle", names)
-        yield from _rest(len(itemsets) - len(shown))
+        yield from rest(len(itemsets) - len(shown))
 
     def _movers(
         self, result: Result, movers: Sequence[Mover], title: str, style: str
@@ -100,7 +100,7 @@ class Terminal:
             ("due", [Text(f"{row.due:,.1f}") for row in shown]),
         ]
         yield table(columns, "", [self._name(result, row.items) for row in shown])
-        yield from _rest(len(movers) - len(shown))
+        yield from rest(len(movers) - len(shown))
 
     def _figures(self, result: Result, itemsets: Sequence[Itemset]) -> Columns:
         return figure_columns(itemsets, result.measure or self._job.mine.measure, self._job.input.decimals)
@@ -151,9 +151,9 @@ def table(columns: Columns, title: str, names: Sequence[str]) -> Table:
     return drawn
 
 
-def _rest(count: int) -> Iterator[Text]:
+def rest(count: int, which: str = "more") -> Iterator[Text]:
     if count:
-        yield plain(f"and {count:,} more; a pipe gets them all", "dim")
+        yield plain(f"and {count:,} {which}; a pipe gets them all", "dim")
 
 
 def _move(rank: int, previous: int | None) -> Text:
