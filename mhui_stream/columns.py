@@ -13,7 +13,7 @@ not declared. `starts` ties the two kinds together: transaction `t` has the line
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
@@ -59,13 +59,19 @@ def columns_of(declaring: type) -> dict[str, ColumnKind]:
 
 def take_columns(table: Any, rows: Ints) -> dict[str, Cells]:
     """`starts` and every column that `table` has, for the transactions at `rows`."""
-    starts, lines = select_lines(table.starts, rows)
-    taken = {"starts": starts}
-    for name, kind in columns_of(table.__class__).items():
-        cells = getattr(table, name)
-        if cells is not None and len(cells):
-            taken[name] = cells.take(lines if kind.of_lines else rows, axis=0)
-    return taken
+    present = {
+        name: cells for name in columns_of(table.__class__) if (cells := getattr(table, name)) is not None
+    }
+    return take_cells(table.__class__, table.starts, present, rows)
+
+
+def take_cells(declaring: type, starts: Ints, columns: Mapping[str, Cells], rows: Ints) -> dict[str, Cells]:
+    """The same for some of a class's columns, by name."""
+    kinds, (starts, lines) = columns_of(declaring), select_lines(starts, rows)
+    taken = {
+        name: cells.take(lines if kinds[name].of_lines else rows, axis=0) for name, cells in columns.items()
+    }
+    return taken | {"starts": starts}
 
 
 def join_columns(tables: Sequence[Any]) -> dict[str, Any]:

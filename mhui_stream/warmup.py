@@ -29,7 +29,7 @@ def warm_up(job: Job) -> None:
     engine.feed(MessageDecoder(job, Catalog()).decode(values, None, [0] * len(values)).batch)
     list(engine.results())
     journal.changes({})
-    engine.ledger.keep(engine.live_rows())
+    engine.tidy()
     if job.mine.algorithm == "auto":
         mining.warm_up()
 

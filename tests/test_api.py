@@ -77,13 +77,13 @@ def test_a_refused_list_leaves_the_window_as_it_was():
 
 def test_a_transaction_that_is_too_late_is_never_dropped_in_silence():
     sales = [
-        {"time": f"2026-03-02T{hour}:30", "items": [{"item": "a", "utility": 1}]} for hour in (12, 12, 10)
+        {"time": f"2026-03-02T{hour}:30", "items": [{"item": "a", "utility": 1}]} for hour in (11, 12, 13, 10)
     ]
     window, rejects = {"size": "1h", "slide": "1h"}, []
-    with pytest.warns(UserWarning, match="transaction 2 was dropped"):
+    with pytest.warns(UserWarning, match="transaction 3 was dropped"):
         Stream(window=window).feed(sales)
     Stream(window=window, on_reject=rejects.append).feed(sales)
-    assert [(reject.row, reject.cause) for reject in rejects] == [(2, "TooLate")]
+    assert [(reject.row, reject.cause) for reject in rejects] == [(3, "TooLate")]
 
 
 def test_a_saved_stream_goes_on_under_new_conditions():

@@ -96,7 +96,7 @@ class Replay:
         with closing(self._history.read(groups)) as history:
             for spans, chunks in zip(groups, history, strict=True):
                 runs = [
-                    _Run(job, spans, self._catalog.weights, self._details, self._period, tally)
+                    _Run(job, spans, self._catalog, self._details, self._period, tally)
                     for job, tally in zip(self._jobs, self.tallies, strict=True)
                 ]
                 for chunk in chunks:
@@ -119,7 +119,7 @@ class _Run:
         self,
         job: Job,
         spans: Sequence[Span],
-        weights: Mapping[str, int] | None,
+        catalog: Catalog,
         details: bool,
         period: Period,
         tally: Tally,
@@ -129,10 +129,10 @@ class _Run:
         self._engine: Engine
         self._relays: dict[Source, Relay] = {}
         if job.window.scope == "global":
-            self._engine = GlobalEngine(job, sources, weights=weights, details=details, since=period.since)
+            self._engine = GlobalEngine(job, sources, facts=catalog, details=details, since=period.since)
             self._relays = {source: Relay(job, source) for source in sources}
         else:
-            self._engine = Engine(job, sources[0], weights=weights, details=details, since=period.since)
+            self._engine = Engine(job, sources[0], facts=catalog, details=details, since=period.since)
         self._past_period = 0
         self.done = False
         """Whether every window of the period has been seen."""

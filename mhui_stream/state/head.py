@@ -1,4 +1,4 @@
-"""The head record: the small part of the state, and the list of what else belongs to it."""
+"""The head entry: the small part of the state, and the list of what else belongs to it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,32 +9,24 @@ from mhui_stream.errors import StateError
 from mhui_stream.job import Job
 from mhui_stream.job.values import spell_duration
 from mhui_stream.model import Source
-from mhui_stream.state.packing import seal, unseal
-from mhui_stream.windows.merging import Standing
+from mhui_stream.state.envelope import seal, unseal
+from mhui_stream.windows.snapshot import Standing
+from mhui_stream.windows.timekeeper import ClockSnapshot
 
 HEAD = b"head"
 _WEIGHTED = "weighted_support"
-
-
-class Clock(Struct):
-    """All are epoch milliseconds, or None."""
-
-    stream_time: int | None = None
-    open_from: int | None = None
-    jump: int | None = None
-    newest: int | None = None
 
 
 class Head(Struct):
     progress: dict[str, Any]
     """The caller's own, such as its place in the input."""
     settings: dict[str, str | int] = {}
-    clock: Clock = field(default_factory=Clock)
+    clock: ClockSnapshot = field(default_factory=ClockSnapshot)
     first_chunk: int = 0
     chunks: int = 0
-    sources: int = 0
+    next_source: int = 0
     checksum: int = 0
-    """The sum of the chunks' and sources' checksums, which shows a record from another moment."""
+    """The sum of the chunks' and sources' checksums, which shows an entry from another moment."""
     standings: list[tuple[Source, Standing]] = []
 
 
@@ -43,12 +35,12 @@ def read_head(value: bytes) -> Head:
 
 
 def read_progress(head: bytes) -> dict[str, Any]:
-    """What the caller stored in a head record."""
+    """What the caller stored in a head entry."""
     return read_head(head).progress
 
 
 def blank_head(progress: Mapping[str, Any]) -> bytes:
-    """A head that covers no other record, so that loading it starts the windows over."""
+    """A head that covers no other entry, so that loading it starts the windows over."""
     return seal(Head(dict(progress)))
 
 
@@ -64,6 +56,7 @@ def meaningful_settings(job: Job) -> dict[str, str | int]:
         "window.scope": window.scope or "partition",
         "input.decimals": job.input.decimals,
         "input.same_id": job.input.same_id,
+        "input.records": job.input.records,
         "input.returns": job.input.returns,
         "mine.measure": job.mine.measure,
     }

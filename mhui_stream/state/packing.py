@@ -1,53 +1,16 @@
-"""The envelope of every stored value, and the packing of integer columns."""
+"""Columns in few bytes. Whatever a class declares is stored and relayed by name, with no more said."""
 
-import struct
-import zlib
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec import Struct
 from numpy.typing import DTypeLike, NDArray
 
-from mhui_stream.arrays import Ints, Words
-from mhui_stream.errors import DamagedStateError, StateError
-
-FORMAT = 1
-LARGEST_RECORD = 880_000
-"""Bytes; with its key, safely inside the 1 MB that Kafka allows by default."""
-
-_MAGIC = b"MHUI"
-_ENVELOPE = struct.Struct("<4sHII")  # magic, format, CRC-32 and length of the body
-
-Body = TypeVar("Body", bound=msgspec.Struct)
+from mhui_stream.columns import Cells, columns_of, starts_of
+from mhui_stream.windows.snapshot import Extract
 
 
-def seal(body: msgspec.Struct) -> bytes:
-    packed = msgspec.msgpack.encode(body)
-    return _ENVELOPE.pack(_MAGIC, FORMAT, zlib.crc32(packed), len(packed)) + packed
-
-
-def read_envelope(value: bytes, name: str) -> tuple[int, int]:
-    """The checksum and the whole length of the sealed value that `value` begins."""
-    if len(value) < _ENVELOPE.size or not value.startswith(_MAGIC):
-        raise DamagedStateError(f"the stored record {name} is not one of ours")
-    _, version, checksum, length = _ENVELOPE.unpack_from(value)
-    if version > FORMAT:
-        raise StateError(
-            f"the stored state has format {version}, but this program reads only up to format {FORMAT}. "
-            "Run the newer release that wrote it."
-        )
-    return checksum, _ENVELOPE.size + length
-
-
-def unseal(value: bytes, kind: type[Body], name: str) -> Body:
-    checksum, _ = read_envelope(value, name)
-    packed = memoryview(value)[_ENVELOPE.size :]
-    if zlib.crc32(packed) != checksum:
-        raise DamagedStateError(f"the stored record {name} does not match its checksum")
-    return msgspec.msgpack.decode(packed, type=kind)
-
-
-class Column(msgspec.Struct, array_like=True):
+class PackedIntegers(Struct, array_like=True):
     """Integers, as their excess over the least of them in the fewest bytes that hold it."""
 
     count: int
@@ -56,12 +19,12 @@ class Column(msgspec.Struct, array_like=True):
     excess: bytes
 
     @classmethod
-    def of(cls, values: NDArray[np.integer[Any]]) -> "Column":
-        least, greatest = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    def of(cls, values: NDArray[np.integer[Any]]) -> "PackedIntegers":
+        least, greatest = (int(values.min()), int(values.max())) if values.size else (0, 0)
         if least == greatest:
-            return cls(len(values), least, 0, b"")
+            return cls(values.size, least, 0, b"")
         width = next(width for width in (1, 2, 4, 8) if greatest - least < 256**width)
-        return cls(len(values), least, width, (values - least).astype(f"<u{width}").tobytes())
+        return cls(values.size, least, width, (values - least).astype(f"<u{width}", copy=False).tobytes())
 
     def read(self, dtype: DTypeLike = np.int64) -> NDArray[Any]:
         if not self.width:
@@ -70,18 +33,41 @@ class Column(msgspec.Struct, array_like=True):
         values += self.least
         return values
 
-    def read_starts(self) -> Ints:
-        """Read a column of lengths as the offsets that they make."""
-        starts = np.zeros(self.count + 1, np.int64)
-        np.cumsum(self.read(), out=starts[1:])
-        return starts
+
+class PackedRun(Struct, omit_defaults=True):
+    """An `Extract`. Numbers that are not all whole are kept as they are, in eight bytes each."""
+
+    names: list[str]
+    lengths: PackedIntegers
+    columns: dict[str, PackedIntegers | bytes]
+    labels: list[str | None] = []
+    """For each name, if any has one."""
+
+    @classmethod
+    def of(cls, extract: Extract) -> "PackedRun":
+        columns = {name: _pack(cells) for name, cells in extract.columns.items() if name != "starts"}
+        labels = list(map(extract.labels.get, extract.names)) if extract.labels else []
+        return cls(extract.names, PackedIntegers.of(np.diff(extract.columns["starts"])), columns, labels)
+
+    def read(self, declaring: type, **dtypes: DTypeLike) -> Extract:
+        """The columns have the types that a class declares, but for `dtypes`."""
+        columns: dict[str, Cells] = {"starts": starts_of(self.lengths.read())}
+        for name, packed in self.columns.items():
+            kind = columns_of(declaring)[name]
+            columns[name] = _unpack(packed, dtypes.get(name, kind.dtype)).reshape(-1, *kind.cell_shape)
+        labels = {name: label for name, label in zip(self.names, self.labels, strict=False) if label}
+        return Extract(self.names, labels, columns)
 
 
-def pack_digests(digests: Words) -> bytes:
-    return digests.astype("<u8", copy=False).tobytes() if digests.any() else b""
+def _pack(cells: Cells) -> PackedIntegers | bytes:
+    if cells.dtype.kind != "f":
+        return PackedIntegers.of(cells.view(np.uint8) if cells.dtype.kind == "b" else cells)
+    if (np.rint(cells.clip(-1e15, 1e15)) == cells).all():
+        return PackedIntegers.of(cells.astype(np.int64))
+    return cells.astype("<f8").tobytes()
 
 
-def read_digests(packed: bytes, count: int) -> Words:
-    if not packed:
-        return np.zeros((count, 2), np.uint64)
-    return np.frombuffer(packed, "<u8").astype(np.uint64).reshape(count, 2)
+def _unpack(packed: PackedIntegers | bytes, dtype: DTypeLike) -> Cells:
+    if isinstance(packed, bytes):
+        return np.frombuffer(packed, "<f8").astype(dtype)
+    return packed.read(np.uint8).view(np.bool_) if dtype is np.bool_ else packed.read(dtype)

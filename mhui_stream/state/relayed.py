@@ -1,71 +1,79 @@
 """The messages that carry partitions' transactions to the engine of the global scope."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from msgspec import Struct
 
 from mhui_stream.batch import Batch
-from mhui_stream.columns import own_names
+from mhui_stream.columns import columns_of
 from mhui_stream.model import Source
-from mhui_stream.state.packing import LARGEST_RECORD, Column, pack_digests, read_digests, seal, unseal
-from mhui_stream.state.records import Lists
-from mhui_stream.windows.merging import Relayed, Status
+from mhui_stream.state.envelope import LARGEST_VALUE, seal, unseal
+from mhui_stream.state.packing import PackedIntegers, PackedRun
+from mhui_stream.windows.relay import Relayed
+from mhui_stream.windows.rows import AFTER_ALL
+from mhui_stream.windows.snapshot import Extract, Status
+from mhui_stream.windows.timekeeper import Gap
 
 
-class _Message(Struct):
+class _RelayMessage(Struct, omit_defaults=True):
+    batch: PackedRun
+    key_names: list[str | None]
+    offsets: PackedIntegers
+    stream_times: PackedIntegers
     source: Source
     stream_time: int
     status: Status
-    lines: Lists
-    amounts: Column
-    times: Column
-    stated: Column
-    ids: bytes
-    offsets: Column
-    stream_times: Column
+    newest: int
+    gaps: tuple[Gap, ...] = ()
+    idle_at: int = AFTER_ALL
+    from_format_1: bool = False
+
+
+_AS_THEY_ARE = [name for name in Relayed._fields if name not in ("batch", "offsets", "stream_times")]
 
 
 def encode_relayed(relayed: Relayed) -> list[bytes]:
     """One message, or several that each make sense alone if one would be too large for a record."""
-    batch = relayed.batch
-    names, items = own_names(batch.names, batch.items)
-    message = seal(
-        _Message(
-            relayed.source,
-            relayed.stream_time,
-            relayed.status,
-            Lists(names, Column.of(np.diff(batch.starts)), Column.of(items)),
-            Column.of(batch.amounts),
-            Column.of(batch.times),
-            Column.of(batch.stated.view(np.uint8)),
-            pack_digests(batch.ids),
-            Column.of(relayed.offsets),
-            Column.of(relayed.stream_times),
-        )
-    )
-    if len(message) <= LARGEST_RECORD or len(batch) == 1:
+    message, batch = _encode(relayed), relayed.batch
+    if len(message) <= LARGEST_VALUE or not len(batch):
         return [message]
+    if len(batch) == 1:  # its names fit, so its labels may not
+        return [_encode(relayed._replace(batch=replace(batch, labels={})))]
     messages = []
-    for rows in np.array_split(np.arange(len(batch)), min(len(batch), len(message) // LARGEST_RECORD + 1)):
-        times = relayed.stream_times[rows]
-        messages += encode_relayed(
-            Relayed(relayed.source, batch.take(rows), relayed.offsets[rows], times, int(times[-1]), "active")
+    for rows in np.array_split(np.arange(len(batch)), min(len(batch), len(message) // LARGEST_VALUE + 1)):
+        part = relayed._replace(
+            batch=batch.take(rows), offsets=relayed.offsets[rows], stream_times=relayed.stream_times[rows]
         )
+        if rows[-1] < len(batch) - 1:
+            part = part._replace(stream_time=int(part.stream_times[-1]), newest=int(part.stream_times[-1]))
+        messages += encode_relayed(part)
     return messages
 
 
 def decode_relayed(value: bytes) -> Relayed:
-    message = unseal(value, _Message, "of relayed transactions")
-    count = message.times.count
-    batch = Batch(
-        names=message.lines.names,
-        starts=message.lines.lengths.read_starts(),
-        items=message.lines.items.read(np.int32),
-        amounts=message.amounts.read(),
-        times=message.times.read(),
-        stated=message.stated.read(np.uint8).view(np.bool_),
-        ids=read_digests(message.ids, count),
-        key_names=(None,),
-        keys=np.zeros(count, np.int32),
+    message = unseal(value, _RelayMessage, "relayed")
+    names, labels, columns = message.batch.read(Batch)
+    fields: dict[str, Any] = columns
+    return Relayed(
+        batch=Batch(names=names, key_names=message.key_names, labels=labels, **fields),
+        offsets=message.offsets.read(),
+        stream_times=message.stream_times.read(),
+        **{name: getattr(message, name) for name in _AS_THEY_ARE},
     )
-    offsets, stream_times = message.offsets.read(), message.stream_times.read()
-    return Relayed(message.source, batch, offsets, stream_times, message.stream_time, message.status)
+
+
+def _encode(relayed: Relayed) -> bytes:
+    batch = relayed.batch.trimmed()
+    columns = {
+        name: cells for name in ("starts", *columns_of(Batch)) if (cells := getattr(batch, name)) is not None
+    }
+    message = _RelayMessage(
+        batch=PackedRun.of(Extract(list(batch.names), dict(batch.labels), columns)),
+        key_names=list(batch.key_names),
+        offsets=PackedIntegers.of(relayed.offsets),
+        stream_times=PackedIntegers.of(relayed.stream_times),
+        **{name: getattr(relayed, name) for name in _AS_THEY_ARE},
+    )
+    return seal(message)

@@ -2,6 +2,8 @@
 
 from mhui_stream.windows.engine import Engine
 from mhui_stream.windows.intake import Admission
-from mhui_stream.windows.merging import GlobalEngine, Relay, Relayed
+from mhui_stream.windows.merging import GlobalEngine
+from mhui_stream.windows.relay import Relay, Relayed
+from mhui_stream.windows.vocabulary import ItemFacts
 
-__all__ = ["Admission", "Engine", "GlobalEngine", "Relay", "Relayed"]
+__all__ = ["Admission", "Engine", "GlobalEngine", "ItemFacts", "Relay", "Relayed"]

@@ -1,180 +1,174 @@
-"""The kernel that takes a batch into the rows: repeats, corrections, stream time and lateness."""
+"""The kernel that gives each transaction its row: repeats, corrections and lateness."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mhui_stream.arrays import Bools, Bytes, Codes, Ints, Words
+from mhui_stream.arrays import Bytes, Codes, Ints, Words
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.digests import absorb, scramble
-from mhui_stream.windows.rows import BEFORE_ALL, LATE, WITHDRAWN, Rows, Sources, find_slot, link
+from mhui_stream.windows.clock import Clock, tick
+from mhui_stream.windows.rows import LATE, OLD_IDENTITY, WITHDRAWN, Rows, Sources, find_slot, link
 
 # A verdict on a transaction.
 ACCEPTED, REPEAT, TOO_LATE = 0, 1, 2
 
-# The cells of a clock. Times are BEFORE_ALL until there is one.
-STREAM_TIME = 0
-OPEN = 1  # the first unit that has not closed
-JUMP = 2  # the time of the last record, if it jumped and so waits for a second opinion
-JUMP_OPEN = 3  # what OPEN would be at that time
-NEWEST = 4  # the greatest time that is not such a jump
 
-
-class Rules(NamedTuple):
+class Policy(NamedTuple):
     span: int
     by_count: bool
-    longest_step: int
-    """A record further ahead of stream time than this is a jump; 0 if records do not move the clock."""
-    match_ids: bool
     replace: bool
-    keep_lines: bool
+    """Whether a transaction with a known identity is a correction, rather than a repeat."""
+    ticks: bool
+    """Whether records move the clock."""
+    flags: int
+    """For every new row."""
 
 
 class Arrivals(NamedTuple):
-    """A batch, with what is looked up for each of its names, keys and times."""
+    """What admission needs to know of each transaction of a batch."""
 
     starts: Ints
-    items: Codes
-    amounts: Ints
-    times: Ints
-    stated: Bools
-    ids: Words
     sources: Codes
-    units: Ints
-    opens: Ints
-    """The first open unit if stream time were the record's; or, with no clock, what it was for the record."""
-    codes: Codes
-    name_digests: Words
-    line_of_code: Ints
+    times: Ints
+    positions: Ints
+    first_open: Ints
+    """What its time would leave open; or, if records move no clock here, what was open when it came."""
+    offsets: Ints
+    marks: Words
+    identities: Words
+    """Empty if ids are not matched."""
+    old_identities: Words
+    """Empty unless some rows are from format 1."""
 
 
-class Outcome(NamedTuple):
-    verdicts: Bytes
-    stream_times: Ints
-    """Stream time just after each record."""
+class Verdicts(NamedTuple):
+    """What admission says of each transaction, and of each new row."""
+
+    verdict: Bytes
+    stream_time: Ints
+    """Just after the transaction."""
+    moved_by: Ints
+    """The offset that stream time came from."""
+    origin: Ints
+    """Each new row's transaction."""
 
 
 @lean_kernel
 def admit(
     new: Arrivals,
-    rules: Rules,
-    clock: Ints,
+    policy: Policy,
+    clock: Clock,
     rows: Rows,
-    row: int,
+    first_row: int,
     slots: Codes,
     sources: Sources,
-    out: Outcome,
+    out: Verdicts,
 ) -> int:
-    """Write the transactions that count to `rows`, from `row` on; returns the next free row."""
+    """Settle a row, from `first_row` on, for each transaction that counts. Returns how many there are."""
+    row = first_row
     for index in range(len(new.times)):
-        source = rows.source[row] = new.sources[index]
-        _merge_lines(new, index, rows, row)
-        rows.identity[row, 0] = rows.identity[row, 1] = 0
-        slot = original = -1
-        if rules.match_ids and new.ids[index, 0]:
-            _identify(new, index, rules.replace, rows, row)
-            slot = find_slot(slots, rows.identity, rows.source, row)
-            original = slots[slot]
-
-        if rules.by_count:
-            position = first_open = sources.arrived[source]
-        else:
-            position = new.units[index]
-            first_open = clock[OPEN] if rules.longest_step else max(clock[OPEN], new.opens[index])
-        # A repeat leaves the clock alone, or a retried typo would confirm its own jump.
-        is_known = _in_window(rows, original, first_open, rules)
-        if is_known and not rules.replace:
-            out.verdicts[index] = REPEAT
+        rows.source[row], rows.flags[row] = new.sources[index], policy.flags
+        first_open = open_for(new, index, policy, clock, sources)
+        slot = identify(rows, row, new.identities, index, slots)
+        if len(new.old_identities) and slot >= 0 and not in_window(rows, slots[slot], first_open, policy):
+            slot = _identify_as_of_old(new, index, policy, rows, row, slots, first_open)
+        original = slots[slot] if slot >= 0 else -1
+        if not policy.replace and in_window(rows, original, first_open, policy):
+            out.verdict[index] = REPEAT
             continue
-        is_same_jump = is_known and new.times[index] == clock[JUMP] and clock[STREAM_TIME] != BEFORE_ALL
-        if rules.longest_step and not is_same_jump:
-            _tick(clock, new.times[index], new.opens[index], rules.longest_step)
-            first_open = clock[OPEN]
-        out.stream_times[index] = clock[STREAM_TIME]
-        out.verdicts[index] = ACCEPTED
 
-        withdraws = rules.replace and slot >= 0 and rows.starts[row + 1] == rows.starts[row]
-        if _in_window(rows, original, first_open, rules):
-            position = rows.position[original]
-            enters = max(first_open, rows.enters[original])
-            flags = rows.flags[original] & LATE if enters == rows.enters[original] else 0
-        elif position + rules.span <= first_open:
-            out.verdicts[index] = TOO_LATE
+        hear(new, index, policy.ticks, clock, out)
+        first_open = open_for(new, index, policy, clock, sources)
+        withdraws = policy.replace and slot >= 0 and new.starts[index] == new.starts[index + 1]
+        if in_window(rows, original, first_open, policy):
+            succeed(rows, row, original, first_open)
+        elif is_too_late(new, index, policy, first_open):
+            out.verdict[index] = TOO_LATE
             continue
         elif withdraws:
             continue
         else:
-            enters = max(first_open, position)
-            flags = LATE if enters > position else 0
-            sources.arrived[source] += 1
-
-        rows.position[row], rows.enters[row] = position, enters
-        rows.leaves[row] = enters if withdraws else position + rules.span
-        rows.flags[row] = flags | WITHDRAWN if withdraws else flags
+            begin(rows, row, first_open if policy.by_count else new.positions[index], first_open, sources)
+        show(rows, row, withdraws, policy, sources)
         if slot >= 0:
             link(rows, slots, slot, row)
-        if not rules.by_count:
-            sources.due[source] = min(sources.due[source], enters)
-            sources.changed_from[source] = min(sources.changed_from[source], enters)
-        if not rules.keep_lines:
-            rows.starts[row + 1] = rows.starts[row]
+        out.origin[row - first_row] = index
         row += 1
-    return row
+    return row - first_row
 
 
 @inline
-def _merge_lines(new: Arrivals, index: int, rows: Rows, row: int) -> None:
-    """Copy a transaction's lines, adding up those of one item."""
-    start = end = rows.starts[row]
-    for line in range(new.starts[index], new.starts[index + 1]):
-        code = new.codes[new.items[line]]
-        seen = new.line_of_code[code]  # never cleared, so it is believed only if it checks out
-        if start <= seen < end and rows.items[seen] == code:
-            rows.amounts[seen] += new.amounts[line]
-        else:
-            rows.items[end], rows.amounts[end] = code, new.amounts[line]
-            new.line_of_code[code] = end
-            end += 1
-    rows.starts[row + 1] = end
+def open_for(new: Arrivals, index: int, policy: Policy, clock: Clock, sources: Sources) -> int:
+    """The first window that a transaction can still enter."""
+    if policy.by_count:
+        return int(sources.arrived[new.sources[index]])
+    first_open = int(clock.now[0].first_open)
+    return first_open if policy.ticks else max(first_open, int(new.first_open[index]))
 
 
 @inline
-def _identify(new: Arrivals, index: int, by_id_alone: bool, rows: Rows, row: int) -> None:
-    """A correction shares its original's id; a retry also its stated time and its lines, in any order."""
-    high, low = new.ids[index, 0], new.ids[index, 1]
-    if not by_id_alone:
-        lines = np.uint64(0)
-        for line in range(rows.starts[row], rows.starts[row + 1]):
-            name = new.name_digests[rows.items[line], 1]
-            lines += scramble(name ^ scramble(np.int64(rows.amounts[line]).view(np.uint64)))
-        time = new.times[index] if new.stated[index] else BEFORE_ALL
-        high, low = absorb(high, low, np.int64(time).view(np.uint64))
-        high, low = absorb(high, low, lines)
-    rows.identity[row, 0], rows.identity[row, 1] = high | np.uint64(1), low
+def hear(new: Arrivals, index: int, ticks: bool, clock: Clock, out: Verdicts) -> None:
+    """Tell the clock of a transaction, if it `ticks`, and note where the clock stands."""
+    if ticks:
+        tick(clock, new.times[index], new.first_open[index], new.offsets[index], new.marks[index])
+    out.stream_time[index], out.moved_by[index] = clock.now[0].time, clock.now[0].offset
 
 
 @inline
-def _in_window(rows: Rows, original: int, first_open: int, rules: Rules) -> bool:
+def identify(rows: Rows, row: int, identities: Words, index: int, slots: Codes) -> int:
+    """Give a row a transaction's identity. Returns its slot, or -1 if it has none."""
+    if not len(identities) or not identities[index, 0]:
+        rows.identity[row, 0] = rows.identity[row, 1] = 0
+        return -1
+    rows.identity[row, 0], rows.identity[row, 1] = identities[index, 0], identities[index, 1]
+    return find_slot(slots, rows, row)
+
+
+@inline
+def _identify_as_of_old(
+    new: Arrivals, index: int, policy: Policy, rows: Rows, row: int, slots: Codes, first_open: int
+) -> int:
+    """Keep the identity that format 1 would have given, if a row from that format has it."""
+    slot = identify(rows, row, new.old_identities, index, slots)
+    if in_window(rows, slots[slot], first_open, policy) and rows.flags[slots[slot]] & OLD_IDENTITY:
+        return slot
+    return identify(rows, row, new.identities, index, slots)
+
+
+@inline
+def in_window(rows: Rows, row: int, first_open: int, policy: Policy) -> bool:
     """Whether an open window covers a row; for a count window, whether it is among the last `size`."""
-    return original >= 0 and bool(rows.position[original] + rules.span + rules.by_count > first_open)
+    window = first_open - 1 if policy.by_count else first_open
+    return row >= 0 and bool(rows.position[row] + policy.span > window)
 
 
 @inline
-def _tick(clock: Ints, time: int, first_open: int, longest_step: int) -> None:
-    """Move stream time for one record. It believes a jump only when the next record jumps too."""
-    if time - clock[STREAM_TIME] <= longest_step:
-        _move(clock, time, first_open)
-    elif clock[JUMP] != BEFORE_ALL:
-        _move(clock, min(time, clock[JUMP]), min(first_open, clock[JUMP_OPEN]))
-    if time - clock[STREAM_TIME] > longest_step:
-        clock[JUMP], clock[JUMP_OPEN] = time, first_open
-    else:
-        clock[JUMP] = BEFORE_ALL
-        clock[NEWEST] = max(clock[NEWEST], time)
+def is_too_late(new: Arrivals, index: int, policy: Policy, first_open: int) -> bool:
+    return not policy.by_count and bool(new.positions[index] + policy.span <= first_open)
 
 
 @inline
-def _move(clock: Ints, time: int, first_open: int) -> None:
-    clock[STREAM_TIME] = max(clock[STREAM_TIME], time)
-    clock[NEWEST] = max(clock[NEWEST], time)
-    clock[OPEN] = max(clock[OPEN], first_open)
+def begin(rows: Rows, row: int, position: int, first_open: int, sources: Sources) -> None:
+    """Make a row a new transaction."""
+    rows.position[row], rows.enters[row] = position, max(position, first_open)
+    rows.flags[row] |= LATE if first_open > position else 0
+    sources.arrived[rows.source[row]] += 1
+
+
+@inline
+def succeed(rows: Rows, row: int, original: int, first_open: int) -> None:
+    """Put a row in the place of `original`, for the windows still to be published."""
+    rows.position[row], rows.enters[row] = rows.position[original], max(first_open, rows.enters[original])
+    never_shown = rows.enters[row] == rows.enters[original]
+    rows.flags[row] |= rows.flags[original] & np.uint8(OLD_IDENTITY | LATE if never_shown else OLD_IDENTITY)
+
+
+@inline
+def show(rows: Rows, row: int, withdraws: bool, policy: Policy, sources: Sources) -> None:
+    """Settle when a row leaves, and have its source looked at when it enters."""
+    source, enters = rows.source[row], rows.enters[row]
+    rows.leaves[row] = enters if withdraws else rows.position[row] + policy.span
+    rows.flags[row] |= WITHDRAWN if withdraws else 0
+    if not policy.by_count:
+        sources.due[source] = min(sources.due[source], enters)
+        sources.changed_from[source] = min(sources.changed_from[source], enters)

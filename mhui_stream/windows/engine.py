@@ -1,27 +1,33 @@
 """The engine that the worker, `replay`, `mine` and the Python API all drive."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 
 from mhui_stream.arrays import Ints
-from mhui_stream.batch import EARLIEST_TIME, LATEST_TIME, Batch
+from mhui_stream.batch import Batch
 from mhui_stream.job import Job
-from mhui_stream.model import Result, Source, source_id
-from mhui_stream.windows.admission import JUMP, NEWEST, OPEN, Outcome
+from mhui_stream.mining.interface import Contents
+from mhui_stream.model import Result, Source
 from mhui_stream.windows.intake import Admission, Intake
-from mhui_stream.windows.kinds import kind_of
-from mhui_stream.windows.movement import Listing
+from mhui_stream.windows.kinds import CountWindows, TimeWindows
 from mhui_stream.windows.publishing import Publisher
+from mhui_stream.windows.roster import Roster
 from mhui_stream.windows.rows import BEFORE_ALL
-from mhui_stream.windows.series import Guide, Series
+from mhui_stream.windows.series import Guide, Passage, Series
+from mhui_stream.windows.snapshot import EngineSnapshot, Extract, RowLog
+from mhui_stream.windows.timekeeper import Gap, with_gap
+from mhui_stream.windows.vocabulary import ItemFacts, NoFacts
+
+MANY_KEYS = 2_000
+"""From this many new keys on, it is worth a warning if nine records in ten bring one."""
 
 _FILE = Source()
 
 
-class Engine(Intake):
+class Engine:
     """The windows of one partition or file.
 
     `feed` admits a batch and mines nothing; `results` then mines what is due, one window at a time.
@@ -33,159 +39,204 @@ class Engine(Intake):
         job: Job,
         origin: Source = _FILE,
         *,
-        weights: Mapping[str, int] | None = None,
+        facts: ItemFacts | None = None,
         run: int = 1,
         details: bool = True,
         since: int | None = None,
+        weights: Any = None,
+        partitions: int = 1,
     ) -> None:
-        """Without `details`, bonds and shares are zero. Time windows that end before `since` are skipped."""
-        super().__init__(job, weights, keep_lines=True)
-        self.series: list[Series] = []
-        """One for each of the ledger's sources."""
-        self.unsaved: set[int] = set()
-        """The series that have moved since whoever saves them last cleared this."""
-        self._origin, self._kind = origin, kind_of(job.window)
-        self._place = "file" if origin.topic is None else f"{origin.topic}/{origin.partition}"
-        self._finals, self._previews = (
-            Guide(
-                self._kind,
-                self.ledger,
-                Publisher(job, self.ledger, run=run, details=details, final=final).results,
-                final,
-            )
-            for final in (True, False)
-        )
-        self._since = BEFORE_ALL
-        if since is not None and self.calendar:
-            self._since = self.calendar.unit(min(max(since, EARLIEST_TIME), LATEST_TIME) - 1)
-        self._dealt = 0
+        """Without `details`, bonds and shares are zero. Time windows that end before `since` are skipped.
+
+        `partitions` is how many the origin's topic has.
+        """
+        self.job = job
+        facts = facts or NoFacts(weights)
+        self._intake = intake = Intake(job, origin, facts, for_mining=True, partitions=partitions)
+        self._kind, self._ledger, self._timekeeper = intake.kind, intake.ledger, intake.timekeeper
+        self.rows = RowLog(intake)
+        self._roster = Roster(intake, job.name, origin, self._place(origin))
+        self._finals, self._previews = (self._guide(run, details, final) for final in (True, False))
+        self._since = BEFORE_ALL if since is None else self._kind.first_ending_from(since)
         self._running: Generator[Result, None, None] | None = None
+        self._passage: Passage | None = None
+        self._fed = self._new_keys = 0
+
+    @property
+    def stream_time(self) -> int | None:
+        """The event time that has been confirmed, in a time window that has one."""
+        time = self._timekeeper.time
+        return None if time == BEFORE_ALL else time
+
+    @property
+    def held(self) -> int:
+        """How many transactions are in memory."""
+        return self._ledger.count
 
     @property
     def unfilled(self) -> int:
         """How many sources have a count window that has never been full."""
-        return int(np.sum(self.ledger.sources.arrived < self.ledger.span)) if self._rules.by_count else 0
+        arrived = self._ledger.sources.arrived
+        return int(np.sum(arrived < self._kind.span)) if isinstance(self._kind, CountWindows) else 0
 
-    def feed(self, batch: Batch) -> Admission:
-        return self._admit(batch)[0]
+    @property
+    def key_warning(self) -> str | None:
+        """What to tell the user if nearly every record so far has had a new key."""
+        if self._new_keys < max(MANY_KEYS, 0.9 * self._fed):
+            return None
+        return (
+            f'{self._new_keys:,} of {self._fed:,} records had a new key, and window.scope = "key" keeps a '
+            "window for each. If the key is an order or a customer, name the store in input.fields.key, or "
+            'use window.scope = "global".'
+        )
+
+    def feed(self, batch: Batch, offsets: Ints | None = None) -> Admission:
+        """Admit a batch. Messages name its records by their `offsets`."""
+        known = self._ledger.next_source_serial
+        admission = self._admit(batch, offsets)
+        self._fed += len(batch)
+        self._new_keys += self._ledger.next_source_serial - known
+        return admission
+
+    def note_gap(self) -> None:
+        """Records were lost between the last batch and the next: mark the windows that may lack them."""
+        if isinstance(self._kind, CountWindows):
+            for series, arrived in zip(
+                self._roster.series, self._ledger.sources.arrived.tolist(), strict=True
+            ):
+                series.gaps = with_gap(series.gaps, Gap(arrived, arrived - 1))
+                self._roster.note_change(series)
+        else:
+            self._timekeeper.note_gap()
 
     def results(self) -> Iterator[Result]:
-        """Mine the final windows that are due: each source's in order, and time windows by end and key."""
-        self._interrupt()
-        self._running = self._publish()
-        return self._running
+        """Mine the final windows that are due: each source's in order, and time windows by end and key.
+
+        The engine may be fed, previewed or saved between two of them.
+        """
+        while True:
+            running = self._start(self._publish())
+            yield from running
+            if self._running is running:
+                return
 
     def previews(self) -> Iterator[Result]:
-        """Mine the open time windows that have changed since they were last previewed."""
-        self._interrupt()
-        self._running = self._preview()
-        return self._running
+        """Mine the open time windows that have changed since they were last previewed. Feeding ends this."""
+        return self._start(self._preview())
+
+    def contents(self, result: Result) -> Contents:
+        """The transactions of the result that was given last."""
+        passage = self._passage
+        if not passage or passage.window(passage.slide, 0, 0).end != result.window.end:
+            raise ValueError(f"{result.id} is not the last result")
+        return self._ledger.contents(passage.rows())
 
     def finish(self) -> Iterator[Result]:
         """The input has ended: close every unit up to the last one with data."""
-        ledger = self.ledger
-        if self.job.window.size is None and not ledger.count:
-            source = ledger.source_numbers([None])  # the one window is answered even if it is empty
-            ledger.sources.due[source] = 0
-        if not self._rules.by_count:
-            last = ledger.rows.enters[: ledger.count].max(initial=BEFORE_ALL if self.calendar else 0)
-            self.clock[OPEN] = max(self.clock[OPEN], last + 1)
+        ledger = self._ledger
+        if self.job.window.size is None:
+            source = ledger.source_numbers([] if ledger.count else [None])
+            ledger.sources.due[source] = 0  # the one window is answered even if it is empty
+            self._timekeeper.close_before(1)
+        elif isinstance(self._kind, TimeWindows) and ledger.count:
+            self._timekeeper.close_before(int(ledger.rows.enters[: ledger.count].max()) + 1)
         return self.results()
 
-    def resume(self) -> None:
-        """Work out what is due, once the ledger and the series have been restored."""
-        rows, due = self.ledger.rows, self.ledger.sources.due
-        if not self._rules.by_count:
-            source, enters = rows.source[: self.held], rows.enters[: self.held]
-            to_come = enters > np.array([series.last for series in self.series], np.int64)[source]
+    def tidy(self) -> None:
+        """Free what no window needs any more. Feeding does so when it is worth while."""
+        self._interrupt()
+        self._roster.tidy()
+
+    def snapshot(self, *, whole: bool) -> EngineSnapshot:
+        sources = self._roster.snapshot(whole=whole)
+        return EngineSnapshot(self._timekeeper.snapshot(), sources, self._ledger.next_source_serial, [])
+
+    def restore(self, saved: EngineSnapshot, rows: Iterable[Extract]) -> None:
+        self.rows.restore(saved, rows)
+        self._roster.restore(saved.sources)
+        everyone, due, by_count = (
+            self._roster.series,
+            self._ledger.sources.due,
+            isinstance(self._kind, CountWindows),
+        )
+        if not by_count:
+            source, enters = self._ledger.rows.source[: self.held], self._ledger.rows.enters[: self.held]
+            to_come = enters > np.array([series.last for series in everyone], np.int64)[source]
             np.minimum.at(due, source[to_come], enters[to_come])
-        for number, series in enumerate(self.series):
-            if series.showing or (self._rules.by_count and series.last != BEFORE_ALL):
+        for number, series in enumerate(everyone):
+            if series.showing or (by_count and series.last != BEFORE_ALL):
                 due[number] = self._finals.next_window(series)
 
-    def name_series(self) -> None:
-        """Give each new source of the ledger its series."""
-        new = len(self.ledger.keys) - len(self.series)
-        for key in reversed(list(islice(reversed(self.ledger.keys), new))):
-            source = Source(self._origin.topic, self._origin.partition, key)
-            self.series.append(Series(source, source_id(self.job.name, self._place, key)))
+    def _place(self, origin: Source) -> str:
+        """What the ids of results call the origin."""
+        return "file" if origin.topic is None else f"{origin.topic}/{origin.partition}"
 
-    def _publish(self) -> Generator[Result, None, None]:
-        sources, by_count = self.ledger.sources, self._rules.by_count
-        while len(ready := np.flatnonzero(sources.due < (sources.arrived if by_count else self.clock[OPEN]))):
-            self._deal()
-            stop = int(self.clock[OPEN])
-            if len(ready) > 1 and not by_count:
-                stop = int(sources.due[ready].min()) + 1
-                ready = ready[sources.due[ready] < stop]
-            for number in self._by_key(ready):
-                series, start = self.series[number], int(sources.due[number])
-                until = int(sources.arrived[number]) if by_count else stop
-                for result in self._finals.advance(series, start, until, self._since):
-                    self._note_progress(number)
-                    yield result
-                self._note_progress(number)
+    def _gaps(self) -> list[Gap]:
+        return self._timekeeper.gaps
 
-    def _note_progress(self, number: int) -> None:
-        self.ledger.sources.due[number] = self._finals.next_window(self.series[number])
-        self.unsaved.add(number)
+    def _newest(self) -> int:
+        return self._timekeeper.newest
 
-    def _preview(self) -> Generator[Result, None, None]:
-        newest = int(self.clock[JUMP] if self.stream_time is None else self.clock[NEWEST])
-        if not self.calendar or newest == BEFORE_ALL:
-            return
-        sources, stop = self.ledger.sources, self.calendar.unit(newest) + 1
-        self._deal()
-        for number in self._by_key(np.flatnonzero(np.maximum(sources.due, sources.changed_from) < stop)):
-            series = self.series[number]
-            draft = replace(series, queue=series.queue.copy(), miner=None)
-            start, since = int(sources.due[number]), max(self._since, int(sources.changed_from[number]))
-            while start < stop:
-                yield from self._previews.advance(draft, start, stop, since)
-                start = self._previews.next_window(draft)
-            sources.changed_from[number] = stop
+    def _guide(self, run: int, details: bool, final: bool) -> Guide:
+        publisher = Publisher(self.job, self._ledger, run=run, details=details, final=final)
 
-    def _by_key(self, numbers: Ints) -> list[int]:
-        return sorted(numbers.tolist(), key=lambda number: self.series[number].id)
+        def publish(passage: Passage) -> Iterator[Result]:
+            self._passage = passage
+            return publisher.results(passage)
 
-    def _deal(self) -> None:
-        """Hand the new rows to their series. This waits for a due window, so a batch costs nothing by key."""
-        self.name_series()
-        first, self._dealt = self._dealt, self.ledger.count
-        if len(self.series) == 1 and first < self._dealt:
-            self.series[0].queue.incoming.append(np.arange(first, self._dealt))
-        elif first < self._dealt:
-            source = self.ledger.rows.source[first : self._dealt]
-            order = source.argsort(kind="stable")
-            numbers, starts = np.unique(source[order], return_index=True)
-            order += first
-            bounds = pairwise([*starts.tolist(), len(order)])
-            for number, (start, stop) in zip(numbers.tolist(), bounds, strict=True):
-                self.series[number].queue.incoming.append(order[start:stop])
+        return Guide(self._kind, self._ledger, publish, self._gaps, final)
+
+    def _admit(
+        self, batch: Batch, offsets: Ints | None, stream_times: Ints | None = None, flags: int = 0
+    ) -> Admission:
+        self._interrupt()
+        if self._ledger.is_untidy:
+            self.tidy()
+        return self._intake.admit(batch, offsets, stream_times, flags)[0]
+
+    def _start(self, running: Generator[Result, None, None]) -> Generator[Result, None, None]:
+        self._interrupt()
+        self._running = running
+        return running
 
     def _interrupt(self) -> None:
         """End an iteration that was left unfinished, whose row numbers may be about to change."""
         if self._running:
             self._running.close()
+        self._running = self._passage = None
 
-    def _admit(self, batch: Batch, stream_times: Ints | None = None) -> tuple[Admission, Outcome]:
-        self._interrupt()
-        return super()._admit(batch, stream_times)
+    def _publish(self) -> Generator[Result, None, None]:
+        sources = self._ledger.sources
+        stops = self._kind.closed_before(sources, self._timekeeper.first_open)
+        while len(ready := np.flatnonzero(sources.due < stops)):
+            self._roster.deal()
+            in_step = len(ready) > 1 and isinstance(self._kind, TimeWindows)
+            earliest = int(sources.due[ready].min())
+            for number, series in self._roster.in_key_order(
+                ready[sources.due[ready] == earliest] if in_step else ready
+            ):
+                start, stop = int(sources.due[number]), earliest + 1 if in_step else int(stops[number])
+                for result in self._finals.advance(series, start, stop, self._since):
+                    self._note_progress(number, series)
+                    yield result
+                self._note_progress(number, series)
 
-    def _horizons(self) -> Ints:
-        return np.minimum(super()._horizons(), self.ledger.sources.due)
+    def _note_progress(self, number: int, series: Series) -> None:
+        self._ledger.sources.due[number] = self._finals.next_window(series)
+        self._roster.note_change(series)
 
-    def _tidy(self) -> None:
-        self._deal()
-        moved = self.ledger.keep(self.live_rows())
-        self._dealt = self.ledger.count
-        for series in self.series:
-            series.queue.renumber(moved)
-        if not self.ledger.has_stale_names:
+    def _preview(self) -> Generator[Result, None, None]:
+        newest = self._newest()
+        if not isinstance(self._kind, TimeWindows) or newest == BEFORE_ALL:
             return
-        recoded = self.ledger.forget_names([each.previous.items for each in self.series if each.previous])
-        if recoded is not None:
-            for series in self.series:
-                series.miner = None
-                if series.previous:
-                    series.previous = Listing(series.previous.starts, recoded[series.previous.items])
+        sources, stop = self._ledger.sources, int(self._kind.positions(np.array([newest]))[0]) + 1
+        self._roster.deal()
+        changed = np.flatnonzero(np.maximum(sources.due, sources.changed_from) < stop)
+        for number, series in self._roster.in_key_order(changed):
+            draft = replace(series, queue=series.queue.copy(), miner=None)
+            start = int(sources.due[number])
+            since = max(self._since, self._timekeeper.first_open, int(sources.changed_from[number]))
+            while start < stop:
+                yield from self._previews.advance(draft, start, stop, since)
+                start = self._previews.next_window(draft)
+            sources.changed_from[number] = stop

@@ -1,6 +1,5 @@
-"""The admitting half of the engine: a ledger, its clock, and the rules for what gets in."""
+"""What an engine and a relay both have: a ledger, its clock, and the rules for what gets in."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -8,22 +7,23 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.batch import Batch, Reject
+from mhui_stream.columns import Cells, columns_of, own_names, select_lines, starts_of
+from mhui_stream.errors import InputError
 from mhui_stream.job import Job
-from mhui_stream.job.values import DAY
-from mhui_stream.windows.admission import (
-    NEWEST,
-    OPEN,
-    REPEAT,
-    STREAM_TIME,
-    TOO_LATE,
-    Arrivals,
-    Outcome,
-    Rules,
-    admit,
-)
-from mhui_stream.windows.calendar import calendar_for
+from mhui_stream.model import Source
+from mhui_stream.windows import identity
+from mhui_stream.windows.admission import REPEAT, TOO_LATE, Arrivals, Policy, Verdicts, admit
+from mhui_stream.windows.baskets import NO_QUANTITIES, ItemTotals, add_up
+from mhui_stream.windows.kinds import CountWindows, TimeWindows, kind_of
 from mhui_stream.windows.ledger import Ledger
-from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL, live_rows
+from mhui_stream.windows.line_records import admit_lines, first_stray
+from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL, NO_LINE, OLD_IDENTITY, Rows, live_rows
+from mhui_stream.windows.timekeeper import Timekeeper
+from mhui_stream.windows.vocabulary import ItemFacts
+
+_NO_IDS = np.empty((0, 2), np.uint64)
+_NO_MARKS = np.empty(0, np.uint64)
+_COPIED = [name for name, kind in columns_of(Batch).items() if name in columns_of(Rows) and not kind.of_lines]
 
 
 class Admission(NamedTuple):
@@ -35,114 +35,154 @@ class Admission(NamedTuple):
 
 
 class Intake:
-    """Admits transactions, and clears them out once no window needs them."""
+    """Admits transactions to a ledger, and knows which of its rows are still needed."""
 
-    def __init__(self, job: Job, weights: Mapping[str, int] | None = None, *, keep_lines: bool) -> None:
-        window = job.window
-        self.job = job
-        self.ledger = Ledger(job, weights)
-        self.calendar = calendar_for(window.step, window.timezone) if window.by_time else None
-        self.clock = np.full(NEWEST + 1, BEFORE_ALL)
-        self._grace = window.grace_ms
-        self._rules = Rules(
-            span=self.ledger.span,
-            by_count=window.kind == "count",
-            longest_step=window.length + DAY if window.by_time else 0,
-            match_ids=job.input.same_id != "keep",
-            replace=job.input.same_id == "replace",
-            keep_lines=keep_lines,
-        )
-
-    @property
-    def stream_time(self) -> int | None:
-        """The event time that has been reached, in a time window that has one."""
-        time = int(self.clock[STREAM_TIME])
-        return None if time == BEFORE_ALL else time
-
-    @property
-    def held(self) -> int:
-        """How many transactions are in memory."""
-        return self.ledger.count
+    def __init__(
+        self, job: Job, origin: Source, facts: ItemFacts | None, *, for_mining: bool, partitions: int
+    ) -> None:
+        """Unless it is `for_mining`, it keeps only what later records are judged by."""
+        self.kind = kind = kind_of(job.window)
+        self.ledger = Ledger(job, kind, facts)
+        self.timekeeper = Timekeeper(job.window, kind)
+        self._job, self._origin, self._for_mining, self._partitions = job, origin, for_mining, partitions
+        by_count, by_time = isinstance(kind, CountWindows), isinstance(kind, TimeWindows)
+        self._policy = Policy(kind.span, by_count, job.input.same_id == "replace", ticks=by_time, flags=0)
 
     def live_rows(self, start: int = 0, most: int = AFTER_ALL) -> Ints:
         """The first `most` rows from `start` on that are still needed."""
         ledger = self.ledger
-        return live_rows(ledger.rows, start, ledger.count, most, self._horizons(), ledger.span)
+        horizons = self.kind.needed_from(ledger.sources, self.timekeeper.first_open)
+        if self._for_mining:
+            horizons = np.minimum(horizons, ledger.sources.due)
+        return live_rows(ledger.rows, start, ledger.count, most, horizons, ledger.span)
 
-    def first_open(self, stream_times: Ints) -> Ints:
-        """The first unit that each stream time has not closed."""
-        assert self.calendar
-        known = stream_times != BEFORE_ALL
-        return np.where(known, self.calendar.units(stream_times * known - self._grace), BEFORE_ALL)
-
-    def _admit(self, batch: Batch, stream_times: Ints | None = None) -> tuple[Admission, Outcome]:
+    def admit(
+        self, batch: Batch, offsets: Ints | None, stream_times: Ints | None = None, flags: int = 0
+    ) -> tuple[Admission, Verdicts]:
         """Admit by our own clock, or by the `stream_times` that the records met in their partition."""
-        if self.ledger.is_untidy:
-            self._tidy()
         ledger, size = self.ledger, len(batch)
-        with_ids = self._rules.match_ids and bool(batch.ids.any())
-        rules = self._rules if stream_times is None else self._rules._replace(longest_step=0)
-        if self.calendar:
-            units = self.calendar.units(batch.times)
-            opens = self.first_open(batch.times if stream_times is None else stream_times)
-        else:
-            units = opens = np.zeros(size, np.int64)
-        codes = ledger.vocabulary.codes(batch.names)
-        arrivals = Arrivals(
+        policy = self._policy if stream_times is None else self._policy._replace(ticks=False, flags=flags)
+        ledger.has_old_identities |= bool(flags & OLD_IDENTITY)
+        items = ledger.vocabulary.codes(batch.names).take(batch.items)
+        if self._for_mining:
+            ledger.vocabulary.labels.update(batch.labels)
+        told_apart = self._job.window.scope == "key" and not ledger.by_line
+        ids = batch.ids if told_apart else identity.keyed(batch)
+        new = Arrivals(
             starts=batch.starts,
-            items=batch.items,
-            amounts=batch.amounts,
-            times=batch.times,
-            stated=batch.stated,
-            ids=batch.ids,
             sources=self._sources(batch),
-            units=units,
-            opens=opens,
-            codes=codes,
-            name_digests=ledger.vocabulary.digests if with_ids else batch.ids,  # unread without ids
-            line_of_code=ledger.vocabulary.scratch,
+            times=batch.times,
+            positions=self.kind.positions(batch.times),
+            first_open=self.kind.first_open(batch.times if stream_times is None else stream_times),
+            offsets=np.full(size, -1) if offsets is None else offsets,
+            marks=identity.marks(ids, batch, by_id_alone=ledger.by_line) if policy.ticks else _NO_MARKS,
+            identities=ids,
+            old_identities=_NO_IDS,
         )
-        outcome = Outcome(np.empty(size, np.uint8), np.empty(size, np.int64))
-        ledger.reserve(size, len(batch.items), with_ids=with_ids)
-        ledger.commit(
-            admit(
-                arrivals, rules, self.clock, ledger.rows, ledger.count, ledger.slots, ledger.sources, outcome
-            )
-        )
-        if not outcome.verdicts.any():
-            return Admission(size, 0, []), outcome
-        repeats = int(np.count_nonzero(outcome.verdicts == REPEAT))
-        rejects = [
-            _too_late(row, int(batch.times[row]), int(outcome.stream_times[row]))
-            for row in np.flatnonzero(outcome.verdicts == TOO_LATE).tolist()
-        ]
-        return Admission(size - repeats - len(rejects), repeats, rejects), outcome
+        stream_time, moved_by = np.empty((2, size), np.int64)
+        out = Verdicts(np.zeros(size, np.uint8), stream_time, moved_by, np.empty(2 * size, np.int64))
+        (self._admit_lines if ledger.by_line else self._admit_orders)(batch, items, new, policy, out)
+        if not out.verdict.any():
+            return Admission(size, 0, []), out
+        repeats = int(np.count_nonzero(out.verdict == REPEAT))
+        rejects = [_too_late(batch, row, out) for row in np.flatnonzero(out.verdict == TOO_LATE).tolist()]
+        return Admission(size - repeats - len(rejects), repeats, rejects), out
 
     def _sources(self, batch: Batch) -> Codes:
-        if self.job.window.scope != "key":
+        if self._job.window.scope != "key":
             return self.ledger.source_numbers([None]).repeat(len(batch))
-        used, keys = np.unique(batch.keys, return_inverse=True)
-        return self.ledger.source_numbers([batch.key_names[key] for key in used.tolist()])[keys]
+        used, keys = own_names(batch.key_names, batch.keys)
+        return self.ledger.source_numbers(used)[keys]
 
-    def _horizons(self) -> Ints:
-        """For each source, the first window whose rows are still needed."""
-        sources = self.ledger.sources
-        return sources.arrived - 1 if self._rules.by_count else np.full(len(sources.due), self.clock[OPEN])
+    def _admit_orders(self, batch: Batch, items: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
+        ledger, clock = self.ledger, self.timekeeper.clock
+        quantities = NO_QUANTITIES if batch.quantities is None else batch.quantities
+        totals = add_up(batch.starts, items, batch.amounts, quantities, len(ledger.vocabulary.names))
+        new = self._identified(new, batch, items, totals)
+        ledger.reserve(len(batch), len(totals.items), with_ids=len(new.identities) > 0)
+        added = admit(new, policy, clock, ledger.rows, ledger.count, ledger.slots, ledger.sources, out)
+        origins = out.origin[:added]
+        starts, lines = (
+            (totals.starts, slice(None)) if added == len(batch) else select_lines(totals.starts, origins)
+        )
+        columns: dict[str, Cells] = {
+            "items": totals.items,
+            "amounts": totals.amounts,
+            "contrary": totals.contrary,
+        }
+        self._append(
+            batch, origins, starts, {name: each[lines] for name, each in columns.items() if len(each)}
+        )
 
-    def _tidy(self) -> None:
-        self.ledger.keep(self.live_rows())
-        if self.ledger.has_stale_names:
-            self.ledger.forget_names([])
+    def _identified(self, new: Arrivals, batch: Batch, items: Codes, totals: ItemTotals) -> Arrivals:
+        """A correction shares its original's id, and a retry its contents too."""
+        same_id, ledger = self._job.input.same_id, self.ledger
+        if same_id == "keep" or not batch.ids.any():
+            return new._replace(identities=_NO_IDS)
+        old = batch.ids if ledger.has_old_identities else _NO_IDS
+        if same_id == "replace":
+            return new._replace(old_identities=old)
+        digests = ledger.vocabulary.digests
+        return new._replace(
+            identities=identity.with_statement(new.identities, batch, items, totals, digests),
+            old_identities=identity.with_amounts(old, batch, totals, digests) if len(old) else old,
+        )
+
+    def _admit_lines(self, batch: Batch, items: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
+        ledger, clock, source = self.ledger, self.timekeeper.clock, self._job.input
+        if (np.diff(batch.starts) > 1).any():
+            raise ValueError("a line record holds one line at the most")
+        within_order = source.records == "lines" or bool(source.fields.line)
+        orders, line_ids = identity.of_lines(batch, new.identities, within_order=within_order)
+        ledger.reserve(2 * len(batch), len(items), with_ids=True)
+        new, first, slots = new._replace(identities=orders), ledger.count, (ledger.slots, ledger.line_slots)
+        added = admit_lines(new, line_ids, policy, clock, ledger.rows, first, *slots, ledger.sources, out)
+        origins, has_line = out.origin[:added], ledger.rows.flags[first : first + added] & NO_LINE == 0
+        lines = batch.starts[origins[has_line]]
+        columns: dict[str, Cells] = {"items": items[lines], "amounts": batch.amounts[lines]}
+        if batch.quantities is not None:
+            columns["quantities"] = batch.quantities[lines]
+        self._append(batch, origins, starts_of(has_line.astype(np.int64)), columns)
+        if self._partitions > 1 and batch.record_keys is not None:
+            stray = first_stray(ledger.rows, np.arange(first, ledger.count))
+            if stray is not None:
+                raise _split_order(self._origin, int(new.offsets[origins[stray]]), source.records)
+
+    def _append(self, batch: Batch, origins: Ints, starts: Ints, lines: dict[str, Cells]) -> None:
+        """Give the rows that admission has settled their lines, and what else their transactions have."""
+        wanted = _COPIED if self._for_mining else ["record_keys"]
+        columns = {name: each[origins] for name in wanted if (each := getattr(batch, name)) is not None}
+        if self._for_mining:
+            self.ledger.append(starts, columns | lines)
+        else:
+            self.ledger.append(np.zeros_like(starts), columns)
 
 
-def _too_late(row: int, time: int, stream_time: int) -> Reject:
+def _too_late(batch: Batch, row: int, out: Verdicts) -> Reject:
+    reached = "the input has ended"
+    if out.stream_time[row] != BEFORE_ALL:
+        reached = f"the stream has reached {_spell(out.stream_time[row])}"
+        reached += f" (by the record at offset {out.moved_by[row]})" if out.moved_by[row] >= 0 else ""
     return Reject(
         row,
         "TooLate",
-        f"its time is {_spell(time)}, but the stream has reached {_spell(stream_time)} and every window that "
-        "covers it is final; a longer window.grace waits for such records",
+        f"its time is {_spell(batch.times[row])}, but {reached} and every window that covers it is final; "
+        "a longer window.grace waits for such records",
+    )
+
+
+def _split_order(origin: Source, offset: int, records: str) -> InputError:
+    fix = "Key the records by their order's id."
+    if records == "debezium":
+        fix = (
+            "Set the connector's message.key.columns to the order's id, and input.fields.line to the line's "
+            "own id."
+        )
+    return InputError(
+        f"{origin.topic}/{origin.partition}, offset {offset}: this line and an earlier one of its order have "
+        f"different record keys, so an order's lines are spread over the topic's partitions. {fix}"
     )
 
 
 def _spell(time: int) -> str:
-    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=time):%Y-%m-%dT%H:%M:%SZ}"
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=int(time)):%Y-%m-%dT%H:%M:%SZ}"

@@ -54,6 +54,15 @@ class WholeInput:
     def from_stored(self, stored: Ints) -> Ints:
         return stored
 
+    def store(self, position: int | None) -> int | None:
+        """`to_stored` for one position, or for none."""
+        if position is None or position == BEFORE_ALL:
+            return None
+        return int(self.to_stored(np.array([position]))[0])
+
+    def load(self, stored: int | None) -> int:
+        return BEFORE_ALL if stored is None else int(self.from_stored(np.array([stored]))[0])
+
 
 class CountWindows(WholeInput):
     """A position is a transaction's ordinal within its source, and a window is final once its last is in."""

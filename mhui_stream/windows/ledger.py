@@ -1,77 +1,51 @@
 """One partition's rows, for all of its sources, and the memory that holds them."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mhui_stream.arrays import Bytes, Codes, Ints, Words
-from mhui_stream.columns import own_names, select_lines
+from mhui_stream.arrays import Bools, Codes, Ints, Words
+from mhui_stream.columns import Cells, columns_of, starts_of
 from mhui_stream.job import Job
-from mhui_stream.mining.interface import Baskets
-from mhui_stream.windows.rows import (
-    AFTER_ALL,
-    BEFORE_ALL,
-    SUPERSEDED,
-    WITHDRAWN,
-    Rows,
-    Sources,
-    as_mined,
-    link_all,
-    move_lines,
-)
-from mhui_stream.windows.vocabulary import Vocabulary
+from mhui_stream.mining.interface import Baskets, Contents, Particulars
+from mhui_stream.windows.baskets import ItemTotals, add_up, as_mined, sold_lines
+from mhui_stream.windows.kinds import WindowKind
+from mhui_stream.windows.line_records import chain_all, gather
+from mhui_stream.windows.rows import BEFORE_ALL, OLD_IDENTITY, Rows, Sources, close_up, link_all
+from mhui_stream.windows.vocabulary import ItemFacts, Vocabulary
 
 SPARE_CELLS = 500_000
 """Rows and lines that may pile up before dead ones are cleared; an eighth more, in a large window."""
 SPARE_NAMES = 20_000
 """Likewise for the names of items that have left."""
+SPARE_SOURCES = 200
+"""And for sources."""
 
-
-class Extract(NamedTuple):
-    """Rows apart from any ledger: what is stored, and what a ledger is rebuilt from."""
-
-    names: list[str]
-    source: Codes
-    position: Ints
-    enters: Ints
-    flags: Bytes
-    identity: Words
-    starts: Ints
-    items: Codes
-    amounts: Ints
+_COLUMNS = columns_of(Rows)
+_ALWAYS_HELD = ("serial", "source", "position", "enters", "leaves", "flags", "identity", "items", "amounts")
+_HELD_FOR_LINE_RECORDS = ("line_identity", "earlier", "replaced_by", "lines_in_force")
 
 
 class Ledger:
     """Sharing one ledger keeps the cost of a record the same for one source and for ten thousand."""
 
-    def __init__(self, job: Job, weights: Mapping[str, int] | None) -> None:
-        window = job.window
-        self.span = window.length // window.step if window.by_time else window.length
-        """How many positions a window covers."""
-        self._first_due = self.span - 1 if window.kind == "count" else AFTER_ALL
-        self.vocabulary = Vocabulary(job, weights)
-        self.keys: dict[str | None, int] = {}
-        self.sources = Sources(*np.empty((3, 0), np.int64))
-        self.count = 0
-        self.next_serial = 0
-        self.rows = Rows(
-            serial=np.empty(0, np.int64),
-            source=np.empty(0, np.int32),
-            position=np.empty(0, np.int64),
-            enters=np.empty(0, np.int64),
-            leaves=np.empty(0, np.int64),
-            flags=np.empty(0, np.uint8),
-            identity=np.empty((0, 2), np.uint64),
-            starts=np.zeros(1, np.int64),
-            items=np.empty(0, np.int32),
-            amounts=np.empty(0, np.int64),
-        )
-        self.slots = np.full(1, -1, np.int32)
-        """An index from identity to row, at most half full. It grows only once ids are seen."""
-        self._tidy_at = SPARE_CELLS
-        self._forget_at = SPARE_NAMES
+    def __init__(self, job: Job, kind: WindowKind, facts: ItemFacts | None) -> None:
+        self.span = kind.span
+        self.by_line = job.input.records != "orders"
+        self.vocabulary = Vocabulary(job, facts)
+        self.keys: list[str | None] = []
+        """Each source's."""
+        self.sources = Sources(*np.empty((4, 0), np.int64))
+        self.rows = Rows(np.zeros(1, np.int64), *(column.blanks(0) for column in _COLUMNS.values()))
+        self.count = self.next_serial = self.next_source_serial = 0
+        self.slots, self.line_slots = np.full((2, 1), -1, np.int32)
+        """Indexes from identity to row, at most half full. They grow only once ids are seen."""
+        self.has_old_identities = False
+        self._first_due = kind.first_due
+        self._numbers: dict[str | None, int] = {}
+        self.held_columns = [*_ALWAYS_HELD, *(_HELD_FOR_LINE_RECORDS if self.by_line else ())]
+        self._tidy_at, self._forget_names_at, self._drop_sources_at = SPARE_CELLS, SPARE_NAMES, SPARE_SOURCES
 
     @property
     def lines(self) -> int:
@@ -79,63 +53,115 @@ class Ledger:
 
     @property
     def is_untidy(self) -> bool:
-        return self.count + self.lines >= self._tidy_at or self.has_stale_names
+        has_many_sources = len(self.keys) >= self._drop_sources_at
+        return self.count + self.lines >= self._tidy_at or self.has_stale_names or has_many_sources
 
     @property
     def has_stale_names(self) -> bool:
-        return len(self.vocabulary.names) >= self._forget_at
+        return len(self.vocabulary.names) >= self._forget_names_at
 
     def source_numbers(self, keys: list[str | None]) -> Codes:
-        """The number of each key's source, new or not."""
-        numbers = np.array([self.keys.setdefault(key, len(self.keys)) for key in keys], np.int32)
-        if new := len(self.keys) - len(self.sources.due):
-            initial = (0, self._first_due, BEFORE_ALL)
-            self.sources = Sources(
-                *(np.append(old, np.full(new, fill)) for old, fill in zip(self.sources, initial, strict=True))
-            )
-        return numbers
+        """The number of the source of each of some distinct keys, new or not."""
+        if new := [key for key in keys if key not in self._numbers]:
+            self.add_sources(new, self.next_source_serial + np.arange(len(new)))
+        return np.array([self._numbers[key] for key in keys], np.int32)
+
+    def add_sources(self, keys: list[str | None], serials: Ints) -> None:
+        self._numbers.update(zip(keys, range(len(self.keys), len(self.keys) + len(keys)), strict=True))
+        self.keys += keys
+        new = Sources(serials, *(np.full(len(keys), fill) for fill in (0, self._first_due, BEFORE_ALL)))
+        self.sources = Sources(*map(np.concatenate, zip(self.sources, new, strict=True)))
+        self.next_source_serial = int(serials.max(initial=self.next_source_serial - 1)) + 1
 
     def reserve(self, rows: int, lines: int, *, with_ids: bool) -> None:
         """Make room for that many more."""
         count, used = self.count, self.lines
-        if count + rows > len(self.rows.serial):
-            for name in _ROW_COLUMNS:
-                self._grow(name, count, 2 * count + rows)
-            self._grow("starts", count + 1, 2 * count + rows + 1)
-        if used + lines > len(self.rows.items):
-            for name in ("items", "amounts"):
-                self._grow(name, used, 2 * used + lines)
+        for name in self.held_columns:
+            filled, more = (used, lines) if _COLUMNS[name].of_lines else (count, rows)
+            self._grow(name, filled, more)
+        self._grow("starts", count + 1, rows)
         if with_ids and len(self.slots) <= 2 * (count + rows):
             self.slots = np.empty(2 << (count + rows).bit_length(), np.int32)
-            link_all(self.rows, count, self.slots)
+            self.line_slots = np.empty_like(self.slots) if self.by_line else self.line_slots
+            self._link()
 
-    def commit(self, count: int) -> None:
-        """Take in the rows that were written up to `count`."""
-        added = count - self.count
-        self.rows.serial[self.count : count] = np.arange(self.next_serial, self.next_serial + added)
-        self.count, self.next_serial = count, self.next_serial + added
+    def append(self, starts: Ints, columns: Mapping[str, Cells]) -> None:
+        """Take in rows for which there is room. What `columns` lacks, admission wrote, or it is blank."""
+        count, used, added = self.count, self.lines, len(starts) - 1
+        for name in columns.keys() - self.held_columns:
+            like = self.rows.items if _COLUMNS[name].of_lines else self.rows.serial
+            self.rows = self.rows._replace(**{name: _COLUMNS[name].blanks(len(like))})
+            self.held_columns.append(name)
+        for name in self.held_columns:
+            column = _COLUMNS[name]
+            new = slice(used, used + starts[-1]) if column.of_lines else slice(count, count + added)
+            if name in columns:
+                getattr(self.rows, name)[new] = columns[name]
+            elif name not in _ALWAYS_HELD and name not in _HELD_FOR_LINE_RECORDS:
+                getattr(self.rows, name)[new] = column.blank
+        self.rows.starts[count : count + added + 1] = starts + used
+        self.rows.serial[count : count + added] = self.next_serial + np.arange(added)
+        self.count, self.next_serial = count + added, self.next_serial + added
+
+    def relink(self) -> None:
+        """Work out from restored rows what follows from them: corrections, and each source's count."""
+        rows, count = self.rows, self.count
+        self.reserve(0, 0, with_ids=self.by_line or bool(rows.identity[:count, 0].any()))
+        np.maximum.at(self.sources.arrived, rows.source[:count], rows.position[:count] + 1)
 
     def row_of(self, serial: int) -> int:
         """The first row whose serial is at least that."""
         return int(self.rows.serial[: self.count].searchsorted(serial))
 
     def baskets(self, chosen: Ints) -> Baskets:
-        return Baskets(*as_mined(self.rows, chosen, self.vocabulary.excluded, self.vocabulary.weights))
+        """Some rows' transactions as a miner takes them."""
+        totals, places, _ = self._transactions(chosen)
+        return Baskets(*as_mined(totals, places, self.vocabulary.excluded, self.vocabulary.weights))
+
+    def particulars(self, chosen: Ints) -> Particulars:
+        """What else is known of `baskets(chosen)`."""
+        totals, places, customers = self._transactions(chosen)
+        return Particulars(
+            sold_lines(totals, places, self.vocabulary.excluded),
+            customers[places] if len(customers) else np.zeros(len(chosen), np.uint64),
+            self.rows.position[chosen],
+        )
+
+    def contents(self, chosen: Ints) -> Contents:
+        vocabulary = self.vocabulary
+        return Contents(self.baskets(chosen), self.particulars(chosen), vocabulary.items, vocabulary.names)
 
     def keep(self, kept: Ints) -> Ints:
         """Drop all other rows. Returns each old row's new number or -1, and -1 for row -1."""
         moved = np.full(self.count + 1, -1)
         moved[kept] = np.arange(len(kept))
         if len(kept) < self.count:
-            move_lines(self.rows, kept)
-            for name in _ROW_COLUMNS:
+            starts = self.rows.starts
+            for name in self.held_columns:
                 column = getattr(self.rows, name)
-                column[: len(kept)] = column.take(kept, axis=0)
+                if _COLUMNS[name].of_lines:
+                    close_up(column, starts, kept)
+                else:
+                    column[: len(kept)] = column.take(kept, axis=0)
+            starts[: len(kept) + 1] = starts_of(starts[kept + 1] - starts[kept])
             self.count = len(kept)
-            link_all(self.rows, self.count, self.slots)
+            self._link()
         cells = self.count + self.lines
         self._tidy_at = cells + max(cells // 8, SPARE_CELLS)
         return moved
+
+    def drop_sources(self, unwanted: Bools) -> Bools:
+        """Drop those of the `unwanted` sources that have no row. Returns which sources stay."""
+        source, kept = self.rows.source[: self.count], ~unwanted
+        if unwanted.any():
+            kept[source] = True
+            source[:] = (np.cumsum(kept) - 1)[source]
+            self.sources = Sources(*(column[kept] for column in self.sources))
+            self.keys = list(compress(self.keys, kept.tolist()))
+            self._numbers = {key: number for number, key in enumerate(self.keys)}
+            self._link()
+        self._drop_sources_at = len(self.keys) + max(len(self.keys) // 8, SPARE_SOURCES)
+        return kept
 
     def forget_names(self, still_named: list[Codes]) -> Codes | None:
         """Reclaim the codes that neither a row nor `still_named` has; returns the new codes, if any moved."""
@@ -144,56 +170,36 @@ class Ledger:
         for codes in (items, *still_named):
             used[codes] = True
         in_use = int(used.sum())
-        self._forget_at = 2 * in_use + SPARE_NAMES
+        self._forget_names_at = 2 * in_use + SPARE_NAMES
         if len(used) - in_use < max(in_use, SPARE_NAMES) // 2:
             return None
         self.vocabulary, recoded = self.vocabulary.keeping(used)
         items[:] = recoded[items]
         return recoded
 
-    def extract(self, chosen: Ints) -> Extract:
+    def _transactions(self, chosen: Ints) -> tuple[ItemTotals, Ints, Words]:
+        """Item totals, where the `chosen` rows' transactions are among them, and their customers if any."""
         rows = self.rows
-        starts, lines = select_lines(rows.starts, chosen)
-        names, items = own_names(self.vocabulary.names, rows.items[lines])
-        flags = rows.flags[chosen] & ~np.uint8(SUPERSEDED)  # it comes later, and is found again on loading
-        return Extract(
-            names,
-            rows.source[chosen],
-            rows.position[chosen],
-            rows.enters[chosen],
-            flags,
-            rows.identity.take(chosen, axis=0),
-            starts,
-            items,
-            rows.amounts[lines],
+        if not self.by_line:
+            return ItemTotals(rows.starts, rows.items, rows.amounts, rows.contrary), chosen, rows.customers
+        starts, lines, customers = gather(rows, chosen)
+        quantities = rows.quantities[lines] if len(rows.quantities) else rows.quantities
+        totals = add_up(
+            starts, rows.items[lines], rows.amounts[lines], quantities, len(self.vocabulary.names)
         )
+        return totals, np.arange(len(chosen)), customers
 
-    def restore(self, extract: Extract) -> None:
-        """Append stored rows. `relink` must follow the last of them."""
-        self.reserve(len(extract.source), len(extract.items), with_ids=False)
-        rows, used = self.rows, self.lines
-        new = slice(self.count, self.count + len(extract.source))
-        for name in ("source", "position", "enters", "flags", "identity"):
-            getattr(rows, name)[new] = getattr(extract, name)
-        rows.leaves[new] = np.where(extract.flags & WITHDRAWN, extract.enters, extract.position + self.span)
-        rows.starts[new.start : new.stop + 1] = extract.starts + used
-        rows.items[used : used + len(extract.items)] = self.vocabulary.codes(extract.names)[extract.items]
-        rows.amounts[used : used + len(extract.items)] = extract.amounts
-        self.commit(new.stop)
+    def _link(self) -> None:
+        if self.by_line:
+            chain_all(self.rows, self.count, self.slots, self.line_slots)
+        else:
+            link_all(self.rows, self.count, self.slots)
+        self.has_old_identities = bool((self.rows.flags[: self.count] & OLD_IDENTITY).any())
 
-    def relink(self) -> None:
-        """Work out from restored rows what follows from them: corrections, and each source's count."""
-        self.reserve(0, 0, with_ids=bool(self.rows.identity[: self.count, 0].any()))
-        np.maximum.at(
-            self.sources.arrived, self.rows.source[: self.count], self.rows.position[: self.count] + 1
-        )
-
-    def _grow(self, name: str, used: int, size: int) -> None:
+    def _grow(self, name: str, filled: int, more: int) -> None:
         """One column at a time, so that only one is ever held twice."""
-        old: NDArray[Any] = getattr(self.rows, name)
-        new = np.empty((size, *old.shape[1:]), old.dtype)
-        new[:used] = old[:used]
-        self.rows = self.rows._replace(**{name: new})
-
-
-_ROW_COLUMNS = ("serial", "source", "position", "enters", "leaves", "flags", "identity")
+        old: Cells = getattr(self.rows, name)
+        if filled + more > len(old):
+            new = np.empty((2 * filled + more, *old.shape[1:]), old.dtype)
+            new[:filled] = old[:filled]
+            self.rows = self.rows._replace(**{name: new})

@@ -1,102 +1,19 @@
-"""The global scope: each partition relays what it accepts to one engine, which mines it all.
+"""The engine of the global scope, which mines what every partition has relayed."""
 
-Repeats and lateness are judged in the partition, by its own stream time. So the order in which the
-partitions' batches happen to reach the engine changes no final result.
-"""
+from collections.abc import Iterable
+from dataclasses import replace
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
-
-import numpy as np
-
-from mhui_stream.arrays import Ints
-from mhui_stream.batch import NO_TRANSACTIONS, Batch, Reject
+from mhui_stream.batch import Batch
+from mhui_stream.digests import short_digests_of
 from mhui_stream.job import Job
 from mhui_stream.model import Source
-from mhui_stream.windows.admission import ACCEPTED, NEWEST, OPEN, STREAM_TIME
 from mhui_stream.windows.engine import Engine
-from mhui_stream.windows.intake import Admission, Intake
-from mhui_stream.windows.rows import BEFORE_ALL
-
-Status = Literal["active", "idle", "ended"]
-_NONE = np.empty(0, np.int64)
-
-MOST_NAME_BYTES = 700_000
-"""Of one transaction's items in all, since it is relayed in one record. A thousand lines always fit."""
-
-
-class Relayed(NamedTuple):
-    """A partition's accepted transactions, and where it stands after them."""
-
-    source: Source
-    batch: Batch
-    offsets: Ints
-    """Each transaction's offset in the input."""
-    stream_times: Ints
-    """The partition's stream time at each transaction."""
-    stream_time: int
-    status: Status
-
-
-class Relay(Intake):
-    """One partition's side: it keeps stream time and ids, but no lines."""
-
-    def __init__(self, job: Job, origin: Source) -> None:
-        super().__init__(job, keep_lines=False)
-        self._origin = origin
-
-    def feed(self, batch: Batch, offsets: Ints | None = None) -> tuple[Admission, Relayed]:
-        offsets = np.arange(len(batch)) if offsets is None else offsets
-        if oversized := _oversized(batch):
-            fitting = np.delete(np.arange(len(batch)), [reject.row for reject in oversized])
-            admission, relayed = self.feed(batch.take(fitting), offsets[fitting])
-            others = [reject._replace(row=int(fitting[reject.row])) for reject in admission.rejects]
-            return admission._replace(rejects=sorted(oversized + others)), relayed
-        admission, outcome = self._admit(batch)
-        accepted = np.flatnonzero(outcome.verdicts == ACCEPTED)
-        return admission, self._relayed("active")._replace(
-            batch=batch if len(accepted) == len(batch) else batch.take(accepted),
-            offsets=offsets[accepted],
-            stream_times=outcome.stream_times[accepted],
-        )
-
-    def idle(self) -> Relayed:
-        """Say that the log has no more just now, so that windows need not wait for this partition.
-
-        It holds for the others' stream time as it stands, and no further: once a dead worker stops
-        repeating it, its partition holds windows back again.
-        """
-        return self._relayed("idle")
-
-    def ended(self) -> Relayed:
-        """Say that no more will ever come, as at the end of a replay."""
-        return self._relayed("ended")
-
-    def _relayed(self, status: Status) -> Relayed:
-        return Relayed(self._origin, NO_TRANSACTIONS, _NONE, _NONE, int(self.clock[STREAM_TIME]), status)
-
-
-def _oversized(batch: Batch) -> list[Reject]:
-    def size(row: int) -> int:
-        codes = set(batch.items[batch.starts[row] : batch.starts[row + 1]].tolist())
-        return sum(len(batch.names[code].encode()) for code in codes)
-
-    message = (
-        f"in the global scope, a transaction's item names can be {MOST_NAME_BYTES:,} bytes in all; split it"
-    )
-    long = np.flatnonzero(np.diff(batch.starts) > 1000).tolist()
-    return [Reject(row, "TooLarge", message) for row in long if size(row) > MOST_NAME_BYTES]
-
-
-@dataclass(slots=True)
-class Standing:
-    """What the engine has last heard from a partition."""
-
-    stream_time: int = BEFORE_ALL
-    status: Status = "active"
-    excused_to: int = BEFORE_ALL
-    """How far its idleness lets the others' time go on without it."""
+from mhui_stream.windows.intake import Admission
+from mhui_stream.windows.relay import Relayed
+from mhui_stream.windows.rows import BEFORE_ALL, OLD_IDENTITY
+from mhui_stream.windows.snapshot import EngineSnapshot, Extract, Standing
+from mhui_stream.windows.timekeeper import Gap
+from mhui_stream.windows.vocabulary import ItemFacts
 
 
 class GlobalEngine(Engine):
@@ -107,15 +24,23 @@ class GlobalEngine(Engine):
         job: Job,
         partitions: Iterable[Source],
         *,
-        weights: Mapping[str, int] | None = None,
+        facts: ItemFacts | None = None,
         run: int = 1,
         details: bool = True,
         since: int | None = None,
+        weights: object = None,
     ) -> None:
-        super().__init__(job, weights=weights, run=run, details=details, since=since)
-        self._place = "global"
+        super().__init__(job, facts=facts, run=run, details=details, since=since, weights=weights)
         self.standings: dict[Source, Standing] = {}
         self.expect(partitions)
+
+    @property
+    def holding_back(self) -> Source | None:
+        """The partition that the next window waits for, if another has come further."""
+        reached = self._reached()
+        slowest = min(reached, key=reached.__getitem__, default=None)
+        furthest = max((each.stream_time for each in self.standings.values()), default=BEFORE_ALL)
+        return slowest if slowest is not None and reached[slowest] < furthest else None
 
     def expect(self, partitions: Iterable[Source]) -> None:
         """Wait for these partitions too. None is ever forgotten: a broker's list may be out of date."""
@@ -125,21 +50,53 @@ class GlobalEngine(Engine):
     def merge(self, relayed: Relayed) -> Admission:
         admission = Admission(0, 0, [])
         if len(relayed.batch):
-            admission, _ = self._admit(relayed.batch, relayed.stream_times if self.calendar else None)
-        standing = self.standings.setdefault(relayed.source, Standing())
-        standing.stream_time, standing.status = relayed.stream_time, relayed.status
-        if self.calendar:
-            self._move_clock(standing)
-        return admission
-
-    def _move_clock(self, heard: Standing) -> None:
+            flags = OLD_IDENTITY if relayed.from_format_1 else 0
+            admission = self._admit(_own_lines(relayed), None, relayed.stream_times, flags)
+        heard = self.standings.setdefault(relayed.source, Standing())
+        heard.stream_time, heard.status = relayed.stream_time, relayed.status
+        heard.newest, heard.gaps = relayed.newest, relayed.gaps
         standings = self.standings.values()
         greatest = max(each.stream_time for each in standings)
         if heard.status == "idle":
             active = (each.stream_time for each in standings if each.status == "active")
-            heard.excused_to = max(heard.excused_to, min(active, default=greatest))
-        waited_for = (max(each.stream_time, each.excused_to) for each in standings if each.status != "ended")
-        time = min(waited_for, default=greatest)
-        if time > self.clock[STREAM_TIME]:
-            self.clock[STREAM_TIME] = self.clock[NEWEST] = time
-            self.clock[OPEN] = max(self.clock[OPEN], self.first_open(np.array([time]))[0])
+            heard.excused_to = max(heard.excused_to, min(min(active, default=greatest), relayed.idle_at))
+        self._timekeeper.move_to(min(self._reached().values(), default=greatest))
+        return admission
+
+    def snapshot(self, *, whole: bool) -> EngineSnapshot:
+        return super().snapshot(whole=whole)._replace(standings=list(self.standings.items()))
+
+    def restore(self, saved: EngineSnapshot, rows: Iterable[Extract]) -> None:
+        super().restore(saved, rows)
+        topics = {source.topic for source in self.standings}  # the job may since have dropped one
+        self.standings.update(entry for entry in saved.standings if entry[0].topic in topics)
+
+    def _reached(self) -> dict[Source, int]:
+        """How far each partition that may still send lets stream time go."""
+        standings = self.standings.items()
+        return {
+            source: max(each.stream_time, each.excused_to)
+            for source, each in standings
+            if each.status != "ended"
+        }
+
+    def _place(self, origin: Source) -> str:
+        return "global"
+
+    def _gaps(self) -> list[Gap]:
+        return [gap for each in self.standings.values() for gap in each.gaps] + super()._gaps()
+
+    def _newest(self) -> int:
+        """The least of the active partitions', or else the greatest."""
+        standings = self.standings.values()
+        active = (max(each.newest, each.excused_to) for each in standings if each.status == "active")
+        greatest = max((each.newest for each in standings), default=BEFORE_ALL)
+        return max(self._timekeeper.time, min(active, default=greatest))
+
+
+def _own_lines(relayed: Relayed) -> Batch:
+    """The batch with its line ids made its topic's own, as two tables may number their rows alike."""
+    batch = relayed.batch
+    if batch.line_ids is None:
+        return batch
+    return replace(batch, line_ids=batch.line_ids * short_digests_of([relayed.source.topic])[0])

@@ -19,6 +19,8 @@ class Plan(NamedTuple):
     leaving: Ints
     transactions: Ints
     late: Ints
+    passing: Ints
+    """The rows that are held at first and those that enter, in the order that they leave."""
     arriving: Ints
     """The rows that enter, in order."""
     held: Ints
@@ -78,7 +80,7 @@ class RowQueue:
 @kernel
 def _plan(
     rows: Rows, held: Ints, waiting: Ints, first: int, step: int, windows: int
-) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints, Ints]:
+) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints, Ints, Ints]:
     entering, leaving = np.zeros(windows, np.int64), np.zeros(windows, np.int64)
     transactions, late = np.zeros(windows, np.int64), np.zeros(windows, np.int64)
     queue = np.empty(len(held) + len(waiting), np.int64)
@@ -119,6 +121,7 @@ def _plan(
         leaving[:planned],
         transactions[:planned],
         late[:planned],
+        queue[:tail],
         queue[len(held) : tail],
         queue[head:tail].copy(),
         waiting[taken:],

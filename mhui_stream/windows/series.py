@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from mhui_stream.arrays import Ints
 from mhui_stream.mining.interface import Miner
 from mhui_stream.model import Result, Source, Window
 from mhui_stream.windows.kinds import CountWindows, TimeWindows, WindowKind
@@ -10,6 +11,7 @@ from mhui_stream.windows.ledger import Ledger
 from mhui_stream.windows.movement import NOTHING, Listing
 from mhui_stream.windows.queue import Plan, RowQueue
 from mhui_stream.windows.rows import BEFORE_ALL
+from mhui_stream.windows.timekeeper import Gap
 
 LONGEST_PASSAGE = 20_000
 """The most windows that are planned at once."""
@@ -21,12 +23,18 @@ class Series:
 
     source: Source
     id: str
+    serial: int
+    is_stored: bool = False
     first: int | None = None
     """The first window that was published."""
     last: int = BEFORE_ALL
     """The last window that was looked at."""
     showing: bool = False
     """Whether that one held any transaction."""
+    emptied: int | None = None
+    """The window at which it last became empty, if it has held nothing since."""
+    gaps: list[Gap] = field(default_factory=list)
+    """Among its ordinals, in a count window."""
     previous: Listing | None = None
     """The itemsets of the last final window."""
     queue: RowQueue = field(default_factory=RowQueue)
@@ -46,9 +54,13 @@ class Passage:
     """The one that holds the window before. With None, the first slide brings in the whole first window."""
     since: int
     """Windows before this one give no result."""
+    gaps: list[Gap]
+    slide: int = 0
+    """The last one that was reached."""
 
     def reach(self, slide: int) -> None:
         """Move the series on to one of the windows."""
+        self.slide = slide
         self.series.last, self.series.showing = self.windows[slide], bool(self.plan.transactions[slide])
 
     def window(self, slide: int, utility: float, gross_utility: float) -> Window:
@@ -56,7 +68,13 @@ class Passage:
         transactions, late = int(self.plan.transactions[slide]), int(self.plan.late[slide])
         start, end = kind.bounds(number, transactions)
         full = not isinstance(kind, TimeWindows) or (first is not None and number + 1 - kind.span >= first)
-        return Window(kind.name, start, end, full, transactions, utility, gross_utility, late)
+        gap = bool(self.gaps) and any(gap.touches(start, end) for gap in self.gaps)
+        return Window(kind.name, start, end, full, transactions, utility, gross_utility, late, gap)
+
+    def rows(self) -> Ints:
+        """The rows of the window that was last reached."""
+        gone = int(self.plan.leaving[: self.slide + 1].sum())
+        return self.plan.passing[gone : gone + self.plan.transactions[self.slide]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +84,8 @@ class Guide:
     kind: WindowKind
     ledger: Ledger
     publish: Callable[[Passage], Iterator[Result]]
+    gaps: Callable[[], list[Gap]]
+    """Those that touch every series."""
     final: bool
 
     def next_window(self, series: Series) -> int:
@@ -86,7 +106,7 @@ class Guide:
         if isinstance(self.kind, TimeWindows) and not series.showing and not passage.plan.transactions[0]:
             passage.reach(0)  # still in a lull: whatever was to enter has been withdrawn
         else:
-            series.first = start if series.first is None else series.first
+            series.first, series.emptied = start if series.first is None else series.first, None
             if skipped:
                 passage.reach(len(passage.plan.entering) - 1)
                 series.previous = NOTHING if self.final else series.previous
@@ -104,4 +124,4 @@ class Guide:
             queue.restart(rows, windows.start)
             plan = queue.plan(rows, windows)
             assert plan
-        return Passage(series, self.kind, plan, windows, miner, since)
+        return Passage(series, self.kind, plan, windows, miner, since, series.gaps + self.gaps())

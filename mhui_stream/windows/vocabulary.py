@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from itertools import compress, repeat
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,15 +13,34 @@ from mhui_stream.job import Job
 from mhui_stream.mining.interface import Items
 
 
+class ItemFacts(Protocol):
+    """What is known of the items apart from their sales, as a catalog has it."""
+
+    @property
+    def weights(self) -> Mapping[str, int] | None: ...
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+    @property
+    def categories(self) -> Mapping[str, str]: ...
+
+
+class NoFacts(NamedTuple):
+    weights: Mapping[str, int] | None = None
+    labels: Mapping[str, str] = {}
+    categories: Mapping[str, str] = {}
+
+
 class Vocabulary:
     """Gives each item a code, and keeps by code what mining needs to know of it.
 
     `names` only grows, so that results can share it; `keeping` makes a smaller vocabulary instead.
     """
 
-    def __init__(self, job: Job, weights: Mapping[str, int] | None) -> None:
+    def __init__(self, job: Job, facts: ItemFacts | None) -> None:
         self._job = job
-        self._weight_of = weights or {}
+        self.facts: ItemFacts = facts or NoFacts()
+        self.labels: dict[str, str] = {}
+        """What the latest sales call some of the items."""
         self._codes: dict[str, int] = {}
         self._by_name = np.empty(0, np.int32)
         self._items = Items(np.empty(0, np.int32), np.empty(0, np.bool_))
@@ -29,8 +49,14 @@ class Vocabulary:
         self.excluded = np.empty(0, np.bool_)
         self.weights = np.empty(0, np.int64)
         """Empty unless the measure is weighted support."""
-        self.scratch = np.empty(0, np.int64)
-        """A cell for each code, for a kernel's own use."""
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.facts.labels or self.labels)
+
+    def label(self, name: str) -> str | None:
+        """What people call an item. The catalog's word wins."""
+        return self.facts.labels.get(name) or self.labels.get(name)
 
     def codes(self, names: Sequence[str]) -> Codes:
         """The code of each of some distinct names, new or not."""
@@ -42,8 +68,9 @@ class Vocabulary:
 
     def keeping(self, used: Bools) -> tuple["Vocabulary", Codes]:
         """A vocabulary of the `used` items alone, and each old code's new one."""
-        smaller = Vocabulary(self._job, self._weight_of)
+        smaller = Vocabulary(self._job, self.facts)
         smaller.codes(list(compress(self.names, used.tolist())))
+        smaller.labels = {name: label for name, label in self.labels.items() if name in smaller._codes}
         return smaller, (np.cumsum(used) - 1).astype(np.int32)
 
     @property
@@ -56,8 +83,9 @@ class Vocabulary:
     @property
     def items(self) -> Items:
         """The vocabulary as miners see it."""
-        known, total = len(self._by_name), len(self.names)
-        if known < total:
+        if len(self._by_name) < len(self.names):
+            category = self._categories()
+            known, total = len(self._by_name), len(self.names)
             name_of = self.names.__getitem__
             new = sorted(range(known, total), key=name_of)
             order = self._by_name.data
@@ -65,18 +93,27 @@ class Vocabulary:
             self._by_name = np.insert(self._by_name, places, new)
             rank = np.empty(total, np.int32)
             rank[self._by_name] = np.arange(total)
-            self._items = Items(rank, self._among(self._job.mine.include))
+            self._items = Items(rank, self._among(self._job.mine.include), category)
         return self._items
+
+    def _categories(self) -> Codes:
+        """Each code's category, if the job needs them. A category's name gets a code, as an item's does."""
+        category = self._items.category
+        while (self._job.mine.level == "category" or self._job.mine.across) and len(category) < len(
+            self.names
+        ):
+            names = [self.facts.categories.get(name, name) for name in self.names[len(category) :]]
+            self.codes(list(dict.fromkeys(names)))
+            category = np.concatenate((category, self.codes(names)))
+        return category
 
     def _add(self, names: list[str]) -> range:
         codes = range(len(self.names), len(self.names) + len(names))
         self._codes.update(zip(names, codes, strict=True))
         self.names += names
         self.excluded = self._among(self._job.mine.exclude)
-        if len(self.scratch) < codes.stop:
-            self.scratch = np.zeros(2 * codes.stop, np.int64)
         if self._job.mine.measure == "weighted_support":
-            weights = map(self._weight_of.get, names, repeat(10**self._job.input.decimals))
+            weights = map((self.facts.weights or {}).get, names, repeat(10**self._job.input.decimals))
             self.weights = np.concatenate((self.weights, np.fromiter(weights, np.int64, len(names))))
         return codes
 

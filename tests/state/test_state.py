@@ -81,8 +81,8 @@ def test_other_changes_are_not(change):
 
 def test_a_newer_format_is_refused():
     table = stored(COUNT)
-    table[HEAD] = table[HEAD][:4] + b"\x02" + table[HEAD][5:]
-    with pytest.raises(StateError, match=r"format 2.*newer release") as raised:
+    table[HEAD] = table[HEAD][:4] + b"\x03" + table[HEAD][5:]
+    with pytest.raises(StateError, match=r"format 3.*newer release") as raised:
         reopen(COUNT, table)
     assert not isinstance(raised.value, DamagedStateError)
 
@@ -135,7 +135,7 @@ def test_memory_and_state_stay_level_with_ever_new_items(settings, first):
         engine.feed(batch_of([sale(number) for number in range(start + 1, start + 51)]))
         list(engine.results())
         write(table, journal.changes({}))
-        sizes.append((engine.held, len(engine.ledger.vocabulary.names), len(table), journal.size))
+        sizes.append((engine.held, len(engine._ledger.vocabulary.names), len(table), journal.size))
     for measure in zip(*sizes, strict=True):
         assert max(measure[150:]) <= 1.2 * max(measure[:50])
 
@@ -150,7 +150,7 @@ def test_a_huge_window_and_a_huge_basket_fit_in_records():
     engine.feed(batch_of(records))
     table = dict(journal.changes({}))
     assert max(map(len, table.values())) < 900_000
-    assert reopen(settings, table)[0].ledger.lines == 240_000
+    assert reopen(settings, table)[0]._ledger.lines == 240_000
 
 
 def test_whatever_a_relay_accepts_fits_in_a_record():
@@ -158,6 +158,7 @@ def test_whatever_a_relay_accepts_fits_in_a_record():
         return Record([(f"{n:0{name_bytes}}", n << 25) for n in range(10_000)], NOON)
 
     relay = Relay(load_job(None, [*TIME, "window.scope=global"]), Source("sales", 0))
+    relay.feed(batch_of([sale(-100), sale(-50), sale(-1)]))
     admission, relayed = relay.feed(batch_of([basket(71), basket(70), sale(0), sale(-500), basket(400)]))
     assert [reject[:2] for reject in admission.rejects] == [(0, "TooLarge"), (3, "TooLate"), (4, "TooLarge")]
     assert relayed.offsets.tolist() == [1, 2]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-DAY = 86_400_000
+from tests.windows.reference_clock import DAY, ReferenceClock
 
 
 @dataclass
@@ -14,6 +14,10 @@ class Record:
     stated: bool = True
     id: str | None = None
     key: str | None = None
+
+    @property
+    def order(self):
+        return self.id, self.key
 
     @property
     def basket(self):
@@ -80,7 +84,7 @@ class Reference:
         self.sources, self.windows, self.verdicts = {}, [], []
         if self.window.by_time:
             self.units = Units(self.window.step, self.window.timezone)
-        self.stream_time = self.jump = self.open = None
+        self.clock, self.open = ReferenceClock(self.window.grace_ms, self.window.step), None
 
     def feed(self, record):
         key = record.key if self.window.scope == "key" else None
@@ -96,7 +100,7 @@ class Reference:
 
     def _original(self, entries, record):
         for entry in entries:
-            if record.id is None or entry.record.id != record.id or self.same_id == "keep":
+            if record.id is None or self.same_id == "keep" or entry.record.order != record.order:
                 continue
             stated = [each.time if each.stated else None for each in (entry.record, record)]
             if self.same_id == "replace" or (stated[0] == stated[1] and entry.basket == record.basket):
@@ -133,8 +137,7 @@ class Reference:
 
         if self.same_id == "distinct" and original():
             return "repeat"
-        if not (original() and record.time == self.jump and self.stream_time is not None):
-            self._tick(record.time)
+        self._tick(record)
         place = self.units.holding(record.time)
         if entry := original():
             entry.basket = record.basket or None
@@ -146,17 +149,16 @@ class Reference:
                 source.late.append(source.entries[-1])
         return "accepted"
 
-    def _jumps(self, moment):
-        return self.stream_time is None or moment - self.stream_time > self.window.length + DAY
+    def _tick(self, record):
+        self.clock.hear(record.time, self._mark(record))
+        if self.clock.time is not None:
+            self._close_before(self.units.holding(self.clock.time - self.window.grace_ms))
 
-    def _tick(self, moment):
-        if not self._jumps(moment):
-            self.stream_time = max(self.stream_time, moment)
-        elif self.jump is not None:
-            self.stream_time = min(self.jump, moment)
-        self.jump = moment if self._jumps(moment) else None
-        if self.stream_time is not None:
-            self._close_before(self.units.holding(self.stream_time - self.window.grace_ms))
+    def _mark(self, record):
+        if record.id is None:
+            return record.time, sorted(amount for _, amount in record.lines)
+        key = record.key if self.window.scope != "key" else None
+        return record.id, key, record.time if record.stated else None
 
     def _close_before(self, stop):
         places = [entry.place for source in self.sources.values() for entry in source.entries]

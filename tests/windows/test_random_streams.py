@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from mhui_stream.model import Source
+from mhui_stream.reading.catalog import Catalog
 from mhui_stream.state import Journal, decode_relayed, encode_relayed
 from mhui_stream.windows import Engine, GlobalEngine, Relay
 from tests.windows.reference import Reference
@@ -65,7 +66,7 @@ def test_any_batching_and_any_restart_give_the_reference_results(seed, kind):
         reference.feed(record)
     reference.finish()
 
-    engine = Restarting(rng, lambda: Engine(job, Source("sales", 3), weights=WEIGHTS))
+    engine = Restarting(rng, lambda: Engine(job, Source("sales", 3), facts=Catalog(weights=WEIGHTS)))
     results, verdicts, too_late, fed = [], Counter(), [], 0
     for cut in random_cuts(rng, records):
         admission = engine.it.feed(batch_of(cut))
@@ -83,7 +84,7 @@ def test_any_batching_and_any_restart_give_the_reference_results(seed, kind):
 
 def merged_results(rng, job, partitions):
     sources = [Source("sales", number) for number in range(len(partitions))]
-    engine = Restarting(rng, lambda: GlobalEngine(job, sources, weights=WEIGHTS))
+    engine = Restarting(rng, lambda: GlobalEngine(job, sources, facts=Catalog(weights=WEIGHTS)))
     relays = [Restarting(rng, lambda source=source: Relay(job, source)) for source in sources]
     unread = {number: random_cuts(rng, records) for number, records in enumerate(partitions)}
     results = []

@@ -124,7 +124,7 @@ def test_open_windows_are_previewed_only_when_they_have_changed():
 def test_a_cancelled_order_leaves_only_the_windows_still_to_come():
     engine = Engine(job_with("replace", size="3h"))
     engine.feed(sales(0, id="kept"))
-    engine.feed(sales(0, id="cancelled"))
+    engine.feed(sales(0.5, id="cancelled"))
     engine.feed(batch_of([Record([], NOON + HOUR + 1, id="cancelled")]))
     engine.feed(sales(2.5, item="jam", id="kept"))
     results = list(engine.finish())
@@ -167,10 +167,10 @@ class TestGlobalScope:
 
     def test_a_lagging_partition_holds_the_window_back(self):
         assert self.sell(self.busy, 0, 1, 2) == []
-        assert self.sell(self.quiet, 0, 0, 1) == [(1, 3)]
+        assert self.sell(self.quiet, 0, 0.5, 1) == [(1, 3)]
 
     def test_a_partition_is_waited_for_even_if_a_broker_forgets_to_list_it(self):
-        self.sell(self.quiet, 0, 0)
+        self.sell(self.quiet, -1, -0.5, 0)
         self.engine.expect([Source("sales", 0)])
         assert self.sell(self.busy, 0, 1, 2) == []
         records = dict(Journal(self.engine, {}).changes({}))
@@ -186,14 +186,14 @@ class TestGlobalScope:
         assert self.merge(self.quiet.idle()) == [(2, 3)]
 
     def test_when_all_are_idle_the_greatest_time_counts(self):
-        self.sell(self.busy, 0, 0, 2)
+        self.sell(self.busy, 0, 1, 2)
         self.sell(self.quiet, 0, 0)
         self.merge(self.quiet.idle())
         self.merge(self.busy.idle())
         assert self.engine.stream_time == NOON + 2 * HOUR
 
     def test_a_record_that_idleness_made_too_late_is_refused(self):
-        self.sell(self.busy, 0, 0, 5)
+        self.sell(self.busy, 0, 1, 3, 5)
         self.merge(self.quiet.idle())
         self.sell(self.quiet, 0, 4.5)
         assert [reject.row for reject in self.admission.rejects] == [0]

@@ -1,0 +1,246 @@
+"""Stream time: how far event time has come, judged from the log alone and in spite of wrong clocks.
+
+A record that is ahead of stream time *waits*. Its *witnesses* are the unbroken run of latest records that
+have all reached its time, itself included, and it is believed once it has as many as its step calls for.
+One record that has not reached it ends the run. So of clocks that disagree the slowest sets the time, and
+waiting can only delay a window: the records themselves are admitted at once. docs/windows.md has the rule.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mhui_stream.arrays import Ints, Words
+from mhui_stream.compiled import inline
+from mhui_stream.job.values import DAY, MINUTE
+from mhui_stream.job.window import Windowing
+from mhui_stream.mining.records import Record, Records, record
+from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
+
+LONGEST_WRONG_RUN = 20
+"""So many records in a row may be ahead by any amount, and move nothing."""
+LONGEST_BURST = 50
+"""Likewise for those ahead by hours, if they come within one grace period."""
+MOST_WITNESSES = 200
+RECENT_STEPS = 20
+"""How many steps make the pace."""
+SLOW_PACE = 20 * MINUTE
+REACH = 3 * DAY // 2
+"""A clock this near stream time may be the right one. Further off, the majority is right."""
+RING = 256
+"""Cells for the records that wait or bear witness; more than `MOST_WITNESSES`."""
+
+READING = record(
+    time=np.int64,
+    first_open=np.int64,  # the first window that the time has not closed
+    offset=np.int64,  # of the record that gave the time, or -1
+    number=np.int64,  # that record's place among those that were heard
+    witnessed_from=np.int64,  # and its first witness's
+)
+
+DIAL = record(
+    heard=np.int64,  # records so far, but for copies and those out of reach behind
+    steps=np.int64,  # steps so far
+    first_waiting=np.int64,
+    end_of_waiting=np.int64,
+    overtaken=np.int64,  # the last time whose wait was ended by mere disorder
+    doubt=np.int64,  # witnesses that any real step needs, since a fast clock has shown itself
+    doubted_at=np.int64,
+    late_runs=np.int64,  # how often late records have come back lately
+    late_at=np.int64,
+    far_lead=np.int64,  # by how many the records out of reach ahead outnumber the others
+    gap_at=np.int64,  # the first record after lost ones, until a later time is believed
+    gap_end=np.int64,  # that time
+)
+
+
+class Clock(NamedTuple):
+    """One partition's clock. `waiting`, `steps` and `marks` are rings, indexed by the dial's counts."""
+
+    grace: int
+    slide: int
+    dial: Records
+    now: Records
+    """The reading that was last believed."""
+    far: Records
+    """The earliest reading of those that make the dial's `far_lead`."""
+    waiting: Records
+    """In order of arrival and of time alike, since a record ends the wait of all that it has not reached."""
+    steps: Ints
+    marks: Words
+    """What tells each record heard from a copy of it."""
+
+
+def new_clock(window: Windowing) -> Clock:
+    dial, now = np.zeros(1, DIAL), np.zeros(1, READING)
+    dial["gap_at"], dial["overtaken"] = AFTER_ALL, BEFORE_ALL
+    now["time"], now["first_open"], now["offset"] = BEFORE_ALL, BEFORE_ALL, -1
+    rings = np.zeros(RING, READING), np.zeros(RECENT_STEPS, np.int64), np.zeros(RING, np.uint64)
+    return Clock(window.grace_ms, window.step, dial, now, now.copy(), *rings)
+
+
+@inline
+def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64) -> None:
+    """Hear one record, and believe whatever it confirms."""
+    dial, now = clock.dial[0], clock.now[0]
+    if time < now.time - REACH or _is_copy(clock, mark):
+        return
+    clock.marks[dial.heard % RING] = mark
+    witnessed_from = _contradict(clock, time)
+    if time <= now.time:
+        _note_step(clock, 0)
+    elif dial.first_waiting == dial.end_of_waiting or _waiting(clock, dial.end_of_waiting - 1).time < time:
+        reading = _waiting(clock, dial.end_of_waiting)
+        _set(reading, time, first_open, offset, dial.heard)
+        reading.witnessed_from = witnessed_from
+        dial.end_of_waiting += 1
+    dial.heard += 1
+
+    starts_slowly = now.time == BEFORE_ALL and _starts_slowly(clock)
+    while dial.first_waiting < dial.end_of_waiting:
+        reading = _waiting(clock, dial.first_waiting)
+        if not (starts_slowly or _is_confirmed(clock, reading)):
+            break
+        _believe(clock, reading)
+        dial.first_waiting += 1
+    if now.time != BEFORE_ALL:
+        _follow_majority(clock, time, first_open, offset)
+
+
+@inline
+def _waiting(clock: Clock, place: int) -> Record:
+    return clock.waiting[place % RING]
+
+
+@inline
+def _set(reading: Record, time: int, first_open: int, offset: int, number: int) -> None:
+    reading.time, reading.first_open, reading.offset, reading.number = time, first_open, offset, number
+
+
+@inline
+def _is_copy(clock: Clock, mark: np.uint64) -> bool:
+    """Whether the record is the last one again, or one that is a witness already."""
+    dial = clock.dial[0]
+    since = max(dial.heard - 1, 0)
+    if dial.first_waiting < dial.end_of_waiting:
+        since = _waiting(clock, dial.first_waiting).witnessed_from
+    copies = 0
+    for number in range(since, dial.heard):
+        copies += clock.marks[number % RING] == mark
+    return copies > 0
+
+
+@inline
+def _contradict(clock: Clock, time: int) -> int:
+    """End the wait of the readings past `time`, and note any disagreement. Returns its first witness."""
+    dial = clock.dial[0]
+    if dial.heard - dial.doubted_at > 4 * dial.doubt:
+        dial.doubt = 0
+    witnessed_from, overtaken = dial.heard, BEFORE_ALL
+    while dial.first_waiting < dial.end_of_waiting and _waiting(clock, dial.end_of_waiting - 1).time > time:
+        dial.end_of_waiting -= 1
+        reading = _waiting(clock, dial.end_of_waiting)
+        witnessed_from = reading.witnessed_from
+        if reading.time - time <= clock.grace:
+            overtaken = dial.overtaken = max(overtaken, reading.time)
+        elif reading.time - time <= REACH:
+            # A fast till that has just had a run of its own will have longer ones.
+            dial.doubt = max(dial.doubt, min(8 * (dial.heard - witnessed_from), MOST_WITNESSES))
+            dial.doubted_at = dial.heard
+    if time < clock.now[0].time - clock.grace:
+        since_late = dial.heard - dial.late_at
+        dial.late_runs = 1 if since_late > 100 else min(dial.late_runs + (since_late > 1), 12)
+        dial.late_at = dial.heard
+    return int(witnessed_from)
+
+
+@inline
+def _is_confirmed(clock: Clock, reading: Record) -> bool:
+    dial, now = clock.dial[0], clock.now[0]
+    witnesses, step = dial.heard - reading.witnessed_from, reading.time - now.time
+    if witnesses >= MOST_WITNESSES:
+        return True
+    if dial.heard - dial.late_at <= 10 * (dial.late_runs - 2):
+        return False  # late records keep coming, so it may be stream time that is wrong
+    if step <= clock.grace:
+        return True  # were it wrong, it would still close nothing that is not over
+    if witnesses < dial.doubt:
+        return False
+    started = now.time != BEFORE_ALL
+    needed = _witnesses_needed(clock, step) if started else LONGEST_WRONG_RUN + 1
+    if needed > LONGEST_WRONG_RUN and (step <= REACH or not started):
+        lasted = _waiting(clock, dial.end_of_waiting - 1).time - reading.time
+        needed = needed if lasted >= clock.grace else LONGEST_BURST + 1
+    return bool(witnesses >= needed)
+
+
+@inline
+def _witnesses_needed(clock: Clock, step: int) -> int:
+    """More of them, the further a step is out of the partition's pace."""
+    count = min(clock.dial[0].steps, RECENT_STEPS)
+    total = longest = next_longest = 0
+    shortest = clock.steps[0]
+    for each in clock.steps[:count]:
+        total, shortest = total + each, min(shortest, each)
+        longest, next_longest = max(longest, each), max(next_longest, min(longest, each))
+    if count == RECENT_STEPS:  # one long step, such as a night, is no pace
+        count, total, longest = count - 1, total - longest, next_longest
+    if step <= shortest + clock.grace and not clock.dial[0].doubt:
+        return 1  # the next record is not due before then anyway
+    if count and total >= count * SLOW_PACE:
+        usual, least = max(2.0 * longest, 1.5 * clock.slide), 1
+    else:
+        usual, least = max(longest / 2, 1.0), 2
+    if step > max(usual, REACH):
+        return LONGEST_WRONG_RUN + 1
+    return max(least, math.ceil(min((step / usual) * (step / usual), LONGEST_WRONG_RUN + 1)))
+
+
+@inline
+def _starts_slowly(clock: Clock) -> bool:
+    """Whether the first records have taken two long steps and no leap. A fast till makes only one."""
+    dial = clock.dial[0]
+    long_steps = 0
+    for place in range(dial.first_waiting + 1, dial.end_of_waiting):
+        step = _waiting(clock, place).time - _waiting(clock, place - 1).time
+        if step > max(1.5 * clock.slide, 6 * SLOW_PACE):
+            return False
+        long_steps += step >= max(clock.slide // 4, SLOW_PACE)
+    return long_steps >= 2
+
+
+@inline
+def _follow_majority(clock: Clock, time: int, first_open: int, offset: int) -> None:
+    """Keep a clock that has stopped, or is years slow, from holding all the others back."""
+    dial, far = clock.dial[0], clock.far[0]
+    if time - clock.now[0].time <= REACH:
+        dial.far_lead = max(dial.far_lead - 1, 0)
+        return
+    if not dial.far_lead or time < far.time:
+        _set(far, time, first_open, offset, dial.heard - 1)
+    dial.far_lead += 1
+    if dial.far_lead == MOST_WITNESSES:
+        dial.far_lead = 0
+        if far.time > clock.now[0].time:
+            _believe(clock, far)
+        while (
+            dial.first_waiting < dial.end_of_waiting and _waiting(clock, dial.first_waiting).time <= far.time
+        ):
+            dial.first_waiting += 1
+
+
+@inline
+def _believe(clock: Clock, reading: Record) -> None:
+    dial, now = clock.dial[0], clock.now[0]
+    if now.time != BEFORE_ALL:
+        _note_step(clock, reading.time - now.time)
+    _set(now, reading.time, max(now.first_open, reading.first_open), reading.offset, reading.number)
+    if reading.number >= dial.gap_at:
+        dial.gap_at, dial.gap_end = AFTER_ALL, reading.time
+
+
+@inline
+def _note_step(clock: Clock, step: int) -> None:
+    clock.steps[clock.dial[0].steps % RECENT_STEPS] = step
+    clock.dial[0].steps += 1
