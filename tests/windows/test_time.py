@@ -170,7 +170,7 @@ class TestGlobalScope:
         assert self.sell(self.quiet, 0, 0.5, 1) == [(1, 3)]
 
     def test_a_partition_is_waited_for_even_if_a_broker_forgets_to_list_it(self):
-        self.sell(self.quiet, -1, -0.5, 0)
+        self.sell(self.quiet, 0, 0)
         self.engine.expect([Source("sales", 0)])
         assert self.sell(self.busy, 0, 1, 2) == []
         records = dict(Journal(self.engine, {}).changes({}))
