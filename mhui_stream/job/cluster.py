@@ -14,6 +14,9 @@ KafkaProperties = dict[str, str | int | float | bool]
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 _SERVER = re.compile(r"(?:(\w+)://)?([\w.-]+|\[[\w:.%]+\])(:\d+)?")
+_MSK_REGION = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com")
+_SAFE_URL = re.compile(r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d+)?(/[!-~]*)?")
+_EXTENSIONS = re.compile(r"( *[A-Za-z]+=[^,\s]+ *(,|$))*")
 _ALIASES = {
     "metadata.broker.list": "bootstrap.servers",
     "sasl.mechanisms": "sasl.mechanism",
@@ -22,7 +25,16 @@ _ALIASES = {
 }
 
 # The worker runs two client libraries, so a security setting is accepted only if both can honour it.
-_SASL_KEYS = ("sasl.mechanism", "sasl.username", "sasl.password")
+TOKEN_URL = "sasl.oauthbearer.token.endpoint.url"
+_OIDC_NEEDS = (TOKEN_URL, "sasl.oauthbearer.client.id", "sasl.oauthbearer.client.secret")
+_OIDC_TAKES = ("sasl.oauthbearer.method", "sasl.oauthbearer.scope", "sasl.oauthbearer.extensions")
+TOKEN_KEYS = {
+    "OAUTHBEARER": (*_OIDC_NEEDS, *_OIDC_TAKES, "https.ca.location"),
+    "AWS_MSK_IAM": ("sasl.aws.region",),
+}
+"""The settings of each mechanism that takes tokens. They are for us, who fetch those for both libraries."""
+_LOGIN_KEYS = ("sasl.username", "sasl.password")
+_SASL_KEYS = ("sasl.mechanism", *_LOGIN_KEYS, *(key for keys in TOKEN_KEYS.values() for key in keys))
 _TLS_KEYS = (
     "ssl.ca.location",
     "ssl.ca.pem",
@@ -37,7 +49,8 @@ _TLS_KEYS = (
 _SECURITY_KEYS = ("security.protocol", *_SASL_KEYS, *_TLS_KEYS)
 _CHOICES = {
     "security.protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
-    "sasl.mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+    "sasl.mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", *TOKEN_KEYS),
+    "sasl.oauthbearer.method": ("oidc",),
     "ssl.endpoint.identification.algorithm": ("https", "none"),
     "enable.ssl.certificate.verification": ("true", "false"),
 }
@@ -114,7 +127,9 @@ def _address(server: str, protocol: str) -> str:
 def _check_security(properties: dict[str, str]) -> None:
     properties.setdefault("security.protocol", "PLAINTEXT")
     for name, value in properties.items():
-        if name not in _SECURITY_KEYS and re.search("ssl|sasl|tls|secur|plugin", name, re.IGNORECASE):
+        if name not in _SECURITY_KEYS and re.search(
+            "ssl|sasl|tls|https|oauth|secur|plugin", name, re.IGNORECASE
+        ):
             raise JobError(f"kafka.{name} is not a supported setting. {suggest(name, _SECURITY_KEYS)}")
         if choices := _CHOICES.get(name):
             properties[name] = next((each for each in choices if each.lower() == value.lower()), "")
@@ -130,12 +145,31 @@ def _check_security(properties: dict[str, str]) -> None:
                     f"Set that to {fitting}."
                 )
     if "SASL" in protocol:
-        _require(properties, f"security.protocol {protocol}", *_SASL_KEYS)
+        _require(properties, f"security.protocol {protocol}", "sasl.mechanism")
+        _check_mechanism(properties)
     for name in ("ssl.certificate.location", "ssl.key.location", "ssl.key.password"):
         if name in properties:
             _require(properties, name, "ssl.certificate.location", "ssl.key.location")
     if "ssl.ca.location" in properties and "ssl.ca.pem" in properties:
         raise JobError("give kafka.ssl.ca.location or kafka.ssl.ca.pem, not both")
+
+
+def _check_mechanism(properties: dict[str, str]) -> None:
+    mechanism = properties["sasl.mechanism"]
+    own = TOKEN_KEYS.get(mechanism, _LOGIN_KEYS)
+    for name in _SASL_KEYS[1:]:
+        if name in properties and name not in own:
+            raise JobError(f"kafka.{name} would be ignored, as kafka.sasl.mechanism is {mechanism}")
+    if mechanism == "AWS_MSK_IAM":
+        if properties["security.protocol"] != "SASL_SSL":
+            raise JobError("kafka.sasl.mechanism AWS_MSK_IAM needs kafka.security.protocol SASL_SSL")
+        if region := _MSK_REGION.search(properties.get("bootstrap.servers", "")):
+            properties.setdefault("sasl.aws.region", region[1])
+    _require(properties, f"sasl.mechanism {mechanism}", *(_OIDC_NEEDS if mechanism == "OAUTHBEARER" else own))
+    if TOKEN_URL in properties and not _SAFE_URL.fullmatch(properties[TOKEN_URL]):
+        raise JobError(f"kafka.{TOKEN_URL} must be an https:// address with no credentials in it")
+    if not _EXTENSIONS.fullmatch(properties.get("sasl.oauthbearer.extensions", "")):
+        raise JobError('kafka.sasl.oauthbearer.extensions must be a list such as "cluster=a,pool=b"')
 
 
 def _require(properties: Mapping[str, str], reason: str, *names: str) -> None:

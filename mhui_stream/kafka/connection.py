@@ -1,5 +1,6 @@
 """From the job's `[kafka]` section to clients of both libraries, and from their failures to one message."""
 
+import asyncio
 import functools
 import re
 import ssl
@@ -14,7 +15,8 @@ from confluent_kafka.admin import AdminClient
 
 from mhui_stream.errors import ClusterError, JobError
 from mhui_stream.job import Job
-from mhui_stream.job.cluster import resolve
+from mhui_stream.job.cluster import TOKEN_KEYS, resolve
+from mhui_stream.kafka.tokens import Tokens, tokens_for
 
 REQUEST_TIMEOUT = 30.0
 CONNECT_TIMEOUT = 10.0
@@ -46,8 +48,16 @@ class Denied(ClusterError):
 
 def client_config(job: Job, **overrides: Any) -> dict[str, Any]:
     """confluent-kafka's configuration. An override may spell its dots as underscores."""
-    properties = resolve(job.kafka)
+    resolved = resolve(job.kafka)
+    properties: dict[str, Any] = dict(resolved)
+    if tokens := tokens_for(resolved):
+        for name in TOKEN_KEYS[resolved["sasl.mechanism"]]:
+            properties.pop(name, None)
+        properties["sasl.mechanism"] = "OAUTHBEARER"
     _check_with_librdkafka(tuple(properties.items()))
+    if tokens:
+        tokens.current()  # a new client with no token would wait ten seconds, and not say why
+        properties["oauth_cb"] = tokens.for_librdkafka
     # librdkafka would print a line for every attempt to connect; failures are reported once, by us.
     quiet = {} if "debug" in properties else {"log_level": 0}
     return {"client.id": job.name, **quiet, **properties, "allow.auto.create.topics": False} | {
@@ -96,18 +106,38 @@ def bootstrap_servers(job: Job) -> list[str]:
 
 def faust_credentials(job: Job) -> Any:
     """The same security settings for Faust; None for plaintext."""
-    from faust.auth import SASLCredentials, SSLCredentials
+    from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 
     properties = resolve(job.kafka)
     context = _tls_context(properties)
     if "SASL" not in properties["security.protocol"]:
         return context and SSLCredentials(context)
+    if tokens := tokens_for(properties):
+        return OAuthCredentials(oauth_cb=_token_provider(tokens), ssl_context=context)
     return SASLCredentials(
         username=properties["sasl.username"],
         password=properties["sasl.password"],
         mechanism=properties["sasl.mechanism"],
         ssl_context=context,
     )
+
+
+def _token_provider(tokens: Tokens) -> Any:
+    """aiokafka asks for a token at each connection, and connects again when a broker ends a session."""
+    from aiokafka.abc import AbstractTokenProvider
+    from aiokafka.errors import KafkaConnectionError
+
+    class Provider(AbstractTokenProvider):  # type: ignore[misc]
+        async def token(self) -> str:
+            try:
+                return (await asyncio.to_thread(tokens.current)).value
+            except ClusterError as error:
+                raise KafkaConnectionError(str(error)) from None  # which it tries again
+
+        def extensions(self) -> dict[str, str]:
+            return tokens.extensions
+
+    return Provider()
 
 
 def admin_client(job: Job, trouble: "Trouble") -> AdminClient:
@@ -174,19 +204,26 @@ class Trouble:
             self.all_down = True
         elif not self.refused:
             self._last = error
-            self.refused = error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)
+            is_refusal = error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)
+            self.refused = is_refusal and not self._token_failure()  # its issuer may come back
 
     def clear(self) -> None:
         self._last, self.all_down, self.refused = None, False, False
 
+    def _token_failure(self) -> str | None:
+        tokens = tokens_for(self._properties)
+        return tokens.failure if tokens else None
+
     def error(self) -> ClusterError:
+        if failure := self._token_failure():
+            return ClusterError(failure)
         servers, protocol = self._properties["bootstrap.servers"], self._properties["security.protocol"]
         code, detail = (self._last.code(), self._last.str()) if self._last else (None, "no answer")
         node = re.match(r"(?:\w+://)?(\S+)/\d+: ", detail)  # a broker that the cluster itself has named
         detail = re.sub(r"^\S+://\S+ |^\S+/\w+: | \(after \d+ms in state.*", "", detail)
         detail = _redact(detail, self._properties).rstrip(".")
         if code == KafkaError._AUTHENTICATION:
-            problem, keys = "Kafka at {} refused the credentials", "sasl.username, password and mechanism"
+            problem, keys = "Kafka at {} refused the credentials", "the sasl settings"
         elif code == KafkaError._SSL:
             problem, keys = "TLS with Kafka at {} failed", "ssl.ca.location and the client's certificate"
         elif node and node[1] not in servers.split(","):

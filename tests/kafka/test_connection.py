@@ -17,6 +17,14 @@ SASL = {
     "sasl.username": "ann",
     "sasl.password": SECRET,
 }
+URL = "sasl.oauthbearer.token.endpoint.url"
+OIDC = {
+    "security.protocol": "SASL_SSL",
+    "sasl.mechanism": "OAUTHBEARER",
+    "sasl.oauthbearer.client.id": "ann",
+    "sasl.oauthbearer.client.secret": SECRET,
+}
+IAM = {"security.protocol": "SASL_SSL", "sasl.mechanism": "AWS_MSK_IAM"}
 
 
 @pytest.mark.parametrize(
@@ -44,6 +52,13 @@ SASL = {
         (SASL | {"ssl.ca.location": "missing.pem"}, "ssl.ca.location cannot be used"),
         (SASL | {"socket.timeout.ms": SECRET}, "socket.timeout.ms"),
         (SASL | {"compression.type": SECRET}, "compression"),
+        (OIDC, f"needs kafka.{URL}"),
+        (OIDC | {URL: "http://127.0.0.1.invalid/token"}, "must be an https://"),
+        (OIDC | {URL: f"https://ann:{SECRET}@127.0.0.1/token"}, "no credentials in it"),
+        (OIDC | {"sasl.password": SECRET}, "sasl.password would be ignored"),
+        (SASL | {"sasl.oauthbearer.scope": "kafka"}, "would be ignored"),
+        (IAM, "needs kafka.sasl.aws.region"),
+        (IAM | {"security.protocol": "SASL_PLAINTEXT"}, "SASL_SSL"),
         ({"acks": 1}, "acks cannot be changed"),
         ({"request.required.acks": 0}, "acks cannot be changed"),
         ({"topic.request.required.acks": 0}, "acks cannot be changed"),
