@@ -16,11 +16,20 @@ from mhui_stream.job import Job, build_job, load_job
 from mhui_stream.job.mine import Algorithm
 from mhui_stream.model import Result
 from mhui_stream.reading.catalog import load_catalog
-from mhui_stream.reading.files import batch_from_objects, batches_from_frame, read_files
+from mhui_stream.reading.files import COUNTED, Sales, Tally
+from mhui_stream.reading.files.account import BAD, TOTALS
 from mhui_stream.state import Journal
 from mhui_stream.windows import Engine
 
 File = str | PathLike[str]
+
+REPEATS, REJECTED = "repeated", "too late or too far ahead"
+_UNASKED = (REPEATS, BAD, TOTALS)
+"""The reasons for leaving rows out that a caller may not expect. Rejects have their own warning."""
+
+
+class InputWarning(UserWarning):
+    """Some of the input was left out, or it was mined by count."""
 
 
 class Frame(Protocol):
@@ -37,6 +46,7 @@ Transactions = Iterable[Mapping[str, Any] | Sequence[Any]] | Frame | File
 class Conditions(TypedDict, total=False):
     """The keys of a job's `[mine]` section."""
 
+    bundles: int | None
     min_utility: float | None
     min_share: float | None
     min_per_transaction: float | None
@@ -48,6 +58,9 @@ class Conditions(TypedDict, total=False):
     closed: bool
     include: Sequence[str | int]
     exclude: Sequence[str | int]
+    level: Literal["item", "category"]
+    across: bool
+    recent: int | str | None
     measure: Literal["utility", "average_utility", "weighted_support"]
     algorithm: Algorithm
     max_itemsets: int
@@ -59,6 +72,7 @@ def mine(
     job: Job | File | None = None,
     *,
     input: Mapping[str, Any] | None = None,
+    output: Mapping[str, Any] | None = None,
     prices: Mapping[str, float | Decimal] | None = None,
     **conditions: Unpack[Conditions],
 ) -> Result:
@@ -69,8 +83,9 @@ def mine(
     (('jam', 'tea'), 5.0)
     """
     whole = {"kind": "time", "size": None, "slide": None, "grace": None, "scope": None}
-    stream = Stream(job, window=whole, input=input, prices=prices, **conditions)
+    stream = Stream(job, window=whole, input=input, output=output, prices=prices, **conditions)
     (result,) = [*stream.feed(transactions), *stream.finish()]
+    stream._sales.check_whole()
     return result
 
 
@@ -103,8 +118,14 @@ class Stream:
         self._catalog = load_catalog(self.job)
         if prices is not None:
             self._catalog = replace(self._catalog, prices=dict(map(_price, prices.items())))
-        self._engine = Engine(self.job, weights=self._catalog.weights)
+        self._sales = Sales(self.job, self._catalog, may_count=True)
+        self._engine = self._new_engine()
         self._on_reject = on_reject or _warn
+
+    @property
+    def tally(self) -> Tally:
+        """What has become of the rows that were fed so far."""
+        return self._sales.tally
 
     def feed(self, transactions: Transactions) -> list[Result]:
         """Add transactions, and return the final results that they make due."""
@@ -112,12 +133,19 @@ class Stream:
 
     def iterate(self, transactions: Transactions) -> Iterator[Result]:
         """`feed`, a result at a time, for input with more results than memory would hold."""
-        fed = 0
+        fed, before = 0, self.tally.left_out.copy()
         for batch in self._batches(transactions):
-            for reject in self._engine.feed(batch).rejects:
+            if self._sales.job is not self.job:
+                self._mine_by_count()
+            admission = self._engine.feed(batch)
+            self.tally.leave_out(REPEATS, admission.repeats)
+            self.tally.leave_out(REJECTED, len(admission.rejects))
+            for reject in admission.rejects:
                 self._on_reject(reject._replace(row=fed + reject.row))
             fed += len(batch)
             yield from self._engine.results()
+        if any(self.tally.left_out[reason] > before[reason] for reason in _UNASKED):
+            warnings.warn(self.tally.describe(self.job), InputWarning, stacklevel=3)
 
     def preview(self) -> list[Result]:
         """The open time windows that have changed since the last call, with `final` false."""
@@ -137,19 +165,29 @@ class Stream:
             records = msgspec.msgpack.decode(saved, type=dict[bytes, bytes])
         except msgspec.DecodeError:
             raise InputError("these bytes are not a whole saved stream") from None
-        engine = Engine(self.job, weights=self._catalog.weights)
+        engine = self._new_engine()
         Journal(engine, records)
         self._engine = engine
+        self._sales = Sales(self.job, self._catalog)  # a window that has money cannot go on without
         return self
+
+    def _new_engine(self) -> Engine:
+        return Engine(self.job, weights=self._catalog.weights)
+
+    def _mine_by_count(self) -> None:
+        """The first lines have come, and have no money."""
+        warnings.warn(f'{COUNTED}; measure="weighted_support" asks for that', InputWarning, stacklevel=4)
+        self.job, self._catalog = self._sales.job, replace(self._catalog, weights=None)
+        self._engine = self._new_engine()
 
     def _batches(self, transactions: Transactions) -> Iterable[Batch]:
         if isinstance(transactions, str | PathLike):
-            return read_files([Path(transactions)], self.job, self._catalog)
+            return self._sales.from_files([Path(transactions)])
         if hasattr(transactions, "columns"):
-            return batches_from_frame(transactions, self.job, self._catalog)
+            return self._sales.from_frame(transactions)
         if isinstance(transactions, Mapping):
             raise InputError("give a list of transactions, even if there is only one")
-        return [batch_from_objects(transactions, self.job, self._catalog)]
+        return [self._sales.from_objects(transactions)]
 
 
 def _overridden(job: Job | File | None, sections: Mapping[str, Mapping[str, Any] | None]) -> Job:
@@ -183,4 +221,4 @@ def _price(entry: tuple[str, float | Decimal]) -> tuple[str, Decimal]:
 
 
 def _warn(reject: Reject) -> None:
-    warnings.warn(f"transaction {reject.row} was dropped: {reject.message}", stacklevel=4)
+    warnings.warn(f"transaction {reject.row} was dropped: {reject.message}", InputWarning, stacklevel=4)

@@ -1,6 +1,7 @@
 """`mine`: run a job on files, with no broker."""
 
 import argparse
+import itertools
 
 from mhui_stream.cli.backtest import Backtest, add_backtest_arguments
 from mhui_stream.errors import InputError
@@ -12,20 +13,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.cli.display import progress
+    from mhui_stream.cli.display import note, progress
     from mhui_stream.cli.empty_runs import EmptyRuns
     from mhui_stream.model import Source
-    from mhui_stream.reading.files import read_files
+    from mhui_stream.reading.files import COUNTED, Sales
     from mhui_stream.results.text import counted
     from mhui_stream.windows import Engine
 
-    with Backtest(arguments) as backtest, progress("Mining transactions") as advance:
+    backtest = Backtest(arguments)
+    sales = Sales(backtest.jobs[0], backtest.catalog, may_count=True)
+    batches = sales.from_files(arguments.files)
+    with progress("Reading"):
+        first = list(itertools.islice(batches, 1))  # which shows whether there is any money
+    if sales.is_counted:
+        note(f"{COUNTED}.")
+        arguments.set = [*arguments.set, "mine.measure=weighted_support", 'input.catalog_fields.weight=""']
+        backtest = Backtest(arguments)
+
+    with backtest, progress("Mining transactions") as advance:
         jobs, weights = backtest.jobs, backtest.catalog.weights
         engines = [Engine(job, Source(), weights=weights, details=backtest.details) for job in jobs]
         empty_runs = EmptyRuns(jobs, weights)
         repeats = [0] * len(jobs)
         read = 0
-        for batch in read_files(arguments.files, jobs[0], backtest.catalog):
+        for batch in itertools.chain(first, batches):
             backtest.observe(batch)
             empty_runs.observe(batch)
             for index, engine in enumerate(engines):
@@ -60,3 +71,4 @@ def run(arguments: argparse.Namespace) -> None:
                 )
             if reason := empty_runs.explain(index):
                 backtest.note(index, reason)
+    note(sales.tally.describe(sales.job))

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from mhui_stream.errors import JobError
+from mhui_stream.errors import InputError, JobError
+from mhui_stream.reading.files.inputs import input_files
 from mhui_stream.results.exports import Export, Plan
 
 _JSON_LINES = "mhui_stream.results.exports.json_lines:JsonLinesExport"
@@ -49,9 +50,10 @@ def refuse_overwriting(name: str, inputs: Iterable[str]) -> None:
     if not os.path.isfile(name):
         raise JobError(f"--out {name} is not a regular file")
     target = os.stat(name)
-    for source in inputs:
-        with contextlib.suppress(OSError):  # its reader reports a missing input
-            if os.path.samestat(target, os.stat(0 if source == "-" else source)):
+    for path in inputs:
+        with contextlib.suppress(OSError, InputError):  # its reader reports a missing input
+            sources = [path] if os.path.isfile(path) else input_files([path], quiet=True)
+            if any(os.path.samestat(target, os.stat(0 if each == "-" else each)) for each in sources):
                 raise JobError(f"--out {name} is also an input, and would be overwritten")
 
 

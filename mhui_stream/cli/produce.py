@@ -15,13 +15,15 @@ def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.job import load_job
     from mhui_stream.kafka.produce import produce
     from mhui_stream.reading.catalog import load_catalog
-    from mhui_stream.reading.messages import encode_messages
+    from mhui_stream.reading.files import Sales
     from mhui_stream.results.text import counted
 
     job = load_job(arguments.job, arguments.set)
     topic = arguments.topic or job.input.topics[0]
     if topic not in job.input.topics:
         raise JobError(f"--topic {topic} is not in input.topics. {suggest(topic, job.input.topics)}")
+    sales = Sales(job, load_catalog(job))
     with progress("Sending transactions") as advance:
-        sent = produce(job, encode_messages(arguments.files, job, load_catalog(job)), advance, topic)
-    note(f"Sent {counted(sent, 'transaction')} to {topic}")
+        sent = produce(job, sales.as_records(arguments.files), advance, topic)
+    note(sales.tally.describe(job))
+    note(f"Sent {counted(sent, 'transaction' if job.input.records == 'orders' else 'line')} to {topic}")

@@ -47,11 +47,13 @@ class Fields(Section, frozen=True):
             raise ValueError("input.fields.items cannot also be the id, time or key")
 
     @property
-    def paths(self) -> dict[str, str]:
-        """Each field's path in a message: the one stated, or else its own name if no other field took it.
+    def given(self) -> dict[str, str]:
+        """The fields that the job states, with "" for those that are not to be read."""
+        return {name: path for name, path in structs.asdict(self).items() if path is not None}
 
-        A field stated as "" is not read.
-        """
+    @property
+    def paths(self) -> dict[str, str]:
+        """Where a message that we write has each field: as stated, or under its own name if that is free."""
         paths = {}
         for level in (_OF_A_LINE, _OF_AN_ORDER):
             stated = {name: getattr(self, name) for name in level}
@@ -134,6 +136,7 @@ class Input(Section, frozen=True):
     bad_rows: Literal["stop", "skip"] = "stop"
     encoding: str = "utf-8"
     decimal_mark: Literal[".", ","] | None = None
+    decimal_scales: dict[str, Annotated[int, Meta(ge=0, le=38)]] = field(default_factory=dict)
     fields: Fields = field(default_factory=Fields)
     catalog_fields: CatalogFields = field(default_factory=CatalogFields)
     where: Filter = field(default_factory=dict)
@@ -156,6 +159,8 @@ class Input(Section, frozen=True):
             raise ValueError("input.margin needs costs: set input.fields.cost, or input.catalog")
         if self.fields.line and self.records == "orders":
             raise ValueError('input.fields.line needs input.records = "lines" or "debezium"')
+        if self.decimal_scales and self.records != "debezium":
+            raise ValueError('input.decimal_scales needs input.records = "debezium"')
         if self.time_format is not None:
             _check_time_format(self.time_format)
 

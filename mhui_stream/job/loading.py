@@ -14,7 +14,7 @@ from mhui_stream.errors import JobError, suggest
 from mhui_stream.job.job import Job
 
 # Tables whose keys have dots of their own, such as `bootstrap.servers` or a path in a message.
-_DOTTED = ("kafka", "input.where", "input.unless")
+_DOTTED = ("kafka", "input.where", "input.unless", "input.decimal_scales")
 _FILE_KEY = re.compile(r"input\.catalog|input\.registry\.\w+_location|kafka\..*ssl\.\w+\.location")
 
 
@@ -78,7 +78,8 @@ def apply_setting(document: dict[str, Any], setting: str) -> list[str]:
     if dotted:
         _undo_nesting(table)
     if text:
-        table[name] = _parse(text, KEYS.get(key, inspect.StrType()))
+        unlisted = inspect.IntType() if dotted == "input.decimal_scales" else inspect.StrType()
+        table[name] = _parse(text, KEYS.get(key, unlisted))
     else:
         table.pop(name, None)
     return [*sections, name]

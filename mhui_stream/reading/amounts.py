@@ -1,128 +1,101 @@
-"""From a line's quantity, price and utility to its exact amount.
+"""From a line's numbers to its exact amount.
 
-Numbers travel as floats, each standing for the shortest decimal that names it. A float product settles
-nearly every line; one that is too near a rounding tie, or that a float cannot hold, is done in decimals.
+A line brings in its utility, or else quantity × price, or else its total. The discount and the cost come
+off that. Floats settle nearly every line; one that is too near a rounding tie, or that a float cannot
+hold, is done again in decimals.
 """
 
 import decimal
 import math
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mhui_stream.arrays import Codes, Floats, Ints
-from mhui_stream.batch import MAX_TRANSACTION_AMOUNT
-from mhui_stream.compiled import lean_kernel
+from mhui_stream.arrays import Bools, Codes, Floats, Ints
+from mhui_stream.batch import MAX_TRANSACTION_AMOUNT, NO_TIME, Batch
+from mhui_stream.compiled import kernel, lean_kernel
 from mhui_stream.job import Job
+from mhui_stream.reading.drafts import Headings, Lines
+from mhui_stream.reading.labels import labels_of
+from mhui_stream.reading.numbers import EXACT, NO_NUMBERS, scaled
+from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import MAX_LINES, Fault, shown, too_many_lines
 
-if TYPE_CHECKING:
-    from mhui_stream.reading.catalog import Catalog
-
-_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d{0,100})?|\.\d{1,100})([eE][+-]?\d{1,3})?", re.ASCII)
-_EXACT = decimal.Context(prec=500, rounding=decimal.ROUND_HALF_EVEN)
 _UNSETTLED = -(2**63)
 
 
-def decimal_of(value: object, field: str) -> Decimal:
-    """The decimal that was written."""
-    text = value.strip() if isinstance(value, str) else str(value)
-    if not isinstance(value, str | int | float | Decimal) or not _NUMBER.fullmatch(text):
-        raise Fault("BadAmount", f"{field} is {shown(value)}; it must be a finite number, such as 2.55")
-    return Decimal(text)
+class Priced(NamedTuple):
+    """Every transaction, with the lines that count. One that has a line at fault means nothing."""
+
+    batch: Batch
+    faults: dict[int, Fault]
+    """By the index of the line among those that were written."""
+    returns: int
+    """How many lines `input.returns` left out."""
 
 
-def scaled(number: Decimal, decimals: int) -> int:
-    """`number` in units of 10^-`decimals`, rounded half-even."""
-    return int(_EXACT.to_integral_value(_EXACT.scaleb(number, decimals)))
+def price(lines: Lines, headings: Headings, job: Job, catalog: Catalog) -> Priced:
+    """Give each line its amount, and leave out those that do not count."""
+    quantities, returns = lines.of("quantity").nearest(), 0
+    if job.input.returns == "ignore" and (returned := quantities < 0).any():
+        returns = int(np.count_nonzero(returned if lines.void is None else returned & ~lines.void))
+        lines = lines.voided(returned)
+    has_money = job.mine.measure != "weighted_support"
+    faults: dict[int, Fault] = {}
+    amounts = _amounts(lines, job, catalog, faults) if has_money else np.zeros(len(lines.items), np.int64)
+    if not has_money and catalog.weights is not None:
+        _require_weights(lines, catalog.weights, faults)
+    starts, counting = lines.starts, slice(None) if lines.void is None else ~lines.void
+    if lines.void is not None:
+        amounts[lines.void] = 0
+        faults = {line: fault for line, fault in faults.items() if not lines.void[line]}
+        starts = starts - np.concatenate(([0], np.cumsum(lines.void)))[starts]
+    row, counted = -1, amounts[counting]
+    while (row := _next_oversized(starts, counted, row + 1)) >= 0:
+        is_long = starts[row + 1] - starts[row] > MAX_LINES
+        fault = too_many_lines() if is_long else _overflow(job)
+        for line in range(*lines.starts[row : row + 2]):
+            faults.setdefault(line, fault)
+    listed = _from_catalog(lines, job, catalog) if has_money else None
+    batch = Batch(
+        names=lines.names,
+        starts=starts,
+        items=lines.items[counting],
+        amounts=counted,
+        stated=headings.times != NO_TIME,
+        quantities=quantities[counting] if len(quantities) else None,
+        from_catalog=None if listed is None else listed[counting],
+        labels=labels_of(lines, amounts if has_money else None),
+        **headings._asdict(),
+    )
+    return Priced(batch, faults, returns)
 
 
-class Numbers(NamedTuple):
-    """One number for each line, or none at all."""
-
-    floats: Floats
-    """NaN where the line gives none."""
-    long: dict[int, Decimal]
-    """By line, the numbers that no float stands for. `floats` has an infinity of their sign."""
-
-    @classmethod
-    def coded(cls, distinct: Sequence[Decimal | None], codes: Codes) -> "Numbers":
-        """From the distinct numbers, and each line's index among them."""
-        floats = np.array([float_for(number) for number in distinct], np.float64)[codes]
-        lines = np.flatnonzero(np.isinf(floats)).tolist()
-        return cls(floats, {line: distinct[codes[line]] for line in lines})
-
-    def with_exact(self, lines: Ints, distinct: Sequence[Decimal], codes: Codes) -> "Numbers":
-        """Fill in, in place, the lines that a kernel left to Python."""
-        rare = Numbers.coded(distinct, codes)
-        self.floats[lines] = rare.floats
-        self.long.update((int(lines[index]), number) for index, number in rare.long.items())
-        return self
-
-    def exact(self, line: int) -> Decimal | None:
-        if not len(self.floats) or math.isnan(value := self.floats.item(line)):
-            return None
-        return self.long[line] if math.isinf(value) else Decimal(repr(value))
+def listed_for(lines: Lines, listed: Mapping[str, float]) -> Floats:
+    """The catalog's number for each of the lines' names, or NaN; empty if it lists none."""
+    if not listed:
+        return NO_NUMBERS.floats
+    return np.array([listed.get(name, math.nan) for name in lines.names], np.float64)
 
 
-NO_NUMBERS = Numbers(np.empty(0), {})
+def _from_catalog(lines: Lines, job: Job, catalog: Catalog) -> Bools | None:
+    def lacking(*fields: str) -> Bools:
+        given = (np.isnan(lines.numbers[field].floats) for field in fields if field in lines.numbers)
+        mask: Bools = np.logical_and.reduce([np.ones(len(lines.items), np.bool_), *given])
+        return mask
 
-
-def float_for(number: Decimal | None) -> float:
-    """What `Numbers.floats` holds for `number`."""
-    if number is None:
-        return math.nan
-    value = float(number)
-    return value if Decimal(repr(value)) == number else math.copysign(math.inf, value)
-
-
-class Lines(NamedTuple):
-    """Transactions' lines as they were written."""
-
-    names: Sequence[str]
-    starts: Ints
-    items: Codes
-    quantity: Numbers = NO_NUMBERS
-    price: Numbers = NO_NUMBERS
-    utility: Numbers = NO_NUMBERS
-
-
-@dataclass(slots=True)
-class Priced:
-    """The lines that count, as a `Batch` holds them."""
-
-    starts: Ints
-    items: Codes
-    amounts: Ints
-    faults: dict[int, Fault] = field(default_factory=dict)
-    """By the index of the line at fault among those that were written."""
-
-
-def price_lines(lines: Lines, job: Job, catalog: "Catalog") -> Priced:
-    """Give each line its amount, and drop the returns if the job ignores them."""
-    priced = Priced(lines.starts, lines.items, np.zeros(len(lines.items), np.int64))
-    returned = lines.quantity.floats < 0 if job.input.returns == "ignore" else None
-    if job.mine.measure != "weighted_support":
-        _settle(lines, job.input.decimals, catalog, priced)
-    elif catalog.weights is not None:
-        _require_weights(lines, catalog, priced)
-    if returned is not None and returned.any():
-        priced.amounts[returned] = 0
-        priced.faults = {line: fault for line, fault in priced.faults.items() if not returned[line]}
-    else:
-        returned = None
-    row = -1
-    while (row := _next_oversized(lines.starts, priced.amounts, row + 1)) >= 0:
-        first, stop = lines.starts[row : row + 2].tolist()
-        priced.faults.setdefault(first, too_many_lines() if stop - first > MAX_LINES else _overflow(job))
-    if returned is not None:
-        priced.starts = lines.starts - np.concatenate(([0], np.cumsum(returned)))[lines.starts]
-        priced.items, priced.amounts = lines.items[~returned], priced.amounts[~returned]
-    return priced
+    if not (catalog.prices or (catalog.costs and job.input.takes_costs)):
+        return None
+    depends = np.zeros(len(lines.items), np.bool_)
+    if catalog.prices:
+        depends |= (
+            lacking("utility", "price") & ~np.isnan(listed_for(lines, catalog.float_prices))[lines.items]
+        )
+    if catalog.costs and job.input.takes_costs:
+        depends |= lacking("cost")
+    return depends if depends.any() else None
 
 
 def _overflow(job: Job) -> Fault:
@@ -133,71 +106,120 @@ def _overflow(job: Job) -> Fault:
     )
 
 
-def _require_weights(lines: Lines, catalog: "Catalog", priced: Priced) -> None:
-    weights = catalog.weights or {}
+def _require_weights(lines: Lines, weights: Mapping[str, int], faults: dict[int, Fault]) -> None:
     unknown = np.array([name not in weights for name in lines.names], np.bool_)
     for line in np.flatnonzero(unknown[lines.items]).tolist():
         name = shown(lines.names[lines.items[line]])
-        priced.faults[line] = Fault("MissingWeight", f"item {name} has no weight; add it to input.catalog")
+        faults[line] = Fault("MissingWeight", f"item {name} has no weight; add it to input.catalog")
 
 
-def _settle(lines: Lines, decimals: int, catalog: "Catalog", priced: Priced) -> None:
-    listed = NO_NUMBERS.floats
-    if floats := catalog.float_prices:
-        listed = np.array([floats.get(name, math.nan) for name in lines.names], np.float64)
-    quantities, prices, utilities = lines.quantity.floats, lines.price.floats, lines.utility.floats
-    if not _multiply(lines.items, quantities, prices, utilities, listed, 10.0**decimals, priced.amounts):
-        return
-    unpriced: dict[str, Fault] = {}
-    for line in np.flatnonzero(priced.amounts == _UNSETTLED).tolist():
-        name = lines.names[lines.items[line]]
-        amount = _exact_amount(lines, line, (catalog.prices or {}).get(name))
-        if amount is None:
-            priced.faults[line] = unpriced[name] = unpriced.get(name) or _missing_price(name)
-        beyond = MAX_TRANSACTION_AMOUNT + 1
-        priced.amounts[line] = max(-beyond, min(beyond, scaled(amount, decimals))) if amount else 0
+def _amounts(lines: Lines, job: Job, catalog: Catalog, faults: dict[int, Fault]) -> Ints:
+    amounts = np.empty(len(lines.items), np.int64)
+    values, sizes = _estimates(lines, job, catalog)
+    if not _round(values, sizes, job.input.scale * 10.0**job.input.decimals, amounts):
+        return amounts
+    alike: dict[str, Fault] = {}  # a million lines may lack the same price
+    beyond = MAX_TRANSACTION_AMOUNT + 1
+    unsettled = amounts == _UNSETTLED
+    amounts[unsettled] = 0
+    with decimal.localcontext(EXACT):
+        for line in np.flatnonzero(unsettled if lines.void is None else unsettled & ~lines.void).tolist():
+            try:
+                amount = _exact_amount(lines, line, job, catalog) * Decimal(repr(job.input.scale))
+                amounts[line] = max(-beyond, min(beyond, scaled(amount, job.input.decimals)))
+            except Fault as fault:
+                faults[line] = alike.setdefault(fault.message, fault.with_traceback(None))
+    return amounts
 
 
-def _exact_amount(lines: Lines, line: int, listed: Decimal | None) -> Decimal | None:
-    if (utility := lines.utility.exact(line)) is not None:
-        return utility
-    quantity, price = lines.quantity.exact(line), lines.price.exact(line)
-    price = listed if price is None else price
-    return price if price is None or quantity is None else _EXACT.multiply(quantity, price)
-
-
-def _missing_price(name: str) -> Fault:
-    return Fault(
-        "MissingPrice",
-        f"item {shown(name)} has no price or utility; say where it is with input.fields.price, list it in "
-        'input.catalog, or count without prices by mine.measure = "weighted_support"',
+def _estimates(lines: Lines, job: Job, catalog: Catalog) -> tuple[Floats, Floats]:
+    """`_exact_amount` in floats, or NaN; and the size of its terms, which bounds its error."""
+    quantities, utilities = lines.of("quantity").floats, lines.of("utility").floats
+    listed = listed_for(lines, catalog.float_prices)
+    values = _takings(
+        lines.items, utilities, quantities, lines.of("price").floats, listed, lines.of("total").floats
     )
+    rates, discounts = lines.of("discount_rate").floats, lines.of("discount").floats
+    if not (len(rates) or len(discounts) or job.input.takes_costs):
+        return values, values
+    with np.errstate(all="ignore"):
+        sizes, off = np.abs(values), np.zeros(len(values))
+        if len(rates):
+            off = np.where(np.isnan(rates), 0, np.where((rates < 0) | (rates > 1), np.nan, values * rates))
+        elif len(discounts):
+            off = np.where(np.isnan(discounts), 0, np.where(values < 0, -1, 1) * np.abs(discounts))
+        if len(utilities) and not job.input.fields.utility:
+            off[~np.isnan(utilities)] = 0
+        values, sizes = values - off, sizes + np.abs(off)
+        if job.input.takes_costs:
+            none, listed = NO_NUMBERS.floats, listed_for(lines, catalog.float_costs)
+            costs = _takings(lines.items, none, quantities, lines.of("cost").floats, listed, none)
+            values, sizes = values - costs, sizes + np.abs(costs)
+    return values, sizes
 
 
-@lean_kernel
-def _multiply(
-    items: Codes,
-    quantities: Floats,
-    prices: Floats,
-    utilities: Floats,
-    listed: Floats,
-    scale: float,
-    amounts: Ints,
-) -> int:
-    """Fill `amounts`, and count those left unsettled."""
-    unsettled = 0
+def _exact_amount(lines: Lines, line: int, job: Job, catalog: Catalog) -> Decimal:
+    name = lines.names[lines.items[line]]
+    given = {
+        field: number for field, each in lines.numbers.items() if (number := each.exact(line)) is not None
+    }
+    quantity = given.get("quantity", 1)
+    unit_price = given.get("price", (catalog.prices or {}).get(name))
+    amount = given.get("utility", given.get("total") if unit_price is None else quantity * unit_price)
+    if amount is None:
+        raise Fault(
+            "MissingPrice",
+            f"item {shown(name)} has no price or utility; say where it is with input.fields.price, list it "
+            'in input.catalog, or count without prices by mine.measure = "weighted_support"',
+        )
+    if "utility" not in given or job.input.fields.utility:  # a message's own utility is already net
+        if not 0 <= (rate := given.get("discount_rate", 0)) <= 1:
+            field = job.input.fields.discount_rate
+            raise Fault(
+                "BadAmount", f"{field} is {rate}; input.fields.discount_rate is a fraction, such as 0.25"
+            )
+        # Exports write a discount with either sign. On a refund it makes the refund smaller.
+        amount -= amount * rate + abs(given.get("discount", Decimal(0))) * (-1 if amount < 0 else 1)
+    if job.input.takes_costs:
+        if (cost := given.get("cost", (catalog.costs or {}).get(name))) is None:
+            raise Fault(
+                "MissingCost",
+                f"item {shown(name)} has no cost; say where it is with input.fields.cost, or list it in "
+                "input.catalog and set input.margin = true",
+            )
+        amount -= quantity * cost
+    return amount
+
+
+@kernel
+def _takings(
+    items: Codes, utilities: Floats, quantities: Floats, prices: Floats, listed: Floats, totals: Floats
+) -> Floats:
+    """Each line's utility, or quantity × its own or its item's listed price, or total. Any may be empty."""
+    values = np.empty(len(items))
     for line in range(len(items)):
         value = utilities[line] if len(utilities) else np.nan
         if np.isnan(value):
             value = prices[line] if len(prices) else np.nan
             if np.isnan(value) and len(listed):
                 value = listed[items[line]]
-            if len(quantities) and not np.isnan(quantities[line]):
+            if np.isnan(value):
+                value = totals[line] if len(totals) else np.nan
+            elif len(quantities) and not np.isnan(quantities[line]):
                 value *= quantities[line]
-        value *= scale
+        values[line] = value
+    return values
+
+
+@lean_kernel
+def _round(values: Floats, sizes: Floats, scale: float, amounts: Ints) -> int:
+    """Fill `amounts`, and count those left unsettled."""
+    unsettled = 0
+    for line in range(len(values)):
+        value = values[line] * scale
         nearest = np.rint(value)
-        # Two conversions and two products are each off by at most 2^-53 of the value: under 1e-15 in all.
-        if abs(value - nearest) < 0.5 - abs(value) * 1e-15:
+        # At most 14 conversions and operations are each off by 2^-53 of the size: under 2e-15 in all.
+        if abs(value - nearest) < 0.5 - abs(sizes[line]) * scale * 2e-15:
             amounts[line] = np.int64(nearest)
         else:
             amounts[line] = _UNSETTLED

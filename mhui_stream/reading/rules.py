@@ -3,6 +3,13 @@
 import reprlib
 from datetime import date
 from decimal import Decimal
+from functools import cache
+
+import numpy as np
+
+from mhui_stream.arrays import Words
+from mhui_stream.digests import short_digests_of
+from mhui_stream.reading.names import NOBODY
 
 MAX_LINES = 10_000
 MAX_NAME_BYTES = 400
@@ -79,6 +86,26 @@ def key_of(value: object, field: str) -> str | None:
         # Bytes that spell the prefix are escaped too, so that distinct keys stay distinct.
         value = f"hex:{value.hex()}" if text.startswith("hex:") else text
     return None if value is None else _short(text_of(value, field, "BadKey"), field) or None
+
+
+def label_of(value: object) -> str | None:
+    """A label is never at fault: what cannot be one is none."""
+    is_fit = isinstance(value, str) and len(value.encode()) <= MAX_NAME_BYTES
+    return (str(value).strip() or None) if is_fit else None
+
+
+def customers_of(digests: Words) -> Words:
+    """The short digests of customers, from their whole ones. A guest is nobody, and not one busy customer."""
+    customers: Words = digests[:, 0].copy()
+    customers[np.isin(customers, _nobody())] = 0
+    return customers
+
+
+@cache
+def _nobody() -> Words:
+    return short_digests_of(
+        [spell(name) for name in NOBODY for spell in (str, str.upper, str.title, str.capitalize)]
+    )
 
 
 def _short(name: str, field: str) -> str:

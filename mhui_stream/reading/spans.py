@@ -2,12 +2,15 @@
 
 import secrets
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 
 from mhui_stream.arrays import Bytes, Codes, Ints, Words
 from mhui_stream.compiled import inline, kernel
 from mhui_stream.digests import scramble
+
+Name = TypeVar("Name")
 
 _PADDING = bytes(16)
 _POWERS_OF_TEN = 10.0 ** np.arange(16)
@@ -77,6 +80,15 @@ def intern(data: Bytes, spans: Ints) -> tuple[Codes, Ints]:
     Returns each span's code, and the index of each code's first span.
     """
     return _intern(data, spans, _SEED)
+
+
+def merge_alike(names: list[Name], codes: Codes) -> tuple[list[Name], Codes]:
+    """Give one code to the spans that spell one name, such as 7 and "7"."""
+    if len(set(names)) == len(names):
+        return names, codes
+    known: dict[Name, int] = {}
+    recoded = np.array([known.setdefault(name, len(known)) for name in names], np.int32)
+    return list(known), recoded[codes]
 
 
 @kernel

@@ -1,6 +1,7 @@
 """From the ways that people write a time to epoch milliseconds."""
 
 import contextlib
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -79,6 +80,8 @@ class TimeReader:
         self._unit = job.input.time_unit
         self._format = job.input.time_format
         self._orders: set[str] = set()
+        self._ends: tuple[set[str], set[str]] = set(), set()
+        """The first and the last numbers of dates such as 24/03/01."""
         least = 0 if self._unit else _LEAST_MILLISECONDS
         if self._format or self._unit == "excel":
             least = 2**63 - 1  # no number is plain
@@ -91,6 +94,9 @@ class TimeReader:
                 first, second = parts["first"], parts["second"]
                 if first.isdigit() and second.isdigit() and len(first) <= 2:
                     self._orders |= {"day"} if int(first) > 12 else {"month"} if int(second) > 12 else set()
+                    if len(parts["third"]) == 2:
+                        self._ends[0].add(first)
+                        self._ends[1].add(parts["third"])
 
     def read(self, value: object) -> int:
         """The time that `value` states, or `NO_TIME` if it is null or blank."""
@@ -177,6 +183,8 @@ class TimeReader:
             day, month = month, day
         elif len(day) == 4:
             day, year = year, day
+        elif month.isdigit() and self._year_may_come_first(parts):
+            raise self._ambiguous(parts, "year, day or month", "ymd", "dmy", *["mdy"] * (int(day) <= 12))
         elif month.isdigit() and self._month_comes_first(parts):
             day, month = month, day
         if len(year) not in (2, 4):
@@ -191,15 +199,27 @@ class TimeReader:
             parts["mark"].startswith(".") or int(parts["first"]) == int(parts["second"])
         ):
             return False
-        year = "%Y" if len(parts["third"]) == 4 else "%y"
+        raise self._ambiguous(parts, "day or month", "dmy", "mdy")
+
+    def _year_may_come_first(self, parts: re.Match[str]) -> bool:
+        """Dashes are used both ways. Other marks put the year last, unless that end changes like a day."""
+        first, second, third = parts.group("first", "second", "third")
+        if len(first) != 2 or len(third) != 2 or int(second) > 12 or not 0 < int(third) <= 31:
+            return False
+        firsts, lasts = map(len, self._ends)
+        if parts["mark"] == "-":
+            return first != third and not (firsts > 12 and lasts < 5)
+        return lasts > max(firsts, 1)
+
+    def _ambiguous(self, parts: re.Match[str], which: str, *orders: str) -> Fault:
+        codes = {"d": "%d", "m": "%m", "y": "%Y" if len(parts["third"]) == 4 else "%y"}
         clock = "" if not parts["hour"] else " %I:%M" if parts["half"] else " %H:%M"
         clock += ":%S" * (len(parts["rest"] or "") > 2) + " %p" * bool(parts["half"])
-        day_first = parts["mark"].join(("%d", "%m", year)) + clock
-        month_first = parts["mark"].join(("%m", "%d", year)) + clock
-        raise Fault(
+        formats = (parts["mark"].join(map(codes.__getitem__, order)) + clock for order in orders)
+        return Fault(
             "AmbiguousTime",
-            f"{self._field} {shown(parts[0])}: it is not clear whether day or month comes first; "
-            f'set input.time_format to "{day_first}" or "{month_first}"',
+            f"{self._field} {shown(parts[0])}: it is not clear whether {which} comes first; "
+            f"set input.time_format to {' or '.join(map(json.dumps, formats))}",
         )
 
     def _unreadable(self, value: object) -> Fault:

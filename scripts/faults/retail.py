@@ -22,7 +22,7 @@ from confluent_kafka import Producer
 from mhui_stream.demo.local_broker import LocalBroker
 from mhui_stream.kafka.connection import producer_config
 from mhui_stream.reading.catalog import load_catalog
-from mhui_stream.reading.messages import encode_messages
+from mhui_stream.reading.files import Sales
 from scripts.faults.audit import audit, dead_letters
 from scripts.faults.rig import Rig, wait_for
 
@@ -120,7 +120,7 @@ def check_silence(new_rig, files):
         rig.add_worker(), rig.add_worker()
         for day, file in enumerate(files[:40]):
             messages = [
-                value for chunk in encode_messages([file], job, load_catalog(job)) for _, value in chunk
+                value for chunk in Sales(job, load_catalog(job)).as_records([file]) for _, value in chunk
             ]
             for number, value in enumerate(messages):
                 producer.produce(job.input.topics[0], value, partition=number % (3 if day < 10 else 2))

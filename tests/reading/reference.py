@@ -11,6 +11,9 @@ import numpy as np
 
 from mhui_stream.batch import NO_TIME
 from mhui_stream.digests import digests_of
+from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER
+
+USUAL = {name for names in (*OF_A_LINE.values(), *OF_AN_ORDER.values()) for name in names}
 
 
 class Refused(Exception):
@@ -24,6 +27,7 @@ class Unsure(Exception):
 def read(value, format, now):
     """The basket, stated time, id and key, as `support.transactions` gives them."""
     message = _unpack(value) if format == "msgpack" else _load(value)
+    _check_names(message, ("id", "time", "items"))
     if not isinstance(message, dict) or not isinstance(message.get("items"), list):
         raise Refused
     basket = [_line(line if isinstance(line, dict) else {"item": line}) for line in message["items"]]
@@ -87,10 +91,23 @@ def _number(value):
         return Fraction(value)
     if type(value) is str and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", value.strip(), re.A):
         return Fraction(value.strip())
+    if type(value) is str and not re.search("[\ud800-\udfff]", value) and re.search(r"\d|^\s*$", value):
+        raise Unsure  # it may be blank, or spelled as in a spreadsheet
     raise Refused
 
 
+def _check_names(fields, own):
+    for name in fields if isinstance(fields, dict) else ():
+        if (
+            isinstance(name, str)
+            and name not in own
+            and re.sub(r"[(\[].*|[\W_]", "", name.lower(), flags=re.S) in USUAL
+        ):
+            raise Unsure
+
+
 def _line(line):
+    _check_names(line, ("item", "quantity", "price", "utility"))
     item = _text(line.get("item"))
     given = {
         name: _number(line[name]) for name in ("quantity", "price", "utility") if line.get(name) is not None

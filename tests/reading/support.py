@@ -7,7 +7,7 @@ import msgpack
 from mhui_stream.batch import NO_TIME
 from mhui_stream.job import build_job
 from mhui_stream.reading.catalog import load_catalog
-from mhui_stream.reading.files import read_files
+from mhui_stream.reading.files import Sales, read_files
 from mhui_stream.reading.messages import MessageDecoder
 
 NOW = 1_800_000_000_000
@@ -48,3 +48,11 @@ def transactions(*batches):
             time = int(batch.times[row]) if batch.stated[row] else NO_TIME
             found.append((basket, time, batch.ids[row].tolist(), batch.key_names[batch.keys[row]]))
     return found
+
+
+def batches_from_frame(frame, job, catalog):
+    return Sales(job, catalog).from_frame(frame)
+
+
+def batch_from_objects(objects, job, catalog):
+    return Sales(job, catalog).from_objects(objects)

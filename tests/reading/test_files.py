@@ -9,8 +9,7 @@ import pytest
 
 from mhui_stream.errors import InputError
 from mhui_stream.reading.catalog import Catalog
-from mhui_stream.reading.files import opening, ordering
-from mhui_stream.reading.messages import encode_messages
+from mhui_stream.reading.files import Sales, opening, ordering
 from tests.reading.support import PACKERS, WEEKLY, WEIGHTED, baskets, decode, job_with, read, transactions
 
 
@@ -78,7 +77,7 @@ def test_bare_baskets(name, text, first, tmp_path):
         ("1:1:1\n" + "2" * 401 + ":1:1", {}, "line 2: .*400 bytes"),
         ('{"items": []}\n\n{"items": [}\n', {}, "line 3: .*not valid JSON"),
         ('{"time": "2024-01-01", "items": []}\n{"items": []}\n', WEEKLY, "line 2: there is no time"),
-        ('{"lines": [{"item": "a"}]}\n', {}, "line 1: .*input.fields.items"),
+        ('{"cart": [{"item": "a"}]}\n', {}, "line 1: .*input.fields.items .*'cart'"),
     ],
 )
 def test_a_bad_line_is_named(text, window, message, tmp_path):
@@ -112,7 +111,7 @@ def test_files_are_one_input_sorted_stably(held, tmp_path, monkeypatch):
         (*sale, sale[1][-1]) for sale in expected
     ]
     sent = [
-        msgpack.unpackb(value) for records in encode_messages(paths, job, Catalog()) for _, value in records
+        msgpack.unpackb(value) for records in Sales(job, Catalog()).as_records(paths) for _, value in records
     ]
     assert [(message["time"], message["items"][0]) for message in sent] == expected
 
@@ -148,7 +147,7 @@ COLUMNS = {
 def test_the_same_job_reads_back_what_is_sent(format, text, settings, tmp_path):
     path, job = saved(tmp_path, "sales", text), job_with({"scope": "key"}, format=format, **settings)
     keys, values = zip(
-        *(record for records in encode_messages([path], job, Catalog()) for record in records), strict=True
+        *(record for records in Sales(job, Catalog()).as_records([path]) for record in records), strict=True
     )
     expected = transactions(*read(path, job))
     assert transactions(decode(values, job, keys).batch) == expected
@@ -158,5 +157,5 @@ def test_the_same_job_reads_back_what_is_sent(format, text, settings, tmp_path):
 
 def test_json_lines_keep_their_own_fields_and_gain_no_time(tmp_path):
     sale = {"till": {"number": 4}, "items": [{"item": "a", "price": 0.1 + 0.2, "colour": "red"}]}
-    [[(key, value)]] = encode_messages([saved(tmp_path, "a.jsonl", json.dumps(sale))], job_with(), Catalog())
+    [[(key, value)]] = Sales(job_with(), Catalog()).as_records([saved(tmp_path, "a.jsonl", json.dumps(sale))])
     assert (key, msgpack.unpackb(value)) == (None, sale)

@@ -9,10 +9,19 @@ import pytest
 from mhui_stream.digests import digests_of
 from mhui_stream.errors import InputError, JobError
 from mhui_stream.reading.catalog import Catalog
-from mhui_stream.reading.files import batch_from_objects
 from mhui_stream.reading.messages import pack_message
 from mhui_stream.reading.times import parse_time
-from tests.reading.support import NOW, PACKERS, WEEKLY, WEIGHTED, baskets, decode, job_with, transactions
+from tests.reading.support import (
+    NOW,
+    PACKERS,
+    WEEKLY,
+    WEIGHTED,
+    baskets,
+    batch_from_objects,
+    decode,
+    job_with,
+    transactions,
+)
 
 NOON = 1_719_835_200_000  # 2024-07-01T12:00Z
 both_formats = pytest.mark.parametrize("format", PACKERS)
@@ -152,9 +161,9 @@ def test_options_are_read_in_the_jobs_zone():
         (msgpack.packb({"items": []}) + b"\0", "Malformed", "goes on"),
         (b"\x81\xa5items\xdd\xff\xff\xff\xff", "Malformed", "MessagePack"),
         (msgpack.packb([1]), "NotATransaction", "items"),
-        ({"lines": []}, "MissingItems", "input.fields.items"),
+        ({"cart": []}, "MissingItems", "input.fields.items"),
         ({"items": "a"}, "BadItems", "list"),
-        ({"items": [{"sku": "a", "price": 1}]}, "MissingItem", "input.fields.item"),
+        ({"items": [{"ref": "a", "price": 1}]}, "MissingItem", "lines are 'ref', 'price'"),
         ({"items": [["a"]]}, "BadItem", "a list"),
         ({"items": [True]}, "BadItem", "true"),
         ({"items": [msgpack.ExtType(5, b"")]}, "BadItem", "item is of an unknown type;"),
@@ -164,7 +173,8 @@ def test_options_are_read_in_the_jobs_zone():
         (line(price=float("nan")), "BadAmount", "price"),
         (line(price=1, quantity=True), "BadAmount", "quantity"),
         (line(utility=float("-inf")), "BadAmount", "utility"),
-        (line(price="1,5"), "BadAmount", "'1,5'"),
+        (line(price="1,5,"), "BadAmount", "'1,5,'"),
+        (line(price="1,234"), "AmbiguousAmount", "input.decimal_mark"),
         (line(price=1e300, quantity=1e300), "AmountTooLarge", "input.decimals"),
         ({"items": [{"item": "a", "utility": sign * 5e11} for sign in (1, -1)]}, "AmountTooLarge", "add up"),
         ({"id": {}, "items": []}, "BadId", "id"),

@@ -15,8 +15,9 @@ import pytest
 from mhui_stream.digests import digests_of
 from mhui_stream.errors import InputError
 from mhui_stream.reading.catalog import Catalog, load_catalog
-from mhui_stream.reading.files import batches_from_frame, opening, ordering, sheets
-from tests.reading.support import WEEKLY, WEIGHTED, baskets, job_with, read, transactions
+from mhui_stream.reading.files import opening, ordering
+from mhui_stream.reading.files.tables import sheets
+from tests.reading.support import WEEKLY, WEIGHTED, baskets, batches_from_frame, job_with, read, transactions
 
 LONDON = {**WEEKLY, "timezone": "Europe/London"}
 HEADER = ["InvoiceNo", "StockCode", "Description", "Quantity", "InvoiceDate", "UnitPrice"]
@@ -157,13 +158,13 @@ def test_a_row_may_be_a_whole_transaction(save):
     assert baskets(*batches_from_frame(nested, job_with(), Catalog())) == [[("a", 12_345_600)]]
 
 
-def test_an_id_is_one_transaction_within_a_file_a_key_and_a_day(save, tmp_path):
+def test_an_id_is_one_transaction_within_a_file_a_key_and_gaps_of_six_hours(save, tmp_path):
     rows = [
         "1,N,2024-03-01 09:00,a",
         "1,S,2024-03-01 09:00,b",
         "1,N,,c",
-        "1,N,2024-03-02 09:00,d",
-        "1,N,2024-03-02 08:59,e",
+        "1,N,2024-03-01 21:01,d",
+        "1,N,2024-03-01 15:00,e",
     ]
     save("\n".join(["receipt,store,time,item", *rows]), "1.csv")
     save("receipt,store,time,item\n1,N,2024-03-01 09:00,f", "2.csv")
@@ -211,7 +212,7 @@ def test_times_around_a_change_of_the_clocks(save):
 )
 def test_what_is_wrong_or_ambiguous_is_named(text, message, save):
     with pytest.raises(InputError, match=rf"sales\.csv.*{message}"):
-        read(save(text))
+        read(save(text), job_with(WEEKLY if "date" in str(text)[:20] else {}))
 
 
 def test_settings_settle_what_is_ambiguous(save):
@@ -256,7 +257,7 @@ def test_forms_of_the_catalog(text, save):
     [
         ("item,price\na,1\na,2", "line 3: item 'a' already has the price 1"),
         ("item,weight\na,-1", "line 2: the weight"),
-        ("item,cost\na,1", "any of price, weight and label; found 'item', 'cost'"),
+        ("item,cena\na,1", "input.catalog_fields.price to one of 'item', 'cena'"),
         ("a,1\nb,2", "needs a header"),
         ("[]", "needs a header"),
     ],

@@ -1,6 +1,6 @@
 """Transactions from files, data frames and Python objects."""
 
-from mhui_stream.reading.files.objects import batch_from_objects
-from mhui_stream.reading.files.reading import batches_from_frame, read_files, read_records
+from mhui_stream.reading.files.account import COUNTED, Tally
+from mhui_stream.reading.files.sales import Sales, read_files
 
-__all__ = ["batch_from_objects", "batches_from_frame", "read_files", "read_records"]
+__all__ = ["COUNTED", "Sales", "Tally", "read_files"]

@@ -1,9 +1,8 @@
-"""Which of a table's columns is which."""
+"""Finds a table's header, and the columns that could be each field by their names alone."""
 
 import csv
 import io
 import itertools
-import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -12,203 +11,131 @@ from msgspec import structs
 
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
+from mhui_stream.reading import paths
+from mhui_stream.reading.names import OF_A_CATALOG, OF_A_LINE, OF_AN_ORDER, plain
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 50
 
-_ITEM = (
-    "item sku stockcode lineitemsku itemid itemcode itemno itemnumber productid productcode productno "
-    "productsku variantsku articleid articleno article barcode ean upc gtin product lineitemname itemname "
-    "productname itemdescription description"
-)
-_PRICE = "price unitprice lineitemprice itemprice priceeach priceperunit productprice saleprice sellingprice"
-_QUANTITY = "quantity qty lineitemquantity itemquantity quantityordered quantitysold qtysold units unitssold"
-_TIME = (
-    "time timestamp datetime eventtime invoicedate orderdate ordertime transactiondate transactiontime "
-    "createdat created orderedat purchasedate saledate date"
-)
-_CLOCK = "time ordertime transactiontime invoicetime purchasetime saletime"
-_SALE = ("transaction", "order", "invoice", "receipt", "basket", "bill", "ticket", "sale", "cart")
-_ID = " ".join(noun + ending for noun in _SALE for ending in ("id", "no", "number", "nr"))
-_LINE_TOTAL = "linetotal lineamount linevalue revenue sales salesvalue salesamount netsales amount"
-
-# The usual names, best first, as `plain` spells them.
-_SALES_NAMES = {
-    "id": f"{_ID} transaction order invoice receipt basket tid id",
-    "time": _TIME,
-    "key": "key storeid store shopid shop branchid branch",
-    "item": _ITEM,
-    "items": "items basket products",
-    "quantity": _QUANTITY,
-    "price": _PRICE,
-    "utility": "utility",
-}
-_CATALOG_NAMES = {
-    "item": _ITEM.removesuffix(" description") + " id code",
-    "price": _PRICE + " unitprofit profit",
-    "weight": "weight",
-    "cost": "cost unitcost costprice costperitem standardcost",
-    "category": "category categoryname productcategory productcategoryname producttype department",
-    "label": "label name title productname itemname description",
-}
+_NUMBERED = re.compile(r"(\D+?)(\d{1,4})")
+_VALUE = re.compile(r"[-+\d.,:/ ]*|true|false", re.IGNORECASE)
 
 
-def plain(name: str) -> str:
-    """A column's name without its case, spacing, punctuation or a unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
-
-
-class Header(NamedTuple):
+class FoundHeader(NamedTuple):
     names: tuple[str, ...]
-    roles: Mapping[str, int]
-    """The column of each field that was found."""
+    rows: int
+    """How many rows the header and what is above it take; in text, how many lines."""
+    is_sure: bool
+    """If not, this is only the likeliest row."""
+    separator: str = ""
 
-    def name(self, role: str) -> str:
-        return self.names[self.roles[role]]
 
+class Names:
+    """The columns to look for: those that the job states in `section`, and otherwise the usual names."""
 
-class Wanted:
-    """The columns to look for: those that the job names, and otherwise the usual names."""
+    def __init__(self, usual: Mapping[str, Sequence[str]], stated: Mapping[str, str], section: str) -> None:
+        self.usual = {field: names for field, names in usual.items() if field not in stated}
+        self.stated = {field: name for field, name in stated.items() if name}
+        self.section = section
 
-    def __init__(self, usual: Mapping[str, str], stated: Mapping[str, str], needed: Sequence[str]) -> None:
-        self._usual = {role: names.split() for role, names in usual.items() if role not in stated}
-        self._stated = {role: name for role, name in stated.items() if name}
-        self._needed = needed
-        self._checked: set[tuple[str, ...]] = set()
+    def candidates(self, names: Sequence[str]) -> dict[str, list[int]]:
+        """The columns that could be each field, best first. A stated column is no other field's."""
+        columns: dict[str, list[int]] = {}
+        for index, name in enumerate(names):
+            columns.setdefault(plain(name), []).append(index)
+        found = {
+            field: [at for at, name in enumerate(names) if name == stated]
+            or columns.get(plain(stated) or "?", [])
+            for field, stated in self.stated.items()
+        }
+        taken = {at for field, each in found.items() if "." not in field for at in each}
+        for field, usual in self.usual.items():
+            alike = (at for name in usual for at in columns.get(name, ()))
+            found[field] = [at for at in alike if at not in taken or field == "customer"]
+        return {field: each for field, each in found.items() if each}
 
-    def match(self, cells: Iterable[str | None]) -> Header:
-        names = tuple((cell or "").strip() for cell in cells)
-        plains = [plain(name) for name in names]
-        roles = {}
-        for role, name in self._stated.items():
-            if name in names or (plain(name) and plain(name) in plains):
-                roles[role] = names.index(name) if name in names else plains.index(plain(name))
-        for role, usual in self._usual.items():
-            if (column := _first(usual, plains, roles)) is not None:
-                roles[role] = column
-        return self._refined(Header(names, roles), plains)
+    def require_stated(self, fields: Iterable[str], names: Sequence[str], place: str) -> None:
+        for field in sorted(set(fields) & self.stated.keys() - self.candidates(names).keys()):
+            stated = f"input.{field}" if "." in field else f'{self.section}.{field} = "{self.stated[field]}"'
+            raise InputError(f"{place}: {stated} is not a column; found {listed(names)}")
 
-    def _refined(self, header: Header, plains: list[str]) -> Header:
-        return header
-
-    def accepts(self, header: Header) -> bool:
+    def is_header(self, names: Sequence[str]) -> bool:
         """Whether a row is surely the header, rather than a title or data."""
-        return len(header.roles) > 1 and ("item" in header.roles or "items" in header.roles)
+        found = self.candidates(names)
+        return bool(found.keys() & {"item", "items"}) and len({each[0] for each in found.values()}) > 1
 
-    def find(self, rows: Iterable[Sequence[str | None]]) -> tuple[int, Header]:
-        """The header and its index among the first rows; failing that, the likeliest row."""
-        best, rank = (0, Header((), {})), (-1, -1)
-        for index, row in enumerate(itertools.islice(rows, ROWS_ABOVE_HEADER)):
-            header = self.match(row)
-            if self.accepts(header):
-                return index, header
-            if (score := (len(header.roles), sum(map(bool, header.names)))) > rank:
-                best, rank = (index, header), score
+    def find(self, rows: Iterable[Sequence[str | None]]) -> FoundHeader:
+        best, best_score = FoundHeader((), 0, False), (-1, -1)
+        for count, row in enumerate(itertools.islice(rows, ROWS_ABOVE_HEADER), 1):
+            names = tuple((cell or "").strip() for cell in row)
+            if self.is_header(names):
+                return FoundHeader(names, count, True)
+            if (score := self._score(names)) > best_score:
+                best, best_score = FoundHeader(names, count, False), score
         return best
 
-    def find_in_text(self, head: bytes) -> tuple[str, int, Header]:
-        """The separator, how many lines the header and what is above it take, and the header."""
+    def find_in_text(self, head: bytes) -> FoundHeader:
         text, found = head.decode(errors="replace"), []
         for separator in SEPARATORS:
-            ends: list[int] = []
-            index, header = self.find(_rows(text, separator, ends))
-            found.append((separator, ends[index] if ends else 0, header))
-            if self.accepts(header):
+            ends = [0]
+            header = self.find(_rows(text, separator, ends))
+            found.append(header._replace(rows=ends[header.rows], separator=separator))
+            if header.is_sure:
                 return found[-1]
-        return max(found, key=lambda entry: (len(entry[2].roles), len(entry[2].names)))
+        return max(found, key=lambda header: (self._score(header.names)[0], len(header.names)))
 
-    def check(self, header: Header, place: str) -> None:
-        """Refuse a header that lacks a column or has it twice."""
-        if header.names in self._checked:
-            return
-        found = ", ".join(repr(name[:40]) for name in header.names[:60] if name) or "none"
-        for role, name in self._stated.items():
-            if role not in header.roles:
-                raise InputError(f'{place}: input.fields.{role} = "{name}" is not a column; found {found}')
-        for role in self._needed:
-            if role not in header.roles and not (role in ("id", "item") and "items" in header.roles):
-                raise InputError(f"{place}: no column is known to hold the {role}; {self._fix(role)} {found}")
-        for role in header.roles:
-            spell = str if role in self._stated else plain
-            alike = [name for name in header.names if spell(name) == spell(header.name(role))]
-            if len(alike) > 1:
-                raise InputError(
-                    f"{place}: {alike[0]!r} and {alike[1]!r} could both be the {role}; rename one"
-                )
-        self._checked.add(header.names)
-        self._accepted(header, place)
-
-    def _fix(self, role: str) -> str:
-        return "a catalog needs a header with item and any of price, weight and label; found"
-
-    def _accepted(self, header: Header, place: str) -> None:
-        if len(header.roles) < 2:
-            raise InputError(f"{place}: {self._fix('price')} {', '.join(map(repr, header.names[:60]))}")
+    def _score(self, names: Sequence[str]) -> tuple[int, int]:
+        words = {name for name in names if not _VALUE.fullmatch(name)}
+        return len({each[0] for each in self.candidates(names).values()}), len(words)
 
 
-class CatalogColumns(Wanted):
+class CatalogNames(Names):
     def __init__(self, job: Job) -> None:
-        # The catalog may call its items what the sales call them.
-        names = dict(
-            _CATALOG_NAMES, item=f"item {plain(job.input.fields.item or '')} {_CATALOG_NAMES['item']}"
-        )
         stated = {
-            role: name for role, name in structs.asdict(job.input.catalog_fields).items() if name is not None
+            field: name
+            for field, name in structs.asdict(job.input.catalog_fields).items()
+            if name is not None
         }
-        super().__init__(names, stated if job.input.margin else stated | {"cost": ""}, ["item"])
+        # The catalog may call its items what the sales call them.
+        items = dict.fromkeys(("item", plain(job.input.fields.item or "item"), *OF_A_CATALOG["item"]))
+        super().__init__(OF_A_CATALOG | {"item": tuple(items)}, stated, "input.catalog_fields")
 
 
-class SalesColumns(Wanted):
+class SalesNames(Names):
+    """A filter's field is named by its setting, such as `where.status`."""
+
     def __init__(self, job: Job) -> None:
-        stated = {role: name for role, name in structs.asdict(job.input.fields).items() if name is not None}
+        stated = job.input.fields.given
         if "item" in stated:
             stated["items"] = ""  # it is the path in this job's messages
-        needed = ["item", "id", *["time"] * job.window.by_time, *["key"] * (job.window.scope == "key")]
-        super().__init__(_SALES_NAMES, stated, needed)
-        self._has_catalog = job.input.catalog is not None
+        elif stated.get("items"):
+            stated["item"] = ""
+        for table, conditions in (("where", job.input.where), ("unless", job.input.unless)):
+            stated |= {f"{table}.{path}": path for path in conditions}
+        super().__init__(OF_AN_ORDER | OF_A_LINE, stated, "input.fields")
 
-    def _refined(self, header: Header, plains: list[str]) -> Header:
-        roles = dict(header.roles)
-        if "item" in roles and "items" in self._stated:
-            del roles["item"]
-        elif "item" in roles:
-            roles.pop("items", None)
-        shopify = "lineitemquantity" in plains and "name" in plains
-        if shopify and "id" in self._usual:  # whose Id is on an order's first row only
-            roles["id"] = plains.index("name")
-        unpriced = (
-            "utility" in self._usual and not {"price", "utility"} & set(roles) and not self._has_catalog
-        )
-        if unpriced and (total := _first(_LINE_TOTAL.split(), plains, roles)) is not None:
-            roles["utility"] = total
-        if "items" in roles and "items" in self._usual and {"quantity", "price", "utility"} & set(roles):
-            roles["item"] = roles.pop("items")  # a row with an amount is one line, whatever commas it has
-        if "time" in roles and "time" in self._usual:  # the date and the time of day may be apart
-            dates = [name for name in _TIME.split() if name.endswith("date")]
-            date, clock = _first(dates, plains, {}), _first(_CLOCK.split(), plains, {})
-            if date is not None and clock is not None:
-                roles["time"], roles["clock"] = date, clock
-        return Header(header.names, roles)
-
-    def _fix(self, role: str) -> str:
-        other = ' (or input.file_format = "baskets" for a basket on each line)' * (role in ("item", "id"))
-        return f"set input.fields.{role}{other} to one of"
-
-    def _accepted(self, header: Header, place: str) -> None:
-        logger = logging.getLogger(__name__)
-        logger.info(
-            "%s: reading %s", place, ", ".join(f"{role} from {header.name(role)!r}" for role in header.roles)
-        )
-        spare = len(header.names) > len(header.roles) and "quantity" in self._usual
-        if spare and "price" in header.roles and not {"quantity", "utility"} & set(header.roles):
-            logger.warning(
-                "%s: each row counts as one unit, unless input.fields.quantity names a column", place
-            )
+    def is_header(self, names: Sequence[str]) -> bool:
+        is_one_cell = len(names) == 1 and "items" in self.candidates(names)
+        return super().is_header(names) or is_one_cell or "item" in numbered_columns(names)
 
 
-def _first(usual: Sequence[str], plains: list[str], taken: Mapping[str, int]) -> int | None:
-    columns = (plains.index(name) for name in usual if name in plains)
-    return next((column for column in columns if column not in taken.values()), None)
+def numbered_columns(names: Sequence[str]) -> dict[str, dict[int, int]]:
+    """For headers such as `Item 1, Qty 1, Item 2, Qty 2`: each field's column for each number."""
+    stems: dict[str, dict[int, int]] = {}
+    for index, name in enumerate(names):
+        if parts := _NUMBERED.fullmatch(plain(name)):
+            stems.setdefault(parts[1], {})[int(parts[2])] = index
+    found = {}
+    for field in ("item", "quantity", "price", "utility", "total"):
+        for stem in OF_A_LINE[field]:
+            if len(numbers := stems.get(stem, {})) > 1 and sorted(numbers)[:2] in ([0, 1], [1, 2]):
+                found[field] = numbers
+                break
+    return found
+
+
+def listed(names: Sequence[str]) -> str:
+    return paths.listed([name for name in names if name])
 
 
 def _rows(text: str, separator: str, ends: list[int]) -> Iterator[list[str]]:

@@ -1,116 +1,101 @@
-"""Transactions that are shaped like messages: JSON Lines, a JSON list, and Python objects."""
+"""Transactions that are shaped like messages: JSON values, and Python objects."""
 
-import functools
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
 
-from mhui_stream.batch import Batch
 from mhui_stream.errors import InputError
-from mhui_stream.job import Job
-from mhui_stream.reading.catalog import Catalog
-from mhui_stream.reading.files.opening import Block, InputFile, decoded
-from mhui_stream.reading.files.parts import Part, missing_time, record_keys
-from mhui_stream.reading.messages.encoder import Record
-from mhui_stream.reading.messages.reader import TransactionReader
-from mhui_stream.reading.messages.transcoding import Packed, from_json, from_objects, parse_json, repack_json
-from mhui_stream.reading.rules import Fault, Faults
+from mhui_stream.reading import paths
+from mhui_stream.reading.files.account import Account, sounds_like_money
+from mhui_stream.reading.files.json_values import JsonTexts
+from mhui_stream.reading.files.parts import Draft, Part, assemble
+from mhui_stream.reading.messages.inspection import Inspector, add_paths, message_at
+from mhui_stream.reading.messages.reader import MessageReader, Messages
+from mhui_stream.reading.messages.transcoding import from_json, from_objects, repack_json
+from mhui_stream.reading.rules import Faults
 
-_JSON_LIST = re.compile(rb"\s*\[\s*([{\[]|\]\s*$)")
-_latest: list[TransactionReader] = []
-
-
-def batch_from_objects(
-    transactions: Iterable[Mapping[str, Any] | Iterable[Any]], job: Job, catalog: Catalog, first: int = 0
-) -> Batch:
-    """Each object is a transaction, or else its list of items. Errors count them from `first`."""
-    reader = _reader(job, catalog)
-    items = reader.paths["items"]
-    faults: Faults = {}
-    shaped = (one if isinstance(one, dict | Mapping) else {items: one} for one in transactions)
-    return _read(reader, from_objects(shaped, faults), faults, lambda row: f"transaction {first + row}")
+_PADDING = ("None", "nan", "<NA>", "NaT")
 
 
-def _reader(job: Job, catalog: Catalog) -> TransactionReader:
-    """A reader for the job; the last is kept, since the Python API may come with one transaction a call."""
-    for reader in _latest:
-        if reader.job is job and reader.catalog is catalog:
-            return reader
-    reader = TransactionReader(job, catalog, job.input.fields.paths.get("key"))
-    _latest[:] = [reader]
-    return reader
+class ObjectReader:
+    """Reads those of one input. A bare list stands for a transaction with those items."""
+
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._reader = MessageReader(account.job, on_topic=False)
+        self._inspector = Inspector(self._reader, account.catalog)
+        self._items = account.job.input.fields.paths["items"]
+
+    def read_objects(self, transactions: Iterable[Mapping[str, Any] | Iterable[Any]]) -> Part:
+        given, faults = list(transactions), Faults()
+        shaped = [one if isinstance(one, dict | Mapping) else {self._items: one} for one in given]
+        messages = self._reader.read(from_objects(shaped, faults), faults)
+        if padded := [row for row in faults if shaped[row] is not given[row] and _is_padded(given[row])]:
+            for row in padded:
+                shaped[row] = {self._items: [item for item in given[row] if not _is_padding(item)]}
+            faults = {}
+            messages = self._reader.read(from_objects(shaped, faults), faults)
+        return self._part("the list", messages, faults, lambda row: f"transaction {row}", list)
+
+    def read_json(self, texts: JsonTexts) -> Part:
+        values, faults = texts.texts, Faults()
+        if values and values[0].lstrip().startswith(b"["):
+            opening = b"{%b:" % msgspec.json.encode(self._items)
+            values = [opening + text + b"}" if text.lstrip().startswith(b"[") else text for text in values]
+
+        def written() -> list[bytes]:
+            rewrite = bytes.strip if self._account.job.input.format == "json" else repack_json
+            return [b"" if row in faults else rewrite(text) for row, text in enumerate(values)]
+
+        messages = self._reader.read(from_json(values, faults), faults)
+        return self._part(texts.name, messages, faults, texts.place, written)
+
+    def check_paths(self) -> None:
+        """Refuse a stated path that none of the transactions so far has had."""
+        if problem := self._inspector.unseen_path():
+            raise InputError(problem)
+
+    def _part(
+        self,
+        name: str,
+        messages: Messages,
+        faults: Faults,
+        place: Callable[[int], str],
+        written: Callable[[], list[bytes]],
+    ) -> Part:
+        self._inspector.note_paths(messages)
+        if doubt := self._inspector.doubt(messages):
+            raise InputError(f"{name}: {doubt}")
+        draft = Draft(
+            name,
+            messages.lines,
+            messages.headings,
+            faults,
+            place,
+            lambda *_: written(),
+            filtered=messages.filtered,
+            unread=lambda: self._maybe_money(messages),
+            explain=lambda some: add_paths(messages, some),
+        )
+        part = assemble(draft, self._account)
+        self._account.tally.rows += messages.count
+        return part
+
+    def _maybe_money(self, messages: Messages) -> list[str]:
+        settings = self._account.job.input
+        message = message_at(messages, messages.lines.transaction_of(0))
+        within = paths.lines_path(message, settings.fields.items)
+        lines = paths.value_at(message, within) if within and settings.records == "orders" else [message]
+        return list(filter(sounds_like_money, paths.paths_of(lines)))
 
 
-def _read(reader: TransactionReader, records: Packed, faults: Faults, place: Callable[[int], str]) -> Batch:
-    batch = reader.read(records, faults)
-    if faults:
-        raise InputError(f"{place(min(faults))}: {faults[min(faults)].message}")
-    if reader.job.window.by_time and not batch.stated.all():
-        raise missing_time(place(int(batch.stated.argmin())))
-    return batch
+def _is_padding(item: object) -> bool:
+    """What fills the short rows when a table of baskets is made into lists."""
+    return item == "" if isinstance(item, str) else str(item) in _PADDING
 
 
-class JsonTexts:
-    """Some of a file's JSON values, unparsed."""
-
-    def __init__(self, name: str, texts: list[bytes], numbers: Sequence[int], unit: str = "line") -> None:
-        self.name, self.texts, self.numbers, self.unit = name, texts, numbers, unit
-
-    def place(self, row: int) -> str:
-        return f"{self.name}, {self.unit} {self.numbers[row]}"
-
-    def parsed(self, row: int) -> Any:
-        try:
-            return parse_json(self.texts[row])
-        except Fault as fault:
-            raise InputError(f"{self.place(row)}: {fault.message}") from None
-
-
-def json_texts(file: InputFile) -> Iterator[JsonTexts]:
-    """A value for each line that is not blank, or each entry of one list that fills the file."""
-    if _JSON_LIST.match(file.head) and not re.match(rb"[^\n]*\]\s*\n\s*\[", file.head):
-        whole = decoded(Block(1, b"".join(block.text for block in file.blocks())), file.name)
-        try:
-            entries = list(map(bytes, msgspec.json.decode(whole, type=list[msgspec.Raw])))
-        except (msgspec.MsgspecError, RecursionError) as error:
-            raise InputError(f"{file.name}: {error}") from None
-        yield JsonTexts(file.name, entries, range(1, len(entries) + 1), "entry")
-        return
-    for block in file.blocks():
-        if not block.text.isascii():
-            decoded(block, file.name)
-        texts = block.text.rstrip().split(b"\n")
-        numbers: Sequence[int] = range(block.first_line, block.first_line + len(texts))
-        if not all(texts) or any(map(bytes.isspace, texts)):
-            numbers = [number for number, text in zip(numbers, texts, strict=True) if text.strip()]
-            texts = [texts[number - block.first_line] for number in numbers]
-        if texts:
-            yield JsonTexts(file.name, texts, numbers)
-
-
-def is_flat(texts: JsonTexts, job: Job) -> bool:
-    """Whether the values are a table's rows, with no list of lines in them."""
-    first = texts.parsed(0) if texts.texts else None
-    if not isinstance(first, dict) or job.input.fields.items or "items" in first:
-        return False
-    return not any(
-        isinstance(value, list) and value and isinstance(value[0], dict) for value in first.values()
+def _is_padded(items: object) -> bool:
+    return (
+        isinstance(items, Collection) and not isinstance(items, str | bytes) and any(map(_is_padding, items))
     )
-
-
-def read_json(texts: JsonTexts, job: Job, catalog: Catalog) -> Part:
-    reader, faults = _reader(job, catalog), Faults()
-    values = texts.texts
-    if values and values[0].lstrip().startswith(b"["):  # a bare list of items on each line
-        opening = b"{%b:" % msgspec.json.encode(reader.paths["items"])
-        values = [opening + text + b"}" if text.lstrip().startswith(b"[") else text for text in values]
-    packed = from_json(values, faults)
-    batch = _read(reader, packed, faults, texts.place)
-    return Part(batch, functools.partial(_records, batch, values, job))
-
-
-def _records(batch: Batch, texts: list[bytes], job: Job) -> list[Record]:
-    values = [text.strip() for text in texts] if job.input.format == "json" else list(map(repack_json, texts))
-    return list(zip(record_keys(batch), values, strict=True))

@@ -1,16 +1,14 @@
 """From paths to blocks of whole lines of UTF-8."""
 
 import codecs
-import glob
 import gzip
 import io
 import itertools
 import os
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 import numpy as np
@@ -21,7 +19,6 @@ from mhui_stream.job import Job
 BLOCK_BYTES = 8 * 2**20
 MAX_LINE_BYTES = 64 * 2**20
 HEAD_BYTES = 2**16
-_SUFFIXES = ".csv .tsv .txt .dat .spmf .json .jsonl .ndjson .parquet .xlsx .xlsm .xlsb .xls .ods"
 _MAGIC = {b"PAR1\x15": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
 
 
@@ -126,25 +123,3 @@ def _failures_named(name: str, encoding: str) -> Iterator[None]:
         raise not_text(name, f"it is not {encoding}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def expand(paths: Iterable[str | Path]) -> list[str]:
-    """Replace each folder and pattern by its files, in the order of their names."""
-    files = []
-    for path in map(str, [paths] if isinstance(paths, str | Path) else paths):
-        if os.path.isdir(path):
-            found = [name for name in glob.glob(f"{glob.escape(path)}/**", recursive=True) if _is_data(name)]
-            if not found:
-                raise InputError(f"{path}: the folder has no file that ends in one of {_SUFFIXES}")
-        elif path == "-" or os.path.exists(path):
-            found = [path]
-        elif not (found := [name for name in glob.glob(path, recursive=True) if os.path.isfile(name)]):
-            raise InputError(f"{path}: no such file")
-        files += sorted(found)
-    return files
-
-
-def _is_data(path: str) -> bool:
-    name = os.path.basename(path).lower().removesuffix(".gz")
-    # Excel keeps a "~$" file beside an open workbook.
-    return name.endswith(tuple(_SUFFIXES.split())) and not name.startswith("~$") and os.path.isfile(path)

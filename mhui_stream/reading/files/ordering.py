@@ -3,14 +3,14 @@
 import itertools
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mhui_stream.arrays import Codes, Ints
+from mhui_stream.arrays import Ints
 from mhui_stream.batch import Batch
 from mhui_stream.errors import InputError
 
@@ -19,7 +19,6 @@ HELD_BYTES = 128 * 2**20
 NEVER = 2**63 - 1
 
 Piece = TypeVar("Piece")
-Name = TypeVar("Name")
 
 
 def with_horizons(pieces: Iterable[tuple[Piece, int, int]]) -> Iterator[tuple[Piece, int]]:
@@ -86,28 +85,8 @@ def _sorted(run: Rows) -> Rows:
     return run if in_order else run.take(np.argsort(run.times, kind="stable"))
 
 
-def join_batches(batches: list[Batch]) -> Batch:
-    names, items = _recode([(batch.names, batch.items) for batch in batches])
-    key_names, keys = _recode([(batch.key_names, batch.keys) for batch in batches])
-    starts = np.cumsum(np.concatenate([[0], *(np.diff(batch.starts) for batch in batches)]))
-    amounts, times, stated, ids = (
-        np.concatenate([getattr(batch, column) for batch in batches])
-        for column in ("amounts", "times", "stated", "ids")
-    )
-    return Batch(names, starts, items, amounts, times, stated, ids, key_names, keys)
-
-
 def batch_size(batch: Batch) -> int:
-    return 12 * len(batch.items) + 40 * len(batch) + 64 * (len(batch.names) + len(batch.key_names))
-
-
-def _recode(columns: list[tuple[Sequence[Name], Codes]]) -> tuple[list[Name], Codes]:
-    known: dict[Name, int] = {}
-    recoded = [
-        np.array([known.setdefault(name, len(known)) for name in names], np.int32)[codes]
-        for names, codes in columns
-    ]
-    return list(known), np.concatenate(recoded)
+    return 20 * len(batch.items) + 48 * len(batch) + 64 * (len(batch.names) + len(batch.key_names))
 
 
 @dataclass

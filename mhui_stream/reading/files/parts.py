@@ -1,120 +1,99 @@
-"""What each kind of file is read into: a batch that can also be written out as records."""
+"""The last step of reading any kind of file: from what was written to a batch, and to its account."""
 
-import itertools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
-from mhui_stream.arrays import Codes, Ints
+from mhui_stream.arrays import Bools
 from mhui_stream.batch import NO_TIME, Batch
-from mhui_stream.digests import digests_of
-from mhui_stream.errors import InputError
-from mhui_stream.job import Job
-from mhui_stream.reading.amounts import Lines, Numbers, price_lines
-from mhui_stream.reading.catalog import Catalog
-from mhui_stream.reading.messages.encoder import Record, serialise, spell_time
+from mhui_stream.reading.amounts import price
+from mhui_stream.reading.drafts import Headings, Lines
+from mhui_stream.reading.files.account import FILTERED, RETURNS, Account
+from mhui_stream.reading.rules import Fault, Faults
+
+SKIP = 'input.bad_rows = "skip" leaves out such rows, and counts them.'
+_NO_TIME = Fault(
+    "MissingTime",
+    "there is no time, which a time window needs; input.fields.time says where it is, "
+    'and window.kind = "count" needs none',
+)
+
+
+class Draft(NamedTuple):
+    """Some of the input's transactions, as they were written. A row is a transaction unless `by_line`."""
+
+    name: str
+    lines: Lines
+    headings: Headings
+    faults: Faults
+    place: Callable[[int], str]
+    """Says where a row is."""
+    messages: Callable[[Lines, Batch], list[bytes]]
+    """Writes each transaction as a message, for `produce`."""
+    by_line: bool = False
+    filtered: Bools | None = None
+    """The transactions that are left out."""
+    unread: Callable[[], Iterable[str]] = list
+    """The names of what is not read and may be money."""
+    explain: Callable[[Faults], None] | None = None
+    """Adds to the faults' messages."""
 
 
 class Part(NamedTuple):
-    """Some of the input's transactions."""
+    """Some of the input's transactions, ready to be mined or sent."""
 
     batch: Batch
-    records: Callable[[], list[Record]]
+    messages: Callable[[], list[bytes]]
 
 
-class Headings(NamedTuple):
-    """What transactions have besides their lines; None for what none of them has."""
+def assemble(draft: Draft, account: Account) -> Part:
+    """Price the lines; refuse or skip the bad rows."""
+    lines, headings = draft.lines, draft.headings
+    job, catalog = account.terms_for(lines, draft.name, draft.unread)
+    priced = price(lines, headings, job, catalog)
+    dropped = np.zeros(len(headings.times), np.bool_) if draft.filtered is None else draft.filtered.copy()
+    if faults := _faults(draft, priced.faults, dropped, job.window.by_time):
+        rows = len(lines.items) if draft.by_line else len(dropped)
+        if draft.explain:
+            first = {min(faults): faults[min(faults)]}
+            draft.explain(first)
+            faults |= first
+        # Where most rows are bad, it is a setting that is wrong.
+        account.refuse(faults, draft.place, SKIP if 2 * len(faults) <= rows else "")
+        bad = np.zeros(rows, np.bool_)
+        bad[list(faults)] = True
+        lines = lines.voided(bad) if draft.by_line else lines.emptied(bad)
+        dropped |= np.logical_and.reduceat(bad, lines.starts[:-1]) if draft.by_line else bad
+        priced = price(lines, headings, job, catalog)
+    batch, kept = priced.batch, np.flatnonzero(~dropped)
+    if len(kept) < len(batch):
+        batch = batch.take(kept)
+    if lines.void is not None:
+        batch = batch.trimmed()
+    account.tally.leave_out(FILTERED, 0 if draft.filtered is None else int(draft.filtered.sum()))
+    account.tally.leave_out(RETURNS, priced.returns)
+    account.tally.transactions += len(batch)
+    # In halves, since the amounts of many transactions may add up to more than 64 bits.
+    money = (int((batch.amounts >> 32).sum()) << 32) + int((batch.amounts & (2**32 - 1)).sum())
+    account.tally.money += Decimal(money).scaleb(-job.input.decimals)
 
-    times: Ints | None = None
-    ids: Sequence[str | None] | None = None
-    key_names: Sequence[str | None] = (None,)
-    keys: Codes | None = None
+    def messages() -> list[bytes]:
+        return list(map(draft.messages(lines, priced.batch).__getitem__, kept.tolist()))
 
-
-def assemble(
-    lines: Lines, headings: Headings, job: Job, catalog: Catalog, place: Callable[[int], str]
-) -> Part:
-    """Price the lines. `place` says where in the input the line with a given index is."""
-    priced = price_lines(lines, job, catalog)
-    if priced.faults:
-        line = min(priced.faults)
-        raise InputError(f"{place(line)}: {priced.faults[line].message}")
-    count = len(lines.starts) - 1
-    times = np.full(count, NO_TIME) if headings.times is None else headings.times
-    stated = times != NO_TIME
-    if job.window.by_time and not stated.all():
-        raise missing_time(place(int(lines.starts[stated.argmin()])))
-    ids = np.zeros((count, 2), np.uint64) if headings.ids is None else digests_of(headings.ids)
-    keys = np.zeros(count, np.int32) if headings.keys is None else headings.keys
-    batch = Batch(
-        lines.names, priced.starts, priced.items, priced.amounts, times, stated, ids, headings.key_names, keys
-    )
-    return Part(batch, lambda: _records(lines, headings.ids or [None] * count, batch, job))
-
-
-def missing_time(place: str) -> InputError:
-    return InputError(
-        f"{place}: there is no time, which a time window needs; "
-        'input.fields.time says where it is, and window.kind = "count" needs none'
-    )
-
-
-def record_keys(batch: Batch) -> list[bytes | None]:
-    encoded = [None if key is None else key.encode() for key in batch.key_names]
-    return [encoded[code] for code in batch.keys.tolist()]
+    return Part(batch, messages)
 
 
-def _records(lines: Lines, ids: Sequence[str | None], batch: Batch, job: Job) -> list[Record]:
-    """Messages that hold the lines as they were written, returns included."""
-    paths = job.input.fields.paths
-    written = _line_objects(lines, paths)
-    spans = itertools.pairwise(lines.starts.tolist())
-    values = []
-    for (start, stop), name, time, key in zip(
-        spans, ids, batch.times.tolist(), batch.keys.tolist(), strict=True
-    ):
-        message: dict[str, object] = {}
-        if name is not None:
-            message[paths["id"]] = name
-        if time != NO_TIME:
-            message[paths["time"]] = spell_time(time, job)
-        if job.input.fields.key:
-            message[paths["key"]] = batch.key_names[key]
-        message[paths["items"]] = written[start:stop]
-        values.append(serialise(message, job))
-    return list(zip(record_keys(batch), values, strict=True))
-
-
-def _line_objects(lines: Lines, paths: dict[str, str]) -> Sequence[object]:
-    items = np.array(lines.names, object)[lines.items].tolist()
-    columns = {"quantity": lines.quantity, "price": lines.price, "utility": lines.utility}
-    given = {field: numbers for field, numbers in columns.items() if len(numbers.floats)}
-    if not given:
-        return list(items)
-    item = paths["item"]
-    objects = [{item: name} for name in items]
-    for field, numbers in given.items():
-        path = paths.get(field, field)
-        for line, number in zip(objects, _plain_numbers(numbers), strict=True):
-            if number is not None:
-                line[path] = number
-    return objects
-
-
-def _plain_numbers(numbers: Numbers) -> list[object]:
-    """Whole numbers without a point, long ones as text, and None for those that are missing."""
-    distinct, codes = np.unique(numbers.floats, return_inverse=True)
-    spelled = [
-        None
-        if not math.isfinite(number)
-        else int(number)
-        if abs(number) < 1e15 and number % 1 == 0
-        else number
-        for number in distinct.tolist()
-    ]
-    plain: list[object] = np.array(spelled, object)[codes].tolist()
-    for line, number in numbers.long.items():
-        plain[line] = str(number)
-    return plain
+def _faults(draft: Draft, of_lines: Faults, dropped: Bools, needs_times: bool) -> Faults:
+    """The first fault of each row that has one and counts."""
+    lines, faults = draft.lines, dict(draft.faults)
+    for line in sorted(of_lines):
+        faults.setdefault(line if draft.by_line else lines.transaction_of(line), of_lines[line])
+    untimed = (draft.headings.times == NO_TIME) & needs_times
+    if draft.headings.deleted is not None:
+        untimed &= ~draft.headings.deleted
+    if untimed.any():
+        rows = np.repeat(untimed, np.diff(lines.starts)) if draft.by_line else untimed
+        faults = dict.fromkeys(np.flatnonzero(rows).tolist(), _NO_TIME) | faults
+    return faults if draft.by_line else {row: fault for row, fault in faults.items() if not dropped[row]}

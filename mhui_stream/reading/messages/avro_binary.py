@@ -17,7 +17,7 @@ from mhui_stream.reading.messages.avro_values import (
     write_local_time,
     write_nonsense,
 )
-from mhui_stream.reading.messages.json_text import _write as write_token
+from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES
 from mhui_stream.reading.spans import byte_at
 

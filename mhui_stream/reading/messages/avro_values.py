@@ -2,7 +2,7 @@
 
 from mhui_stream.arrays import Bytes
 from mhui_stream.compiled import inline
-from mhui_stream.reading.messages.json_text import _write as write_token
+from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.spans import byte_at
 
 _LONGEST_DECIMAL = 64  # in bytes, and in digits after the point

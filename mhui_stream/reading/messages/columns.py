@@ -5,22 +5,47 @@ Each reads the usual spellings, and counts the rest, which it marks for Python t
 
 import numpy as np
 
-from mhui_stream.arrays import Bytes, Floats, Ints, Words
-from mhui_stream.batch import NO_TIME
+from mhui_stream.arrays import Bools, Bytes, Floats, Ints, Words
+from mhui_stream.batch import LATEST_TIME, NO_TIME
 from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.digests import digest
-from mhui_stream.reading.messages.scanner import ABSENT
-from mhui_stream.reading.messages.tokens import ARRAY, DOUBLE, NIL, SINGLE, TEXT, float_at, token_at, whole_at
+from mhui_stream.reading.messages.lookup import ABSENT, RANK
+from mhui_stream.reading.messages.tokens import (
+    ARRAY,
+    DOUBLE,
+    NIL,
+    SINGLE,
+    TEXT,
+    float_at,
+    timestamp_at,
+    token_at,
+    whole_at,
+)
 from mhui_stream.reading.spans import byte_at, plain_decimal
 from mhui_stream.reading.times import UNREAD, epoch_time, fractional_time
 
 
+@inline
+def offset_of(place: int) -> int:
+    return place & (RANK - 1)
+
+
 @kernel
-def token_spans(data: Bytes, places: Ints, column: int) -> Ints:
+def blanks(data: Bytes, places: Ints) -> Bools:
+    """Which tokens are null, or an empty text, list or object."""
+    found = np.empty(len(places), np.bool_)
+    for index in range(len(places)):
+        kind, size, _ = token_at(data, offset_of(places[index]))
+        found[index] = kind == NIL or (size == 0 and (kind == TEXT or kind >= ARRAY))
+    return found
+
+
+@kernel
+def token_spans(data: Bytes, places: Ints) -> Ints:
     """Where each token starts and stops."""
     spans = np.empty((len(places), 2), np.int64)
     for index in range(len(places)):
-        start = max(places[index, column], 0)
+        start = offset_of(places[index])
         kind, size, body = token_at(data, start)
         if kind >= ARRAY:
             start = 1 if kind == ARRAY else 2
@@ -30,18 +55,18 @@ def token_spans(data: Bytes, places: Ints, column: int) -> Ints:
 
 
 @lean_kernel
-def read_numbers(data: Bytes, places: Ints, column: int, numbers: Floats) -> int:
+def read_numbers(data: Bytes, places: Ints, point_is_decimal: bool, numbers: Floats) -> int:
     """NaN where there is none; the mark is infinity."""
     marked = 0
     for index in range(len(places)):
-        kind, size, body = token_at(data, max(places[index, column], 0))
+        kind, size, body = token_at(data, offset_of(places[index]))
         is_whole, whole = whole_at(data, kind, size, body)
         number = np.nan
         if is_whole and abs(whole) < 10**15:
             number = float(whole)
         elif kind in (SINGLE, DOUBLE):
             number = float_at(data, kind, body)
-        elif kind == TEXT:
+        elif kind == TEXT and point_is_decimal:
             number, stop = plain_decimal(data, body, body + size)
             number = number if stop == body + size else np.nan
         if kind != NIL and not np.isfinite(number):
@@ -52,14 +77,17 @@ def read_numbers(data: Bytes, places: Ints, column: int, numbers: Floats) -> int
 
 
 @lean_kernel
-def read_times(data: Bytes, places: Ints, column: int, scale: tuple[int, int, int], times: Ints) -> int:
+def read_times(data: Bytes, places: Ints, scale: tuple[int, int, int], times: Ints) -> int:
     """`NO_TIME` where there is none; the mark is `UNREAD`."""
     marked = 0
     for index in range(len(places)):
-        kind, size, body = token_at(data, max(places[index, column], 0))
+        kind, size, body = token_at(data, offset_of(places[index]))
         is_whole, whole = whole_at(data, kind, size, body)
+        is_timestamp, moment = timestamp_at(data, offset_of(places[index]))
         if is_whole:
             times[index] = epoch_time(whole, scale)
+        elif is_timestamp and moment < LATEST_TIME:
+            times[index] = moment
         else:
             times[index] = NO_TIME if kind == NIL else fractional_time(float_at(data, kind, body), scale)
         marked += times[index] == UNREAD
@@ -67,14 +95,14 @@ def read_times(data: Bytes, places: Ints, column: int, scale: tuple[int, int, in
 
 
 @kernel
-def read_ids(data: Bytes, places: Ints, column: int, ids: Words) -> int:
+def read_ids(data: Bytes, places: Ints, ids: Words) -> int:
     """Fill zeroed `ids` with digests. The mark is a second word with no first."""
     marked = 0
     digits = np.empty(20, np.uint8)
     for index in range(len(places)):
-        if places[index, column] == ABSENT:
+        if places[index] == ABSENT:
             continue
-        kind, size, body = token_at(data, places[index, column])
+        kind, size, body = token_at(data, offset_of(places[index]))
         is_whole, whole = whole_at(data, kind, size, body)
         if is_whole and whole >= 0:
             ids[index, 0], ids[index, 1] = digest(digits, _spell(whole, digits), len(digits))

@@ -1,21 +1,26 @@
 """A topic's records as a batch, with a reject for each record that cannot count."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.batch import LATEST_TIME, NO_TIME, Batch, Reject
 from mhui_stream.compiled import lean_kernel
+from mhui_stream.digests import short_digests_of
 from mhui_stream.job import Job
 from mhui_stream.job.input import Input
-from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading.amounts import price
+from mhui_stream.reading.messages import avro
 from mhui_stream.reading.messages.encoder import pack_message
-from mhui_stream.reading.messages.reader import TransactionReader
+from mhui_stream.reading.messages.inspection import Inspector, add_paths
+from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.registry import RegistryTranscoder
 from mhui_stream.reading.messages.transcoding import Packed, from_json, from_msgpack
+from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Fault, Faults, key_of
 from mhui_stream.reading.times import iso_time
 
@@ -23,27 +28,33 @@ _TRANSCODERS: dict[str, Callable[[Sequence[bytes], Faults], Packed]] = {
     "msgpack": from_msgpack,
     "json": from_json,
 }
+_INSPECTED_RECORDS = 1000
 
 
 class Decoded(NamedTuple):
-    """Every record is in `batch` or `rejects`, or is a tombstone."""
+    """Every record is in `batch` or `rejects`, or is a tombstone or was filtered."""
 
     batch: Batch
     rows: Ints
     """Each transaction's index among the records."""
     rejects: list[Reject]
     tombstones: int
+    filtered: int = 0
+    """How many `input.where` and `input.unless` left out. They are no dead letters."""
 
 
 class MessageDecoder:
     """Decodes one job's input. What a record becomes never depends on the records around it."""
 
     def __init__(self, job: Job, catalog: Catalog) -> None:
-        by_key = job.window.scope == "key"
-        self.needs_keys = by_key and not job.input.fields.key
-        self._job = job
+        self._by_record_key = job.window.scope == "key" and not job.input.fields.key
+        self._has_lines = job.input.records != "orders"
+        self.needs_keys = self._by_record_key or self._has_lines
+        self._job, self._catalog = job, catalog
         self._max_future = min(job.input.max_future_ms, LATEST_TIME)
-        self._reader = TransactionReader(job, catalog, job.input.fields.key if by_key else None)
+        self._reader = MessageReader(job, on_topic=True)
+        self._inspector = Inspector(self._reader, catalog)
+        self._inspected = 0
         self._transcode = _TRANSCODERS.get(job.input.format) or RegistryTranscoder(job.input)
 
     def decode(
@@ -56,21 +67,54 @@ class MessageDecoder:
         rows, stamps = np.arange(len(values)), np.array(timestamps, np.int64)
         if len(stamps) != len(values) or (self.needs_keys and len(keys or ()) != len(values)):
             raise ValueError("each value needs a timestamp and, if `needs_keys`, a key")
-        records = cast(Sequence[bytes], values)
+        records, keys = cast(Sequence[bytes], values), keys if keys and self.needs_keys else ()
         if not all(values):
             rows = np.flatnonzero([value is not None for value in values])
             records, stamps = [value for value in values if value is not None], stamps[rows]
+            keys = keys and [keys[row] for row in rows.tolist()]
         faults: Faults = {}
-        batch = self._reader.read(self._transcode(records, faults), faults)
+        messages = self._reader.read(self._transcode(records, faults), faults)
+        batch = self._batch(messages, keys, stamps, faults)
+        self._inspect(messages)
+        if not faults and messages.lines.void is None:
+            return Decoded(batch, rows, [], len(values) - len(records))
+        filtered = np.zeros(len(rows), np.bool_) if messages.filtered is None else messages.filtered
+        faults = {row: faults[row] for row in sorted(faults) if not filtered[row]}
+        add_paths(messages, faults)
+        rejects = [Reject(int(rows[row]), fault.cause, fault.message) for row, fault in faults.items()]
+        sound = np.setdiff1d(np.flatnonzero(~filtered), np.array(list(faults), np.int64), assume_unique=True)
+        tombstones = len(values) - len(records)
+        return Decoded(batch.take(sound).trimmed(), rows[sound], rejects, tombstones, int(filtered.sum()))
+
+    def unseen_path(self) -> str | None:
+        """What to say of a path that the job states and that no record so far has had."""
+        return self._inspector.unseen_path()
+
+    def _batch(self, messages: Messages, keys: Sequence[bytes | None], stamps: Ints, faults: Faults) -> Batch:
+        lines, headings = messages.lines, messages.headings
+        if "time" in messages.places and (guessed := messages.guessed("time")).any():
+            # A `date` that is far ahead is not when the sale was made.
+            headings.times[guessed & (stamps >= 0) & (headings.times > stamps + self._max_future)] = NO_TIME
+        batch, line_faults, _ = price(lines, headings, self._job, self._catalog)
+        for line in sorted(line_faults):
+            faults.setdefault(lines.transaction_of(line), line_faults[line])
         self._stamp(batch.times, stamps, faults)
-        if self.needs_keys and keys:
-            key_names, codes = _record_keys([keys[row] for row in rows.tolist()], faults)
+        if self._by_record_key:
+            key_names, codes = _record_keys(keys, faults)
             batch = replace(batch, key_names=key_names, keys=codes)
-        rejects = [Reject(int(rows[at]), faults[at].cause, faults[at].message) for at in sorted(faults)]
-        if faults:
-            sound = np.delete(np.arange(len(rows)), list(faults))
-            batch, rows = _keep(batch, sound), rows[sound]
-        return Decoded(batch, rows, rejects, len(values) - len(records))
+        return replace(batch, record_keys=short_digests_of(keys)) if self._has_lines else batch
+
+    def _inspect(self, messages: Messages) -> None:
+        """Warn, once, of what a file would be refused for."""
+        self._inspector.note_paths(messages)
+        if self._inspected < _INSPECTED_RECORDS:
+            self._inspected += messages.count
+            warning = self._inspector.doubt(messages)
+            if self._inspected >= _INSPECTED_RECORDS:
+                warning = warning or self.unseen_path()
+            if warning:
+                self._inspected = _INSPECTED_RECORDS
+                logging.getLogger(__name__).warning("Check the job: %s", warning)
 
     def _stamp(self, times: Ints, stamps: Ints, faults: Faults) -> None:
         row, timed = -1, self._job.window.by_time
@@ -92,9 +136,12 @@ class MessageDecoder:
 
 def warm_up(job: Job) -> None:
     """Compile or load every kernel that a decoder of `job`'s format may need."""
-    plain = Job(input=Input(format="json" if job.input.format.startswith("json") else "msgpack"))
+    format: Literal["json", "msgpack"] = "json" if job.input.format.startswith("json") else "msgpack"
+    plain = Job(input=Input(format=format, where={"id": "*"}))
     message = pack_message({"id": 1, "time": 10**12, "items": [{"item": "a", "price": 1}]}, plain)
     MessageDecoder(plain, Catalog()).decode([message, b""], None, [0, 0])
+    if job.input.format == "avro":
+        avro.warm_up()
 
 
 @lean_kernel
@@ -111,7 +158,7 @@ def _stamp_until_fault(times: Ints, stamps: Ints, max_future: int, timed: bool, 
     return -1
 
 
-def _record_keys(keys: list[bytes | None], faults: Faults) -> tuple[list[str | None], Codes]:
+def _record_keys(keys: Sequence[bytes | None], faults: Faults) -> tuple[list[str | None], Codes]:
     names: dict[str | None, int] = {}
     known, refused = {}, {}
     for key in dict.fromkeys(keys):
@@ -125,17 +172,3 @@ def _record_keys(keys: list[bytes | None], faults: Faults) -> tuple[list[str | N
             if key in refused:
                 faults.setdefault(row, refused[key])
     return list(names) or [None], np.fromiter(map(known.__getitem__, keys), np.int32, len(keys))
-
-
-def _keep(batch: Batch, rows: Ints) -> Batch:
-    """The batch's `rows`, with only the names and keys that they use."""
-    batch = batch.take(rows)
-    used, items = np.unique(batch.items, return_inverse=True)
-    keyed, keys = np.unique(batch.keys, return_inverse=True)
-    return replace(
-        batch,
-        names=[batch.names[code] for code in used.tolist()],
-        items=items.astype(np.int32),
-        key_names=[batch.key_names[code] for code in keyed.tolist()] or [None],
-        keys=keys.astype(np.int32),
-    )

@@ -1,29 +1,16 @@
 """Transactions as messages that the same job reads back."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from mhui_stream.errors import JobError
 from mhui_stream.job import Job
-from mhui_stream.reading.catalog import Catalog
 from mhui_stream.reading.messages.transcoding import pack
 from mhui_stream.reading.times import iso_time
 
-Record = tuple[bytes | None, bytes]
-"""A key and a value."""
-
 _dump = msgspec.json.Encoder().encode
-
-
-def encode_messages(paths: Iterable[str | Path], job: Job, catalog: Catalog) -> Iterator[list[Record]]:
-    """The files' transactions as records, in the order that `read_files` gives them."""
-    from mhui_stream.reading.files import read_records  # which reads JSON Lines with this package
-
-    serialise({}, job)  # refuse a format that we cannot write before reading anything
-    return read_records(paths, job, catalog)
 
 
 def pack_message(transaction: Mapping[str, Any], job: Job) -> bytes:

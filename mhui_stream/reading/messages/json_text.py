@@ -9,6 +9,7 @@ import numpy as np
 
 from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.compiled import inline, kernel
+from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES
 from mhui_stream.reading.spans import byte_at, plain_decimal, word_at
 
@@ -75,7 +76,7 @@ def _rewrite_one(text: Bytes, at: int, end: int, packed: Bytes, out: int, stack:
             at, out = _scalar(text, at, end, packed, out)
         at = _skip_space(text, at, end)
         while depth and at < end and byte_at(text, at) == closer:
-            _write(packed, header, 0xDF if closer == _CLOSE_MAP else 0xDD, count, 4)
+            write_token(packed, header, 0xDF if closer == _CLOSE_MAP else 0xDD, count, 4)
             depth -= 1
             header, count, closer = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             at = _skip_space(text, at + 1, end)
@@ -94,13 +95,6 @@ def _skip_space(text: Bytes, at: int, end: int) -> int:
             break
         at += 1
     return at
-
-
-@inline
-def _write(packed: Bytes, out: int, tag: int, number: int, width: int) -> None:
-    packed[np.uint64(out)] = tag
-    for step in range(width):
-        packed[np.uint64(out + width - step)] = (number >> (8 * step)) & 0xFF
 
 
 @inline
@@ -124,7 +118,7 @@ def _string(text: Bytes, at: int, end: int, packed: Bytes, out: int) -> tuple[in
         return at + 1, stop
     for source in range(stop - 1, out, -1):  # make room for a longer header
         packed[np.uint64(source + 4)] = packed[np.uint64(source)]
-    _write(packed, out, 0xDB, length, 4)
+    write_token(packed, out, 0xDB, length, 4)
     return at + 1, stop + 4
 
 
@@ -164,10 +158,10 @@ def _scalar(text: Bytes, at: int, end: int, packed: Bytes, out: int) -> tuple[in
         return end + 1, out
     if stop < end and byte_at(text, stop) == _POINT:
         number, after = plain_decimal(text, at, end)
-        _write(packed, out, 0xCB, int(np.float64(number).view(np.int64)), 8)
+        write_token(packed, out, 0xCB, int(np.float64(number).view(np.int64)), 8)
         return end + 1 if np.isnan(number) or after == stop + 1 else after, out + 9
     if start == at and whole < 0x80:
         packed[np.uint64(out)] = whole
         return stop, out + 1
-    _write(packed, out, 0xD3, whole if start == at else -whole, 8)
+    write_token(packed, out, 0xD3, whole if start == at else -whole, 8)
     return stop, out + 9

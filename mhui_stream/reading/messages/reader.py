@@ -7,152 +7,287 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
-from mhui_stream.arrays import Codes, Ints, Words
-from mhui_stream.batch import NO_TIME, Batch
+from mhui_stream.arrays import Bools, Codes, Ints, Words
+from mhui_stream.batch import NO_TIME
 from mhui_stream.digests import digests_of
 from mhui_stream.job import Job
-from mhui_stream.reading import rules
-from mhui_stream.reading.amounts import NO_NUMBERS, Lines, Numbers, decimal_of, price_lines
-from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading import filters, rules
+from mhui_stream.reading.doubts import choose_currency
+from mhui_stream.reading.drafts import NUMBERS, Headings, Lines
 from mhui_stream.reading.messages import columns, scanner
+from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.transcoding import Packed
+from mhui_stream.reading.messages.wanted import UNSTATED_QUANTITY, wanted_fields
+from mhui_stream.reading.numbers import AmountReader, Numbers, currency_of
 from mhui_stream.reading.rules import Fault, Faults
-from mhui_stream.reading.spans import gather, intern
+from mhui_stream.reading.spans import gather, intern, merge_alike
 from mhui_stream.reading.times import UNREAD, TimeReader
 
 Value = TypeVar("Value")
-Column = tuple[Ints, int]
 
 _SurelyShort = Annotated[str, msgspec.Meta(min_length=1, max_length=rules.MAX_NAME_BYTES // 4)]
 _plain_names = msgspec.msgpack.Decoder(list[_SurelyShort]).decode
 _plain_numbers = msgspec.msgpack.Decoder(list[int]).decode
 _split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _decode = msgspec.msgpack.Decoder().decode
-_READ = ("id", "time", "items", "item", "quantity", "price", "utility")
 _EXTENSIONS = b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8"
+_NUMBERS = (*NUMBERS, "rebate")
 
 
-class TransactionReader:
-    """Reads records by one job's field mapping. `key_path` says where their key is, if it is wanted."""
+class MessageReader:
+    """Reads records by one job's fields.
 
-    def __init__(self, job: Job, catalog: Catalog, key_path: str | None) -> None:
-        self.job, self.catalog = job, catalog
-        self.paths = {field: path for field, path in job.input.fields.paths.items() if field in _READ}
-        if key_path:
-            self.paths["key"] = key_path
-        if job.mine.measure == "weighted_support":
-            self.paths.pop("price", None)
-            self.paths.pop("utility", None)
-        self.scanner = scanner.Scanner(self.paths)
-        self.times = TimeReader(job, self.paths.get("time", "time"))
+    On a topic, what a record becomes depends on that record alone. In a file, as in a table, the other
+    records may settle how a date or an amount is spelled.
+    """
 
-    def read(self, records: Packed, faults: Faults) -> Batch:
-        """A row for every record. Those that break a rule are added to `faults`; their rows mean nothing."""
-        return _Reading(self, records, faults).batch()
+    def __init__(self, job: Job, on_topic: bool) -> None:
+        self.job, self.on_topic = job, on_topic
+        self.wanted = {each.field: each for each in wanted_fields(job, on_topic)}
+        self.scanner = scanner.Scanner(list(self.wanted.values()))
+        self.times = TimeReader(job, job.input.fields.time or "time")
+        self.amounts = AmountReader(job.input.decimal_mark)
+
+    def read(self, records: Packed, faults: Faults, deleted: Bools | None = None) -> "Messages":
+        """Records that break a rule are added to `faults`. `deleted` marks those that remove a line."""
+        return Messages(self, records, faults, deleted)
 
 
-class _Reading:
-    """One call's records, and where their fields are."""
+class Messages:
+    """Some records as transactions, one for each. That of a faulty or filtered record means nothing."""
 
-    def __init__(self, reader: TransactionReader, records: Packed, faults: Faults) -> None:
-        self._reader, self._faults, self._count = reader, faults, len(records.spans)
-        self._data = records.data
-        self._scan = reader.scanner.scan(*records)
-        if np.count_nonzero(self._scan.verdicts):
-            for row in np.flatnonzero(self._scan.verdicts).tolist():
-                faults.setdefault(row, _explain(self._scan.verdicts[row], reader.paths["items"]))
+    lines: Lines
+    headings: Headings
+    filtered: Bools | None = None
+    currencies: set[str]
+    """Those that amounts are written with."""
 
-    def batch(self) -> Batch:
+    def __init__(self, reader: MessageReader, records: Packed, faults: Faults, deleted: Bools | None) -> None:
+        self.reader, self.records, self.count = reader, records, len(records.spans)
+        self._faults, self._data = faults, records.data
+        self._verdicts, self._starts, self.places = reader.scanner.scan(*records)
+        self.currencies = set()
+        self._emptied = self._filter(deleted)
+        if np.count_nonzero(self._verdicts):
+            for row in np.flatnonzero(self._verdicts).tolist():
+                is_whole = self._verdicts[row] < scanner.NOT_A_MAP
+                self._refuse(row, _explain(self._verdicts[row], reader.job), of_lines=is_whole)
+        self.lines = self._lines()
+        if self._emptied is not None:
+            self.lines = self.lines.emptied(self._emptied)
+        self.headings = self._headings(deleted)
+
+    def guessed(self, field: str) -> Bools:
+        """Where the field is absent, or was found under one of its usual names."""
+        return self.places[field] >= RANK
+
+    def values(self, field: str) -> tuple[list[object], Codes]:
+        """The field's distinct values, with None for blank, and each record's index among them."""
+        if (places := self.places.get(field)) is None:
+            return [None], np.zeros(self.count, np.int32)
+        codes, tokens = self._distinct(np.where(columns.blanks(self._data, places), ABSENT, places))
+        return [_unpack_or_none(token) for token in _split(tokens)], codes
+
+    def _filter(self, deleted: Bools | None) -> Bools | None:
+        """Set `filtered`, and return the records whose lines do not count."""
+        settings = self.reader.job.input
+        if not (settings.where or settings.unless):
+            return deleted
+        unwanted, cancelled = filters.judge(settings, self.count, lambda name, _: self.values(name))
+        judged = self._verdicts < scanner.NOT_A_MAP
+        if deleted is not None:
+            judged &= ~deleted
+        # One that may take back an order or a line stays, with no lines.
+        if settings.records == "debezium":
+            withdraws = judged
+        elif settings.records == "lines":
+            withdraws = cancelled & self._has("line") & self._has("id")
+        else:
+            withdraws = cancelled & self._has("id") & (settings.same_id == "replace")
+        left_out = (unwanted | cancelled) & judged
+        self.filtered = left_out & ~withdraws
+        return left_out if deleted is None else left_out | deleted
+
+    def _has(self, field: str) -> Bools:
+        places = self.places.get(field)
+        return np.zeros(self.count, np.bool_) if places is None else ~columns.blanks(self._data, places)
+
+    def _refuse(self, row: int, fault: Fault, of_lines: bool) -> None:
+        excused = self._emptied if of_lines else self.filtered
+        if excused is None or not excused[row]:
+            self._faults.setdefault(row, fault)
+
+    def _refuse_lines(self, lines: Ints, fault: Fault) -> None:
+        for row in np.unique(self._starts.searchsorted(lines, "right") - 1).tolist():
+            self._refuse(row, fault, of_lines=True)
+
+    def _lines(self) -> Lines:
+        label_texts, labels = self._labels()
         names, items = self._items()
-        numbers = self._numbers("quantity"), self._numbers("price"), self._numbers("utility")
-        lines = Lines(names, self._scan.starts, items, *numbers)
-        priced = price_lines(lines, self._reader.job, self._reader.catalog)
-        for line in sorted(priced.faults):
-            self._faults.setdefault(self._row_of(line), priced.faults[line])
-        times = self._times()
-        ids, keys = self._ids(), self._keys()
-        return Batch(names, priced.starts, priced.items, priced.amounts, times, times != NO_TIME, ids, *keys)
-
-    def _column(self, field: str) -> Column | None:
-        return self._reader.scanner.column(self._scan, field)
-
-    def _row_of(self, line: int) -> int:
-        return int(self._scan.starts.searchsorted(line, "right")) - 1
+        numbers = {field: self._numbers(field) for field in _NUMBERS if field in self.places}
+        if UNSTATED_QUANTITY in self.places:
+            elsewhere = ~columns.blanks(self._data, self.places[UNSTATED_QUANTITY])
+            lines = np.flatnonzero(elsewhere & (self.places.get("quantity", ABSENT) == ABSENT))
+            stated = self.reader.job.input.fields.quantity
+            message = f'a line has a quantity, but not at input.fields.quantity = "{stated}"'
+            self._refuse_lines(lines, Fault("MissingQuantity", message))
+        return Lines(names, self._starts, items, numbers, label_texts, labels)
 
     def _items(self) -> tuple[list[str], Codes]:
-        column = self._scan.lines, 0
-        codes, tokens = self._distinct(column)
-        try:
-            names = _plain_names(tokens)
-        except (msgspec.MsgspecError, UnicodeDecodeError):
-            try:
-                names = list(map(str, _plain_numbers(tokens)))
-            except (msgspec.MsgspecError, UnicodeDecodeError):
-                names, codes = self._read_each("item", column, None, rules.item_of, "")
-        return _merged(names, codes)
+        places, fields = self.places["item"], self.reader.job.input.fields
+        if "label" in self.places:
+            unnamed = columns.blanks(self._data, places) & ~columns.blanks(self._data, self.places["label"])
+            if fields.item and not fields.label:  # a mistaken path must not pass for a blank item
+                unnamed &= places != ABSENT
+            places = np.where(unnamed, self.places["label"], places)
+        codes, tokens = self._distinct(places)
+        if (names := _as_names(tokens)) is None:
+            names, codes = self._read_each("item", places, None, rules.item_of, "")
+        return merge_alike(names, codes)
 
-    def _keys(self) -> tuple[list[str | None], Codes]:
-        if (column := self._column("key")) is None:
-            return [None], np.zeros(self._count, np.int32)
-        return _merged(*self._read_each("key", column, None, rules.key_of, None))
+    def _labels(self) -> tuple[list[str | None], Codes | None]:
+        if "label" not in self.places:
+            return [], None
+        codes, tokens = self._distinct(self.places["label"])
+        values = _as_names(tokens) or map(_unpack_or_none, _split(tokens))
+        return list(map(rules.label_of, values)), codes
 
     def _numbers(self, field: str) -> Numbers:
-        if (column := self._column(field)) is None:
-            return NO_NUMBERS
-        floats = np.empty(len(self._scan.lines))
-        if not columns.read_numbers(self._data, *column, floats):
+        places, amounts = self.places[field], self.reader.amounts
+        floats = np.empty(len(places))
+        if not columns.read_numbers(self._data, places, self.reader.job.input.decimal_mark != ",", floats):
             return Numbers(floats, {})
-        marked = np.flatnonzero(np.isinf(floats))
-        return Numbers(floats, {}).with_exact(
-            marked, *self._read_each(field, column, marked, decimal_of, Decimal(0))
+        marked, signs = np.flatnonzero(np.isinf(floats)), list[str | None]()
+        read = amounts.read_rate if field in ("discount_rate", "rebate") else amounts.read
+
+        def number_of(value: object, path: str) -> Decimal | None:
+            signs.append(currency_of(value))
+            return None if isinstance(value, str) and not value.strip() else read(value, path)
+
+        distinct, codes = self._read_each(field, places, marked, number_of, None, amounts.learn)
+        self.currencies.update(filter(None, signs))
+        if len(self.currencies) > 1:
+            self._refuse_two_currencies(field, marked)
+        return Numbers(floats, {}).with_exact(marked, distinct, codes)
+
+    def _refuse_two_currencies(self, field: str, marked: Ints) -> None:
+        signs, codes = self._read_each(
+            field, self.places[field], marked, lambda text, _: currency_of(text), None
+        )
+        firsts: dict[int, str] = {}
+        for row, code in zip((self._starts.searchsorted(marked, "right") - 1).tolist(), codes, strict=True):
+            if (sign := signs[code]) and firsts.setdefault(row, sign) != sign:
+                self._refuse(
+                    row, Fault("BadAmount", choose_currency({firsts[row], sign}, None)), of_lines=True
+                )
+
+    def _headings(self, deleted: Bools | None) -> Headings:
+        if deleted is not None and "time" in self.places:  # a deleted row's columns may hold placeholders
+            self.places["time"][deleted] = ABSENT
+        key_names: list[str | None]
+        key_names, keys = [None], np.zeros(self.count, np.int32)
+        if "key" in self.places:
+            key_names, keys = merge_alike(
+                *self._read_each("key", self.places["key"], None, rules.key_of, None)
+            )
+        ids, customers, line_ids = (self._digests(field) for field in ("id", "customer", "line"))
+        if ids is None:
+            ids = np.zeros((self.count, 2), np.uint64)
+        if self.reader.job.input.records != "orders":
+            fault = Fault(
+                "MissingId", "the line names no order; input.fields.id says where its order's id is"
+            )
+            for row in np.flatnonzero(ids[:, 0] == 0).tolist():
+                self._refuse(row, fault, of_lines=True)
+        return Headings(
+            self._times(),
+            ids,
+            key_names,
+            keys,
+            None if customers is None else rules.customers_of(customers),
+            None if line_ids is None else line_ids[:, 0].copy(),
+            deleted,
         )
 
     def _times(self) -> Ints:
-        times, reader = np.empty(self._count, np.int64), self._reader.times
-        if (column := self._column("time")) is None:
+        times, reader = np.empty(self.count, np.int64), self.reader.times
+        if (places := self.places.get("time")) is None:
             times.fill(NO_TIME)
-        elif columns.read_times(self._data, *column, reader.scale, times):
+        elif columns.read_times(self._data, places, reader.scale, times):
             marked = np.flatnonzero(times == UNREAD)
             distinct, codes = self._read_each(
-                "time", column, marked, lambda time, _: reader.read(time), NO_TIME
+                "time", places, marked, lambda time, _: reader.read(time), NO_TIME, reader.learn
             )
             times[marked] = np.array(distinct, np.int64)[codes]
         return times
 
-    def _ids(self) -> Words:
-        ids = np.zeros((self._count, 2), np.uint64)
-        if (column := self._column("id")) is not None and columns.read_ids(self._data, *column, ids):
-            marked = np.flatnonzero((ids[:, 0] == 0) & (ids[:, 1] != 0))
-            distinct, codes = self._read_each("id", column, marked, _id_of, "")
-            ids[marked] = digests_of(distinct)[codes]
-        return ids
+    def _digests(self, field: str) -> Words | None:
+        if (places := self.places.get(field)) is None:
+            return None
+        digests = np.zeros((self.count, 2), np.uint64)
+        if columns.read_ids(self._data, places, digests):
+            marked = np.flatnonzero((digests[:, 0] == 0) & (digests[:, 1] != 0))
+            distinct, codes = self._read_each(field, places, marked, _id_of, "")
+            digests[marked] = digests_of(distinct)[codes]
+        return digests
 
-    def _distinct(self, column: Column) -> tuple[Codes, bytes]:
+    def _distinct(self, places: Ints) -> tuple[Codes, bytes]:
         """Each token's code, and the distinct tokens as one MessagePack list."""
-        spans = columns.token_spans(self._data, *column)
+        spans = columns.token_spans(self._data, places)
         codes, firsts = intern(self._data, spans)
         return codes, b"\xdd" + len(firsts).to_bytes(4) + gather(self._data, spans, firsts, 0).tobytes()
 
     def _read_each(
-        self, field: str, column: Column, marked: Ints | None, read: Callable[[Any, str], Value], spare: Value
+        self,
+        field: str,
+        places: Ints,
+        marked: Ints | None,
+        read: Callable[[Any, str], Value],
+        spare: Value,
+        learn: Callable[[list[str]], None] | None = None,
     ) -> tuple[list[Value], Codes]:
         """Read each distinct token among the marked ones in Python; one that is refused becomes `spare`."""
-        places, index = column
-        codes, tokens = self._distinct((places if marked is None else places[marked], index))
-        path, refusals = self._reader.paths[field], {}
+        indexes = np.arange(len(places)) if marked is None else marked
+        codes, joined = self._distinct(places[indexes])
+        tokens, path = _split(joined), self.reader.wanted[field].path or field
+        if learn and not self.reader.on_topic:
+            learn([value for value in map(_unpack_or_none, tokens) if isinstance(value, str)])
         values: list[Value] = []
-        for code, token in enumerate(_split(tokens)):
+        refusals = {}
+        for code, token in enumerate(tokens):
             try:
                 values.append(read(_unpack(token, path), path))
             except Fault as fault:
                 values.append(spare)
-                refusals[code] = fault.with_traceback(None)
-        if refusals:
-            for at in np.flatnonzero(np.isin(codes, list(refusals))).tolist():
-                place = at if marked is None else int(marked[at])
-                row = self._row_of(place) if places is self._scan.lines else place
-                self._faults.setdefault(row, refusals[codes[at]])
+                refusals[code] = fault.with_traceback(None), self._is_surely(field, _unpack_or_none(token))
+        of_lines = field in ("item", *_NUMBERS)
+        for at in np.flatnonzero(np.isin(codes, list(refusals))).tolist() if refusals else ():
+            index, (refusal, is_sure) = int(indexes[at]), refusals[codes[at]]
+            if is_sure or places[index] < RANK:
+                row = int(self._starts.searchsorted(index, "right")) - 1 if of_lines else index
+                self._refuse(row, refusal, of_lines)
         return values, codes
+
+    def _is_surely(self, field: str, value: object) -> bool:
+        """Whether a bad value under a usual name is a fault. If not, the name meant something else."""
+        if field in ("quantity", "price"):  # `"units": "kg"` is no quantity, but "1,234" is meant as one
+            return (
+                isinstance(value, str) and any(map(str.isdigit, value)) and not any(map(str.isalpha, value))
+            )
+        if field == "time":  # on a topic, the record's timestamp stands in
+            return not self.reader.on_topic and self.reader.job.window.by_time
+        return field == "item"
+
+
+def _as_names(tokens: bytes) -> list[str] | None:
+    """The tokens as names, if they are all short texts or all whole numbers."""
+    try:
+        return _plain_names(tokens)
+    except (msgspec.MsgspecError, UnicodeDecodeError):
+        try:
+            return list(map(str, _plain_numbers(tokens)))
+        except (msgspec.MsgspecError, UnicodeDecodeError):
+            return None
 
 
 def _unpack(token: msgspec.Raw, path: str) -> object:
@@ -167,34 +302,34 @@ def _unpack(token: msgspec.Raw, path: str) -> object:
     return value
 
 
+def _unpack_or_none(token: msgspec.Raw) -> object:
+    try:
+        return _unpack(token, "")
+    except Fault:
+        return None
+
+
 def _id_of(value: object, path: str) -> str:
     return value.hex() if isinstance(value, bytes) else rules.text_of(value, path, "BadId")
 
 
-def _merged(names: list[Value], codes: Codes) -> tuple[list[Value], Codes]:
-    """Give one code to the tokens that spell one name, such as 7 and "7"."""
-    if len(set(names)) == len(names):
-        return names, codes
-    known: dict[Value, int] = {}
-    recoded = np.array([known.setdefault(name, len(known)) for name in names], np.int32)
-    return list(known), recoded[codes]
-
-
-def _explain(verdict: int, items: str) -> Fault:
+def _explain(verdict: int, job: Job) -> Fault:
+    items = job.input.fields.items or "items"
     match verdict:
         case scanner.MALFORMED | scanner.TRAILING:
-            flaw = (
-                "is not valid MessagePack"
-                if verdict == scanner.MALFORMED
-                else "goes on after its first value"
-            )
+            is_cut = verdict == scanner.MALFORMED
+            flaw = "is not valid MessagePack" if is_cut else "goes on after its first value"
             return Fault(
                 "Malformed", f'the message {flaw}; is input.format = "msgpack" right for this topic?'
             )
         case scanner.NOT_A_MAP:
             return Fault("NotATransaction", f"the message is not an object with {items} in it")
         case scanner.NO_ITEMS:
-            return Fault("MissingItems", f"there is no {items}; input.fields.items says where the lines are")
+            return Fault(
+                "MissingItems",
+                f"there is no {items}; input.fields.items says where the lines are, input.where leaves out "
+                'other events, and input.records = "lines" takes a record for each line',
+            )
         case scanner.NOT_A_LIST:
             return Fault("BadItems", f"{items} must be a list of lines")
         case scanner.TOO_MANY_LINES:

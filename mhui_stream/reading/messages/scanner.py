@@ -1,111 +1,106 @@
-"""One pass over MessagePack records that checks their structure and finds the mapped fields."""
+"""One pass over MessagePack records that checks their structure and finds the wanted fields."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mhui_stream.arrays import Bytes, Ints
+from mhui_stream.arrays import Bools, Bytes, Ints
 from mhui_stream.compiled import inline, kernel
+from mhui_stream.reading.messages.lookup import (
+    ABSENT,
+    FIRST_USE,
+    ITEM_SLOT,
+    ITEMS_SLOT,
+    LINE,
+    NEXT_USE,
+    NONE,
+    OF_LINE,
+    RANK,
+    RECORD,
+    SLOT,
+    USE_RANK,
+    Tables,
+    Wanted,
+    child,
+    entry,
+    lookup_for,
+    usual_use,
+)
 from mhui_stream.reading.messages.tokens import ARRAY, INVALID, MAP, NIL, TEXT, token_at
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_LINES, MAX_RECORD_BYTES
-from mhui_stream.reading.spans import padded, same_bytes, word_at
 
-ABSENT = -1
-SOUND, MALFORMED, TRAILING, NOT_A_MAP, NO_ITEMS, NOT_A_LIST, TOO_MANY_LINES, TOO_DEEP, TOO_LARGE = range(9)
+# The first four are the verdicts on a well-formed object, whose other fields can be read.
+SOUND, NO_ITEMS, NOT_A_LIST, TOO_MANY_LINES, NOT_A_MAP, MALFORMED, TRAILING, TOO_DEEP, TOO_LARGE = range(9)
 
-# The paths form a tree, with a row for each node. Two roots: the record, and a line of its list of items.
-_RECORD, _LINE, _IGNORED = 0, 1, -1
-_CHILD, _SIBLING, _WORD, _LENGTH, _NAME, _SLOT = range(6)
-# A field's slot is its column in `Scan.records`, or `_FIRST_LINE_SLOT` + its column in `Scan.lines`.
-_SLOTS = {"id": 0, "time": 1, "key": 2, "items": 3, "item": 4, "quantity": 5, "price": 6, "utility": 7}
-_ITEMS_SLOT, _FIRST_LINE_SLOT = 3, 4
+# How the entries of an open container find their nodes.
+_BY_NAME, _BY_INDEX, _ALL_ALIKE = range(3)
 
 
 class Scan(NamedTuple):
-    """Where the fields' tokens are, or `ABSENT`. An unsound record has no fields and no lines."""
+    """What one pass found. A record that is not sound has no lines."""
 
     verdicts: Bytes
-    records: Ints
     starts: Ints
-    lines: Ints
-    seen: int
-    """A bit for each slot that some record filled."""
+    places: dict[str, Ints]
+    """For each field that some record has: its place in every record, or in every line."""
 
 
 class Scanner:
-    """Follows one field mapping."""
+    """Looks for one job's fields. If "items" is not among them, each record is one line."""
 
-    def __init__(self, paths: dict[str, str]) -> None:
-        self._nodes = [[_IGNORED, _IGNORED, 0, 0, 0, ABSENT] for _ in (_RECORD, _LINE)]
-        self._names = b""
-        self._children: dict[tuple[int, str], int] = {}
-        self._slots: dict[str, int] = {}
-        for field, path in paths.items():
-            root = _LINE if _SLOTS[field] >= _FIRST_LINE_SLOT else _RECORD
-            for steps in (path.split("."), [path]):  # a name may itself hold a dot
-                node = self._nodes[self._walk(root, steps)]
-                if node[_SLOT] == ABSENT:
-                    node[_SLOT] = _SLOTS[field]
-                self._slots[field] = node[_SLOT]  # two fields may share a path
-        self._tree = np.array(self._nodes, np.int64), padded([self._names])
-        self._bytes_per_line = 16
-
-    def _walk(self, node: int, steps: list[str]) -> int:
-        for step in steps:
-            if (node, step) not in self._children:
-                name = step.encode()
-                word = int.from_bytes(name[:8].ljust(8, b"\0"), "little", signed=True)
-                self._nodes.append(
-                    [_IGNORED, self._nodes[node][_CHILD], word, len(name), len(self._names), ABSENT]
-                )
-                self._nodes[node][_CHILD] = self._children[node, step] = len(self._nodes) - 1
-                self._names += name
-            node = self._children[node, step]
-        return node
+    def __init__(self, wanted: Sequence[Wanted]) -> None:
+        self._slots, self._tables = lookup_for(tuple(wanted))
+        self._of_lines = {each.field for each in wanted if each.of_line}
+        self._is_flat = all(each.field != "items" for each in wanted)
+        self._lines_per_byte = 1 / 16
 
     def scan(self, data: Bytes, spans: Ints) -> Scan:
+        room = min(int(len(data) * self._lines_per_byte), len(spans) * MAX_LINES) + 64
         while True:
-            room = len(data) // self._bytes_per_line + 64
-            scan = Scan(*_scan(data, spans, *self._tree, room))
-            if scan.seen >= 0:
-                return scan
-            self._bytes_per_line = max(1, self._bytes_per_line // 2)
-
-    def column(self, scan: Scan, field: str) -> tuple[Ints, int] | None:
-        """The table and the column that hold a field's places; None if no record has the field."""
-        slot = self._slots.get(field)
-        if slot is None or not scan.seen >> slot & 1:
-            return None
-        return (scan.records, slot) if slot < _FIRST_LINE_SLOT else (scan.lines, slot - _FIRST_LINE_SLOT)
+            # A slot's row is filled in when it is first used, so the memory of the others is never touched.
+            places = np.empty((len(self._slots), max(room, len(spans))), np.int64)
+            used = np.zeros(len(self._slots), np.bool_)
+            verdicts, starts = _scan(data, spans, self._tables, self._is_flat, places, used)
+            if starts[-1] >= 0:
+                break
+            room *= 2
+        self._lines_per_byte = 1.5 * starts[-1] / len(data)
+        found = {
+            field: places[slot, : starts[-1] if field in self._of_lines else len(spans)]
+            for (field, slot), is_used in zip(self._slots.items(), used.tolist(), strict=True)
+            if is_used
+        }
+        if verdicts.max(initial=SOUND) >= NOT_A_MAP:  # such a record's tokens may run past the buffer
+            for field in found.keys() - self._of_lines:
+                found[field][verdicts >= NOT_A_MAP] = ABSENT
+        return Scan(verdicts, np.arange(len(spans) + 1) if self._is_flat else starts, found)
 
 
 @kernel
 def _scan(
-    data: Bytes, spans: Ints, nodes: Ints, names: Bytes, room: int
-) -> tuple[Bytes, Ints, Ints, Ints, int]:
-    """The parts of a `Scan`; `seen` is negative if there are more than `room` lines."""
+    data: Bytes, spans: Ints, tables: Tables, is_flat: bool, places: Ints, used: Bools
+) -> tuple[Bytes, Ints]:
+    """The verdicts, and where each record's lines start; the last is negative if `places` is too short."""
     verdicts = np.empty(len(spans), np.uint8)
-    records = np.empty((len(spans), _FIRST_LINE_SLOT), np.int64)
-    starts = np.empty(len(spans) + 1, np.int64)
-    lines = np.empty((room, 4), np.int64)
-    stack = np.empty((MAX_DEPTH, 3), np.int64)
-    seen, starts[0] = 1 << _FIRST_LINE_SLOT, 0
+    starts = np.zeros(len(spans) + 1, np.int64)
+    stack = np.empty((MAX_DEPTH, 4), np.int64)
+    _open_slot(places, used, ITEM_SLOT)
     for row in range(len(spans)):
-        for slot in range(_FIRST_LINE_SLOT):
-            records[row, slot] = ABSENT
-        at, end = spans[row, 0], spans[row, 1]
-        verdict, stop, filled = _scan_record(
-            data, at, end, nodes, names, stack, records, row, lines, starts[row]
+        first = starts[row]
+        verdict, stop = _scan_record(
+            data, spans[row, 0], spans[row, 1], tables, stack, places, used, row, first
         )
-        if stop > room:
-            return verdicts, records, starts, lines, -1
+        if stop > places.shape[1]:
+            starts[-1] = -1
+            break
+        if is_flat and verdict == NO_ITEMS:
+            verdict = SOUND
         if verdict != SOUND:
-            stop = starts[row]
-            for slot in range(_FIRST_LINE_SLOT):
-                records[row, slot] = ABSENT
+            _forget_lines(tables[1], places, used, first, stop)
+            stop = first
         verdicts[row], starts[row + 1] = verdict, stop
-        seen |= filled
-    return verdicts, records, starts, lines[: starts[len(spans)]], seen
+    return verdicts, starts
 
 
 @inline
@@ -113,79 +108,104 @@ def _scan_record(
     data: Bytes,
     at: int,
     end: int,
-    nodes: Ints,
-    names: Bytes,
+    tables: Tables,
     stack: Ints,
-    records: Ints,
+    places: Ints,
+    used: Bools,
     row: int,
-    lines: Ints,
     first_line: int,
-) -> tuple[int, int, int]:
-    """Returns the verdict, where the record's lines end, and the slots that it filled."""
+) -> tuple[int, int]:
+    """Returns the verdict, and where the record's lines end."""
+    nodes, uses, usual, names = tables
+    line, items_rank = first_line, ABSENT
     if end - at > MAX_RECORD_BYTES:
-        return TOO_LARGE, 0, 0
-    line, filled, verdict = first_line, 0, NO_ITEMS if token_at(data, at)[0] == MAP else NOT_A_MAP
-    # The open container: how many entries it has left, whether they have names, and its node.
-    depth, left, named, parent = 0, 1, 0, _RECORD
+        return TOO_LARGE, line
+    verdict = NO_ITEMS if token_at(data, at)[0] == MAP else NOT_A_MAP
+    # The open container: how many entries it has and has left, how they find their nodes, and its own node.
+    depth, entries, left, finding, parent = 0, 1, 1, _ALL_ALIKE, RECORD
     while True:
         left -= 1
-        node = parent
-        if named and at < end:
+        node, use = parent, NONE
+        if finding == _BY_NAME and at < end:
             kind, size, body = token_at(data, at)
             at = body + size
             if kind >= ARRAY or at > end:
-                return MALFORMED, 0, 0
-            node = _child(nodes, names, parent, data, body, size) if kind == TEXT else _IGNORED
+                return MALFORMED, line
+            node = child(nodes, names, parent, data, body, size) if kind == TEXT else NONE
+            if node == NONE and kind == TEXT and RECORD <= parent <= LINE:
+                use = usual_use(usual, parent, data, body, size)
+        elif finding == _BY_INDEX:
+            node = entry(nodes, parent, entries - left - 1)
         if at >= end:
-            return MALFORMED, 0, 0
+            return MALFORMED, line
         kind, size, body = token_at(data, at)
-        inner = node if kind == MAP else _IGNORED
-        slot = ABSENT if node == _IGNORED else nodes[np.uint64(node), _SLOT]
-        if node == _LINE:
-            if line == len(lines):
-                return MALFORMED, line + 1, 0
-            lines[line, 0] = ABSENT if kind == MAP else at
-            lines[line, 1] = lines[line, 2] = lines[line, 3] = ABSENT
+        inner = node
+        if node == LINE:
+            if line == places.shape[1]:
+                return MALFORMED, line + 1
+            if kind != MAP:  # a bare item
+                places[ITEM_SLOT, np.uint64(line)], inner = at, NONE
             line += 1
-        elif slot != ABSENT:
-            filled |= 1 << slot
-            if slot >= _FIRST_LINE_SLOT:
-                lines[np.uint64(line - 1), np.uint64(slot - _FIRST_LINE_SLOT)] = at
-            elif slot != _ITEMS_SLOT:
-                records[row, slot] = at
-            elif kind != ARRAY:
-                verdict = NO_ITEMS if kind == NIL else NOT_A_LIST
-            elif size > MAX_LINES:
-                verdict = TOO_MANY_LINES
-            else:
-                verdict, line, inner = SOUND, first_line, _LINE
+        elif node != NONE:
+            use = nodes[np.uint64(node), FIRST_USE]
+        holds_lines = False
+        while use != NONE:
+            slot, rank = uses[np.uint64(use), SLOT], uses[np.uint64(use), USE_RANK]
+            # A usual name counts only if it holds the right kind of thing.
+            if slot != ITEMS_SLOT and (rank == 0 or kind < ARRAY):
+                if not used[np.uint64(slot)]:
+                    _open_slot(places, used, slot)
+                index = np.uint64(line - 1 if uses[np.uint64(use), OF_LINE] else row)
+                if rank <= places[np.uint64(slot), index]:
+                    places[np.uint64(slot), index] = rank + at
+            elif slot == ITEMS_SLOT and rank <= items_rank and (rank == 0 or kind == ARRAY):
+                _forget_lines(uses, places, used, first_line, line)
+                items_rank, line, used[ITEMS_SLOT] = rank, first_line, True
+                holds_lines = kind == ARRAY and size <= MAX_LINES
+                if kind == ARRAY:
+                    verdict = SOUND if holds_lines else TOO_MANY_LINES
+                else:
+                    verdict = NO_ITEMS if kind == NIL else NOT_A_LIST
+            use = uses[np.uint64(use), NEXT_USE]
         if kind < ARRAY:
             at = body + size
         elif kind == INVALID:
-            return MALFORMED, 0, 0
+            return MALFORMED, line
         elif depth == MAX_DEPTH:
-            return TOO_DEEP, 0, 0
+            return TOO_DEEP, line
         else:
-            stack[depth, 0], stack[depth, 1], stack[depth, 2] = left, named, parent
-            at, depth, left, named, parent = body, depth + 1, size, int(kind == MAP), inner
+            stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = (
+                entries,
+                left,
+                finding,
+                parent,
+            )
+            at, depth, entries, left = body, depth + 1, size, size
+            finding = _BY_NAME if kind == MAP else _ALL_ALIKE if holds_lines else _BY_INDEX
+            parent = LINE if holds_lines else inner
         while left == 0:
             if depth == 0:
-                return verdict if at == end else TRAILING if at < end else MALFORMED, line, filled
+                return verdict if at == end else TRAILING if at < end else MALFORMED, line
             depth -= 1
-            left, named, parent = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+            entries, left, finding, parent = (
+                stack[depth, 0],
+                stack[depth, 1],
+                stack[depth, 2],
+                stack[depth, 3],
+            )
 
 
 @inline
-def _child(nodes: Ints, names: Bytes, parent: int, data: Bytes, at: int, length: int) -> int:
-    """The child of `parent` whose name is at `at`."""
-    if parent == _IGNORED:
-        return _IGNORED
-    word = np.int64(word_at(data, at, length))
-    node: int = nodes[np.uint64(parent), _CHILD]
-    while node != _IGNORED:
-        row = np.uint64(node)
-        alike = nodes[row, _WORD] == word and nodes[row, _LENGTH] == length
-        if alike and (length <= 8 or same_bytes(data, at, names, nodes[row, _NAME], length)):
-            break
-        node = nodes[row, _SIBLING]
-    return node
+def _open_slot(places: Ints, used: Bools, slot: int) -> None:
+    used[slot] = True
+    for index in range(places.shape[1]):
+        places[slot, index] = ABSENT
+
+
+@inline
+def _forget_lines(uses: Ints, places: Ints, used: Bools, first: int, stop: int) -> None:
+    if stop > first:
+        for use in range(len(uses)):
+            if uses[use, OF_LINE] and uses[use, USE_RANK] <= RANK and used[uses[use, SLOT]]:
+                for line in range(first, stop):
+                    places[uses[use, SLOT], line] = ABSENT

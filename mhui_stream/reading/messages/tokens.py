@@ -56,6 +56,14 @@ def token_at(data: Bytes, at: int) -> tuple[int, int, int]:
 
 
 @inline
+def write_token(packed: Bytes, out: int, tag: int, number: int, width: int) -> None:
+    """A tag at `out`, and `number` in the `width` bytes after it."""
+    packed[np.uint64(out)] = tag
+    for step in range(width):
+        packed[np.uint64(out + width - step)] = (number >> (8 * step)) & 0xFF
+
+
+@inline
 def whole_at(data: Bytes, kind: int, size: int, body: int) -> tuple[bool, int]:
     """Whether a token is a whole number of less than 63 bits, and that number."""
     if kind not in (UNSIGNED, SIGNED):
@@ -66,6 +74,15 @@ def whole_at(data: Bytes, kind: int, size: int, body: int) -> tuple[bool, int]:
     if kind == SIGNED:
         number = (number << (64 - 8 * size)) >> (64 - 8 * size)
     return bool(number > -(2**62) if kind == SIGNED else number >= 0), number  # type: ignore[return-value]
+
+
+@inline
+def timestamp_at(data: Bytes, at: int) -> tuple[bool, int]:
+    """Whether a token is a timestamp in its 12-byte form, as Avro's become, and its epoch milliseconds."""
+    if big_endian(data, at, 3) != 0xC70CFF:
+        return False, 0
+    nanoseconds, seconds = np.int64(big_endian(data, at + 3, 4)), np.int64(big_endian(data, at + 7, 8))
+    return bool(nanoseconds < 10**9 and 0 <= seconds < 2**40), int(seconds * 1000 + nanoseconds // 10**6)
 
 
 @inline

@@ -1,0 +1,126 @@
+"""What holds for a whole input, whichever files it comes in: every row is accounted for, in one currency."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+import numpy as np
+from msgspec import structs
+
+from mhui_stream.errors import InputError
+from mhui_stream.job import Job
+from mhui_stream.reading import paths
+from mhui_stream.reading.drafts import MONEY, Lines
+from mhui_stream.reading.products import Catalog
+from mhui_stream.reading.rules import Faults
+from mhui_stream.results.text import counted
+
+FILTERED = "filtered by input.where or input.unless"
+BAD = "bad"
+TOTALS = "with totals or notes"
+RETURNS = "returned"
+
+COUNTED = "The sales have no prices, so itemsets are ranked by how many transactions hold them"
+COUNTING = 'mine.measure = "weighted_support"'
+_MONEY_WORDS = re.compile(
+    r"price|cost|amount|total|sales?$|revenue|value|money|profit|paid|spend|margin", re.I
+)
+_COUNT_WORDS = re.compile(r"items|units|qty|quantity|count$|(id|ID|Id)$")
+
+
+@dataclass
+class Tally:
+    """What became of the rows that were read."""
+
+    rows: int = 0
+    transactions: int = 0
+    money: Decimal = Decimal(0)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many for each reason."""
+    first_bad_row: str | None = None
+    """Its place and its fault, if `input.bad_rows` skipped any."""
+
+    def leave_out(self, reason: str, count: int) -> None:
+        if count:
+            self.left_out[reason] += int(count)
+
+    def describe(self, job: Job) -> str:
+        """One or two sentences, for the end of a run."""
+        made = counted(self.transactions, "transaction" if job.input.records == "orders" else "line")
+        worth = "" if job.mine.measure == "weighted_support" else f" worth {self.money:,.2f}"
+        text = f"Read {counted(self.rows, 'row')}: {made}{worth}."
+        if reasons := [f"{count:,} {why}" for why, count in self.left_out.most_common()]:
+            text += f" Left out: {', '.join(reasons)}."
+        return f"{text}\nThe first bad row is {self.first_bad_row}" if self.first_bad_row else text
+
+
+def sounds_like_money(name: str) -> bool:
+    return bool(_MONEY_WORDS.search(name)) and not _COUNT_WORDS.search(name.replace("_Items", "items"))
+
+
+class Account:
+    """One input, as it is read. If `may_count`, one that has no money at all is read without any."""
+
+    def __init__(self, job: Job, catalog: Catalog, may_count: bool) -> None:
+        self.job, self.catalog, self.tally = job, catalog, Tally()
+        self.counted_as: tuple[Job, Catalog] | None = None
+        """The job and the catalog to mine by, once the input has turned out to have no money."""
+        stated = any(job.input.fields.given.get(field) for field in (*MONEY, "discount", "discount_rate"))
+        has_money = stated or catalog.prices or job.input.takes_costs
+        self._may_count = may_count and job.mine.measure == "utility" and not has_money
+
+    def refuse(self, faults: Faults, place: Callable[[int], str], advice: str = "") -> None:
+        """Stop at the first bad row, unless the job skips them. One that is only ambiguous is not bad."""
+        doubtful = [row for row, fault in faults.items() if fault.cause.startswith("Ambiguous")]
+        first = min(doubtful or faults)
+        problem = f"{place(first)}: {faults[first].message}"
+        if doubtful:
+            raise InputError(problem)
+        if self.job.input.bad_rows == "stop":
+            raise InputError(f"{problem}\n{advice}" if advice else problem)
+        self.tally.leave_out(BAD, len(faults))
+        self.tally.first_bad_row = self.tally.first_bad_row or problem
+
+    def terms_for(self, lines: Lines, place: str, unread: Callable[[], Iterable[str]]) -> tuple[Job, Catalog]:
+        """The job and the catalog by which to price `lines`. The first lines decide.
+
+        `unread` names what the lines have that is not read and may be money.
+        """
+        if self.tally.transactions and not self.counted_as:  # a window has been fed already
+            self._may_count = False
+        if not (self._may_count and len(lines.items)):
+            return self.counted_as or (self.job, self.catalog)
+        if not all(np.isnan(lines.of(field).floats).all() for field in MONEY):
+            if self.counted_as:
+                raise InputError(
+                    f"{place} has prices, but what came before it had none; {COUNTING} reads none"
+                )
+            self._may_count = False
+            return self.job, self.catalog
+        if self.counted_as is None:
+            self._refuse_unread_money(place, list(unread()))
+            self.counted_as = _counting(self.job), replace(self.catalog, weights=None)
+        return self.counted_as
+
+    def _refuse_unread_money(self, place: str, names: list[str]) -> None:
+        if self.catalog.maybe_prices:
+            raise InputError(
+                f"{place} has no prices, and no column of the catalog is known to hold them. Set "
+                f"input.catalog_fields.price to one of {paths.listed(list(self.catalog.maybe_prices))}, or "
+                'to "" to mine by count'
+            )
+        if names and self.job.input.fields.price is None:
+            raise InputError(
+                f"{place}: nothing is known to be a price, but {paths.listed(names)} may be money. Name a "
+                "unit's price with input.fields.price or a line's total with input.fields.utility; "
+                f"or mine by count with {COUNTING}"
+            )
+
+
+def _counting(job: Job) -> Job:
+    """Every item weighs 1, whatever the catalog says that it weighs on the scales."""
+    columns = structs.replace(job.input.catalog_fields, weight="")
+    mine = structs.replace(job.mine, measure="weighted_support")
+    return structs.replace(job, mine=mine, input=structs.replace(job.input, catalog_fields=columns))

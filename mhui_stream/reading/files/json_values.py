@@ -1,0 +1,134 @@
+"""A JSON file's transactions or rows, as texts that are not parsed yet."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from mhui_stream.errors import InputError
+from mhui_stream.job import Job
+from mhui_stream.reading import paths
+from mhui_stream.reading.files.opening import Block, InputFile, decoded
+from mhui_stream.reading.messages.transcoding import parse_json
+from mhui_stream.reading.names import OF_A_LINE, plain
+from mhui_stream.reading.rules import Fault
+
+_LIST = re.compile(rb"\s*\[\s*([{\[]|\]\s*$)")
+_SPREAD_OBJECT = re.compile(rb"\s*\{[^\n]*[{\[,]\s*\n|\s*\{\s*\n")
+_WRAPPERS = ("data", "results", "records", "rows", "value", "orders", "transactions", "sales", "receipts")
+_SAMPLED = 100
+
+
+class JsonTexts(NamedTuple):
+    """Some of a file's JSON values."""
+
+    name: str
+    texts: list[bytes]
+    numbers: Sequence[int]
+    unit: str = "line"
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, {self.unit} {self.numbers[row]}"
+
+    def parsed(self, row: int) -> Any:
+        try:
+            return parse_json(self.texts[row])
+        except Fault as fault:
+            raise InputError(f"{self.place(row)}: {fault.message}") from None
+
+    def sample(self, count: int = _SAMPLED) -> list[Any]:
+        """The first values, but for those that are not valid."""
+        values = []
+        for text in self.texts[:count]:
+            try:
+                values.append(parse_json(text))
+            except Fault:
+                continue
+        return values
+
+
+def json_texts(file: InputFile, job: Job) -> Iterator[JsonTexts]:
+    """A value for each line, or each entry of a list that fills the file or that an API's answer holds."""
+    read = 0
+    for values in _values(file):
+        if (wrapper := _wrapper(values.texts[0], job) if values.texts else None) is None:
+            yield values
+            continue
+        try:
+            pages = (msgspec.json.decode(text, type=dict[str, msgspec.Raw])[wrapper] for text in values.texts)
+            entries = list(itertools.chain.from_iterable(map(_entries, pages)))
+        except (msgspec.MsgspecError, KeyError, RecursionError):
+            raise InputError(
+                f"{file.name}: only some of its values are objects with a list of {wrapper}"
+            ) from None
+        yield JsonTexts(file.name, entries, range(read + 1, read + len(entries) + 1), "entry")
+        read += len(entries)
+
+
+def has_rows(texts: JsonTexts, job: Job) -> bool:
+    """Whether the values are a table's rows, with no list of lines in them."""
+    if job.input.fields.items or job.input.records != "orders":
+        return False
+    for value in (sample := texts.sample()):
+        if not isinstance(value, dict) or paths.lines_path(value, None):
+            return False
+        if any(paths.has_objects(inner) for _, inner in paths.walk(value)):
+            return False
+    return bool(sample)
+
+
+def _values(file: InputFile) -> Iterator[JsonTexts]:
+    is_list = _LIST.match(file.head) and not re.match(rb"[^\n]*\]\s*\n\s*\[", file.head)
+    if is_list or _SPREAD_OBJECT.match(file.head):
+        whole = decoded(Block(1, b"".join(block.text for block in file.blocks())), file.name)
+        try:
+            entries = (
+                _entries(whole)
+                if is_list
+                else list(map(bytes, msgspec.json.Decoder(msgspec.Raw).decode_lines(whole)))
+            )
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise InputError(f"{file.name}: {error}") from None
+        yield JsonTexts(file.name, entries, range(1, len(entries) + 1), "entry")
+        return
+    for block in file.blocks():
+        if not block.text.isascii():
+            decoded(block, file.name)
+        texts = block.text.rstrip().split(b"\n")
+        numbers: Sequence[int] = range(block.first_line, block.first_line + len(texts))
+        if not all(texts) or any(map(bytes.isspace, texts)):
+            numbers = [number for number, text in zip(numbers, texts, strict=True) if text.strip()]
+            texts = [texts[number - block.first_line] for number in numbers]
+        if texts:
+            yield JsonTexts(file.name, texts, numbers)
+
+
+def _entries(text: str | msgspec.Raw) -> list[bytes]:
+    return list(map(bytes, msgspec.json.decode(text, type=list[msgspec.Raw])))
+
+
+def _wrapper(text: bytes, job: Job) -> str | None:
+    """The field that lists the sales, if `text` is an object around them rather than one of them."""
+    try:
+        value = msgspec.json.decode(text)
+    except (msgspec.MsgspecError, RecursionError):
+        return None
+    stated = job.input.fields.items
+    lists = (
+        {name: inner[0] for name, inner in value.items() if paths.has_objects(inner)}
+        if isinstance(value, dict)
+        else {}
+    )
+    if stated and paths.lines_path(value, stated):
+        return None
+    for name, entry in lists.items():
+        is_a_line = name == paths.lines_path(value, None) and any(
+            plain(key) in OF_A_LINE["item"] for key in entry
+        )
+        if not is_a_line and (
+            paths.lines_path(entry, stated) or (name in _WRAPPERS and not paths.lines_path(value, None))
+        ):
+            return str(name)
+    return None

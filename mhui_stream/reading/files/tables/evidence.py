@@ -1,0 +1,131 @@
+"""What a table's first rows show about its columns. These are facts; `mapping` draws the conclusions."""
+
+from functools import cache
+
+import polars as pl
+
+from mhui_stream.reading.files.tables import cells
+
+SAMPLED_ROWS = 5000
+TRUE = ("true", "t", "yes", "y", "x")
+FALSE = ("false", "f", "no", "n", "?", "nan")
+
+
+class Sample:
+    """Columns are given by their positions. Where one is called `order`, it holds the orders' ids."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame.head(SAMPLED_ROWS)
+        self.cells = cache(self._cells)
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def _cells(self, column: int) -> pl.Series:
+        """As text, with null for blank."""
+        raw = self._frame[str(column)]
+        if not cells.is_plain(raw.dtype):
+            return pl.Series([None] * len(raw), dtype=pl.String)
+        return self._frame.select(cells.trimmed(raw, "text")).to_series()
+
+    def is_plain(self, column: int) -> bool:
+        return cells.is_plain(self._frame[str(column)].dtype)
+
+    def table(self, **columns: int) -> pl.DataFrame:
+        return pl.DataFrame({name: self.cells(column) for name, column in columns.items()})
+
+    def filled(self, column: int) -> int:
+        return self.cells(column).count()
+
+    def distinct(self, *columns: int) -> int:
+        """How many different values there are in the rows that have them all."""
+        return self.table(**{f"c{at}": column for at, column in enumerate(columns)}).drop_nulls().n_unique()
+
+    def numbers(self, column: int) -> pl.Series:
+        """Near enough to compare cells by; null for one that is no number."""
+        digits = self.cells(column).str.replace(r",(\d\d?)\D*$", ".$1").str.replace_all(r"[\p{Sc},\s%]", "")
+        return digits.cast(pl.Float64, strict=False).fill_nan(None)
+
+    def holds_only(self, column: int, words: tuple[str, ...]) -> bool:
+        return self.cells(column).drop_nulls().str.to_lowercase().is_in(words).all()
+
+    def is_numeric(self, column: int) -> bool:
+        return self.numbers(column).count() == self.filled(column)
+
+    def has_cents(self, column: int) -> bool:
+        return self.is_numeric(column) and (self.numbers(column) % 1 != 0).any()
+
+    def is_unique(self, column: int) -> bool:
+        return self.distinct(column) == self.filled(column) > 1
+
+    def agree(self, first: int, second: int) -> bool:
+        """Whether two columns sort the rows into the same groups."""
+        both = self.table(first=first, second=second).drop_nulls()
+        return both["first"].n_unique() == both["second"].n_unique() == both.n_unique()
+
+    def counts_lines(self, column: int, order: int) -> bool:
+        """Whether the column goes 1, 2, 3 or 10, 20, 30 within orders, some of which have several lines."""
+        rows = self.table(order=order).with_columns(number=self.numbers(column)).drop_nulls()
+        run = pl.col("order").rle_id()
+        number, nth = pl.col("number"), pl.col("number").cum_count().over(run)
+        in_step = ((number == nth * number.min()) | (number == nth - 1)).mean()
+        return rows["order"].n_unique() < len(rows) and bool(rows.select(in_step).item() > 0.9)
+
+    def counts_rows(self, column: int) -> bool:
+        numbers = self.numbers(column).drop_nulls()
+        return (
+            len(numbers) > 1
+            and self.is_unique(column)
+            and (numbers.is_sorted() or numbers.is_sorted(descending=True))
+        )
+
+    def long_orders(self, order: int) -> int:
+        """How many orders have several rows."""
+        ids = self.cells(order).drop_nulls()
+        return ids.filter(ids.is_duplicated()).n_unique()
+
+    def is_on_first_rows(self, column: int, order: int) -> bool:
+        """Whether orders with several rows have the column on their first row, and never on another."""
+        rows = (
+            self.table(order=order, cell=column).drop_nulls("order").filter(pl.col("order").is_duplicated())
+        )
+        is_first = rows["order"].is_first_distinct()
+        return len(rows) > 0 and (rows["cell"].is_not_null() == is_first).all()
+
+    def is_same_within(self, column: int, order: int) -> bool:
+        """Whether no order has two values of the column."""
+        return (
+            self.distinct(order, column)
+            == self.table(order=order, cell=column).drop_nulls()["order"].n_unique()
+        )
+
+    def follows(self, column: int, item: int) -> bool | None:
+        """Whether an item nearly always has the same text in the column; None if no item comes twice."""
+        rows = self.table(item=item, cell=column).drop_nulls()
+        repeats = rows.select(
+            (pl.col("cell") == pl.col("cell").first().over("item")).filter(
+                ~pl.col("item").is_first_distinct()
+            )
+        )
+        return bool(repeats.mean().item() > 0.7) if len(repeats) else None
+
+    def grows_with(self, price: int, quantity: int, item: int) -> bool:
+        """Whether an item's price is more often a multiple of its price for one than that price itself."""
+        rows = self.table(item=item).with_columns(price=self.numbers(price), quantity=self.numbers(quantity))
+        paid, count = pl.col("price"), pl.col("quantity")
+        for_one = paid.filter((count == 1) & (paid > 0)).first().over("item")
+        several = rows.with_columns(for_one=for_one).filter(count > 1).drop_nulls()
+        multiples = ((several["price"] - several["for_one"] * several["quantity"]).abs() < 0.011).sum()
+        return 2 * multiples > len(several)
+
+    def holds_baskets(self, column: int) -> bool:
+        """Whether cells are lists: in brackets, or with parts that come at several positions."""
+        texts = self.cells(column).drop_nulls().unique()
+        if len(texts) and texts.str.contains(r"^(\[.*\]|\{.*\})$").all():
+            return True
+        lists = texts.str.extract_all(r"[^,;|\s]([^,;|]*[^,;|\s])?").to_frame("part")
+        parts = lists.with_columns(at=pl.int_ranges(pl.col("part").list.len())).explode(
+            "part", "at", empty_as_null=True
+        )
+        moving = parts.select(pl.col("at").n_unique().over("part") > 1).to_series()
+        return 2 * moving.sum() > len(parts)

@@ -1,0 +1,78 @@
+"""Tells a table's sales from its other rows."""
+
+from collections import Counter
+
+import polars as pl
+
+from mhui_stream.reading.files.account import TOTALS
+from mhui_stream.reading.files.tables import cells, wide
+from mhui_stream.reading.files.tables.layout import Layout
+
+_SUMS = r"((grand|sub)[ -]?)?totals?|sum|summe|gesamt(summe)?"
+_STARTS_A_TOTAL = rf"(?i)^\s*(#|({_SUMS})\b)"
+_IS_A_TOTAL = rf"(?i)^\s*({_SUMS})\s*:?\s*$"
+_NO_ID = rf"(?i)^(#\s|({_SUMS})\b)|\s({_SUMS})$"
+"""What may stand in the column of ids and not be one."""
+
+
+def tidy(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Counter[str]]:
+    """The rows that hold data, with a trimmed column for each field; and how many others, by their kind.
+
+    Where a row is a basket, the fields of its lines are lists.
+    """
+    fields = (cells.trimmed(frame[str(at)], field).alias(field) for field, at in layout.columns.items())
+    rows = frame.select(pl.col("^(file|line)$").name.prefix("@"), *fields)
+    if layout.matrix or layout.numbered:
+        rows = rows.hstack(wide.gather(frame, layout))
+    others = Counter[str]()
+    kinds = _other_rows(frame, rows, layout)
+    if kinds is not None:
+        others.update(kinds.drop_nulls().to_list())
+        rows = rows.filter(kinds.is_null())
+    for field in layout.percentages:
+        text = pl.col(field).cast(pl.String)
+        rows = rows.with_columns(text.str.strip_suffix("%") + "%")
+    if "items" in rows.columns:
+        rows = rows.with_columns(item=wide.split(pl.col("items"))).drop("items")
+    return rows, others
+
+
+def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.Series | None:
+    """What each row is, if it is not data; None if they all are. A row with an order's id is always data."""
+    naming = [field for field in ("id", "item", "items") if field in layout.columns]
+    is_header = pl.lit(len(layout.columns) > 1 and bool(naming))
+    for field in naming:
+        is_header &= pl.col(field).str.strip_prefix("\ufeff").eq_missing(layout.name(field))
+    for field in {"quantity", "price", "utility", "weight"} & layout.columns.keys():
+        is_header &= pl.col(field).cast(pl.String).eq_missing(layout.name(field))
+    headers = rows.with_columns(is_header.alias("@header"))["@header"]
+    if not headers.any() and not any(
+        rows[field].has_nulls() for field in {*naming, "item"} & set(rows.columns)
+    ):
+        return None
+    texts = [frame[name].str.strip_chars() for name, kind in frame.schema.items() if kind == pl.String]
+    typed = [frame[name] for name, kind in frame.schema.items() if kind != pl.String and name.isdigit()]
+    filled = pl.sum_horizontal(
+        pl.lit(0), *(text != "" for text in texts), *(each.is_not_null() for each in typed)
+    )
+
+    def says(pattern: str) -> pl.Expr:
+        return pl.any_horizontal(pl.lit(False), *(text.str.contains(pattern) for text in texts)).fill_null(
+            False
+        )
+
+    no_item = pl.col("items" if "items" in rows.columns else "item").is_null()
+    is_note = (filled == 1) & says(r"\s")
+    is_total = no_item & (says(_STARTS_A_TOTAL) | is_note)
+    if "id" in rows.columns:
+        no_id = pl.col("id").is_null() | pl.col("id").str.contains(_NO_ID) | is_note
+        no_name = pl.col("label").is_null() if "label" in rows.columns else pl.lit(True)
+        is_total = (no_id & (is_total | (no_item & no_name & pl.col("id").is_not_null()))) | (
+            pl.col("id").is_null() & says(_IS_A_TOTAL)
+        )
+    kinds = (
+        pl.when(headers).then(pl.lit("with the header again"))
+        .when(filled == 0).then(pl.lit("empty"))
+        .when(is_total).then(pl.lit(TOTALS))
+    )  # fmt: skip
+    return rows.select(kinds).to_series()

@@ -1,0 +1,106 @@
+"""Tables with a basket in each row: in one cell, in numbered columns, or in a column for each item."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from mhui_stream.job import Job
+from mhui_stream.reading.files.tables import cells
+from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
+from mhui_stream.reading.files.tables.layout import Layout
+from mhui_stream.reading.names import plain
+
+_INDEX = re.compile(r"|index|unnamed\d+")
+"""What a data frame's index is saved as."""
+_ZERO = r"^0+([.,]0*)?$"
+_BRACKETED = r"^(\[.*\]|\{.*\}|\(.*,.*\))$"
+_IN_BRACKETS = r"""'[^']*'|"[^"]*"|[^,\s'"][^,]*"""
+_BETWEEN_MARKS = r"[^,;|\s][^,;|]*"
+
+
+def matrix_columns(
+    names: Sequence[str], sample: Sample, candidates: Mapping[str, list[int]], job: Job
+) -> list[int]:
+    """The items' columns, if the job says that there is one for each item or if all hold true and false."""
+    is_stated = job.input.file_format == "matrix"
+    if not is_stated and (job.input.fields.item or job.input.fields.items):
+        return []
+    of_orders = {
+        at
+        for field, each in candidates.items()
+        if field in ("id", "time", "key", "customer") or "." in field
+        for at in each
+    }
+    columns = []
+    for at, name in enumerate(names):
+        if _INDEX.fullmatch(plain(name)):
+            continue
+        if (
+            sample.is_plain(at)
+            and sample.holds_only(at, TRUE + FALSE)
+            and (sample.filled(at) or at not in of_orders)
+        ):
+            columns.append(at)  # even if it is called "date" or "basket"
+        elif at not in of_orders:
+            if not is_stated:
+                return []
+            columns.append(at)
+    return columns if is_stated or (len(columns) > 1 and any(map(sample.filled, columns))) else []
+
+
+def counted_columns(names: Sequence[str], sample: Sample) -> dict[str, dict[int, int]]:
+    """The items of a data frame that was made from lists, whose columns are called 0, 1, 2 and so on."""
+    columns = [at for at, name in enumerate(names) if not _INDEX.fullmatch(plain(name))]
+    is_counted = len(columns) > 1 and [names[at] for at in columns] == list(map(str, range(len(columns))))
+    # A table with no header gets the same names, but its rows are all as long, or it has a column of ids.
+    is_ragged = is_counted and sample.filled(columns[-1]) < len(sample)
+    has_baskets = is_ragged or (is_counted and not any(map(sample.is_numeric, columns)))
+    return {"item": dict(enumerate(columns))} if has_baskets else {}
+
+
+def holds_ones_and_zeros(sample: Sample, columns: list[int]) -> bool:
+    return len(sample) > 0 and all(sample.holds_only(at, ("0", "1")) for at in columns)
+
+
+def is_mostly_zeros(sample: Sample, columns: list[int]) -> bool:
+    """Whether as many cells are 0 or blank as a matrix of baskets has."""
+    return 5 * sum((sample.numbers(at).fill_null(0) == 0).sum() for at in columns) > len(columns) * len(
+        sample
+    )
+
+
+def split(baskets: pl.Expr) -> pl.Expr:
+    """The items in cells such as `tea | jam`, `['tea', 'jam']` and `{tea,jam}`."""
+    inside = baskets.str.slice(1).str.head(-1).str.extract_all(_IN_BRACKETS)
+    unquoted = inside.list.eval(pl.element().str.replace(r"""^'(.*)'$|^"(.*)"$""", "$1$2"))
+    items = (
+        pl.when(baskets.str.contains(_BRACKETED))
+        .then(unquoted)
+        .otherwise(baskets.str.extract_all(_BETWEEN_MARKS))
+    )
+    return items.list.eval(pl.element().str.strip_chars())
+
+
+def gather(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """For each row of a matrix or of numbered columns, a list for each of the lines' fields."""
+
+    def cell(field: str, column: int | None) -> pl.Expr:
+        text = pl.lit(None) if column is None else cells.trimmed(frame[str(column)], field)
+        return text.cast(pl.String).alias(field)
+
+    lines, rows = [], frame.lazy().with_row_index("row")
+    for column in layout.matrix:
+        quantity = pl.col("quantity")
+        word = quantity.str.to_lowercase()
+        held = rows.select("row", cell("quantity", column)).filter(
+            ~word.is_in(FALSE) & ~word.str.contains(_ZERO)
+        )
+        lines.append(
+            held.with_columns(pl.when(~word.is_in(TRUE)).then(quantity), item=pl.lit(layout.names[column]))
+        )
+    for number in layout.numbered.get("item", ()):
+        fields = (cell(field, columns.get(number)) for field, columns in layout.numbered.items())
+        lines.append(rows.select("row", *fields).drop_nulls("item"))
+    baskets = pl.concat(lines).group_by("row").all()
+    return rows.select("row").join(baskets, "row", "left", maintain_order="left").drop("row").collect()

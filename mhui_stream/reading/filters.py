@@ -1,0 +1,64 @@
+"""`[input.where]` and `[input.unless]`: which records and rows are sales."""
+
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from mhui_stream.arrays import Bools, Codes
+from mhui_stream.job.input import Filter, Input
+
+_FRACTION = re.compile(r"(-?\d+)\.0+")
+
+
+class Verdicts(NamedTuple):
+    """The two ways in which a record or row can be left out."""
+
+    unwanted: Bools
+    """It fails `where`: it is about something else."""
+    cancelled: Bools
+    """It passes `where` and matches `unless`: it may take back an order that was counted."""
+
+
+def judge(
+    settings: Input, count: int, values_at: Callable[[str, str], tuple[Sequence[object], Codes]]
+) -> Verdicts:
+    """`values_at` takes a filter's name, such as `where.event`, and its path.
+
+    It gives the distinct values there, and each record's index among them.
+    """
+
+    def matches(table: str, conditions: Filter) -> list[Bools]:
+        masks = []
+        for path, listed in conditions.items():
+            wanted = set(map(_spelled, listed if isinstance(listed, tuple) else [listed]))
+            values, codes = values_at(f"{table}.{path}", path)
+            hits = [text in wanted or (text != "" and "*" in wanted) for text in map(_spelled, values)]
+            masks.append(np.array(hits, np.bool_)[codes])
+        return masks
+
+    passes = np.logical_and.reduce([np.ones(count, np.bool_), *matches("where", settings.where)])
+    fails = np.logical_or.reduce([np.zeros(count, np.bool_), *matches("unless", settings.unless)])
+    return Verdicts(~passes, passes & fails)
+
+
+def required_paths(settings: Input) -> dict[str, str]:
+    """Each filter's name and path, unless it provides for the path being absent."""
+    return {
+        f"{table}.{path}": path
+        for table, conditions in (("where", settings.where), ("unless", settings.unless))
+        for path, listed in conditions.items()
+        if "" not in (listed if isinstance(listed, tuple) else [listed])
+    }
+
+
+def _spelled(value: object) -> str:
+    """One text for the ways to write a value: 7, 7.0 and "7"; true and "TRUE"; null and ""."""
+    if value is None or (isinstance(value, float | Decimal) and value != value):
+        return ""
+    text = value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value).strip()
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return whole[1] if (whole := _FRACTION.fullmatch(text)) else text

@@ -1,0 +1,129 @@
+"""What only several records can show: a stated path that none has, and money with two readings.
+
+A file is refused for these. On a topic they can only be reported, since they depend on the batching.
+"""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mhui_stream.job import Job
+from mhui_stream.reading import doubts, filters, paths
+from mhui_stream.reading.messages.lookup import ABSENT, RANK
+from mhui_stream.reading.messages.reader import MessageReader, Messages
+from mhui_stream.reading.names import OF_AN_ORDER, plain
+from mhui_stream.reading.products import Catalog
+from mhui_stream.reading.rules import Fault, Faults
+
+_MISSING = {
+    "MissingItems": "items",
+    "MissingId": "id",
+    "MissingTime": "time",
+    "MissingItem": "item",
+    "MissingPrice": "price",
+    "MissingQuantity": "quantity",
+    "MissingCost": "cost",
+}
+_LARGEST_LISTED = 2**17
+"""A larger record's paths are not listed: that would take decoding it whole."""
+_SAMPLED = 20
+
+
+class Inspector:
+    """Follows one input's records."""
+
+    def __init__(self, reader: MessageReader, catalog: Catalog) -> None:
+        self._job, self._catalog = reader.job, catalog
+        stated = {
+            field: path for field, path in self._job.input.fields.given.items() if field in reader.wanted
+        }
+        self._unseen = stated | filters.required_paths(self._job.input)
+        self._sample: list[Any] = []
+        self._currencies: set[str] = set()
+        self._named_currencies: set[str] = set()
+
+    def note_paths(self, messages: Messages) -> None:
+        if not self._unseen:
+            return
+        for field in self._unseen.keys() & messages.places.keys():
+            if field != "item" or (messages.places[field] != ABSENT).any():
+                del self._unseen[field]
+        if self._unseen and len(self._sample) < _SAMPLED:
+            kept = (
+                np.arange(messages.count)
+                if messages.filtered is None
+                else messages.filtered.argsort(stable=True)
+            )
+            self._sample += filter(None, (message_at(messages, row) for row in kept[:_SAMPLED].tolist()))
+
+    def unseen_path(self) -> str | None:
+        """What to say of a stated path that no record has had, if there have been records."""
+        for field, path in self._unseen.items() if self._sample else ():
+            stated = f"input.{field}" if "." in field else doubts.setting(field, path)
+            return f"{stated} is a path that no record has; {_paths_found(self._sample, field, self._job)}"
+        return None
+
+    def doubt(self, messages: Messages) -> str | None:
+        """What to say if the money of these records, or their currency, is in doubt."""
+        signs, named = self._currencies | messages.currencies, set(self._named_currencies)
+        if "currency" in messages.places:
+            values, codes = messages.values("currency")
+            kept = np.unique(codes if messages.filtered is None else codes[~messages.filtered]).tolist()
+            named.update(str(values[code]).upper() for code in kept if values[code])
+        if len(named) > 1:
+            return doubts.choose_currency(named, _name_of(messages, "currency"))
+        if len(signs) > 1:
+            return doubts.choose_currency(signs, None)
+        self._currencies, self._named_currencies = signs, named
+        lines = messages.lines
+        readings = doubts.money_readings(
+            lines, self._job, self._catalog, lambda field: _name_of(messages, field)
+        )
+        return doubts.choose_money(readings, len(lines.items)) if readings else None
+
+
+def add_paths(messages: Messages, faults: Faults) -> None:
+    """Make each fault about something missing list what its record has."""
+    for row, fault in faults.items():
+        if fault.cause in _MISSING and (message := message_at(messages, row)):
+            found = _paths_found([message], _MISSING[fault.cause], messages.reader.job)
+            faults[row] = Fault(fault.cause, f"{fault.message}. {found[0].upper()}{found[1:]}")
+
+
+def message_at(messages: Messages, row: int) -> Any:
+    """The record as Python objects, or None."""
+    start, stop = messages.records.spans[row].tolist()
+    try:
+        return (
+            msgspec.msgpack.decode(messages.records.data[start:stop].data)
+            if stop - start < _LARGEST_LISTED
+            else None
+        )
+    except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError):
+        return None
+
+
+def _paths_found(sample: list[Any], field: str, job: Job) -> str:
+    found = (paths.lines_path(message, job.input.fields.items) for message in sample)
+    within = next(filter(None, found), None) if job.input.records == "orders" else None
+    if within is None or field in OF_AN_ORDER or "." in field:
+        return f"the record's paths are {paths.listed(paths.paths_of(sample, within))}"
+    lists = (paths.value_at(message, within) for message in sample)
+    lines = (line for each in lists if isinstance(each, list) for line in each[:_SAMPLED])
+    return f"the paths of its lines are {paths.listed(paths.paths_of(lines))}"
+
+
+def _name_of(messages: Messages, field: str) -> str:
+    """The field's name, as the first record with the best one spells it."""
+    wanted, places = messages.reader.wanted[field], messages.places[field]
+    index = int(places.argmin())
+    if places[index] < RANK:
+        return wanted.path or field
+    usual = wanted.usual[places[index] // RANK - 1]
+    holder = message_at(messages, messages.lines.transaction_of(index) if wanted.of_line else index)
+    holders = [holder]
+    if wanted.of_line:
+        within = paths.lines_path(holder, messages.reader.job.input.fields.items)
+        holders = paths.value_at(holder, within) if within else []
+    return next((path for path in paths.paths_of(holders) if plain(path) == usual), usual)

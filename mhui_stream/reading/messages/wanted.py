@@ -1,0 +1,43 @@
+"""Which fields a job needs of a message, and under which names."""
+
+from mhui_stream.job import Job
+from mhui_stream.reading.messages.lookup import Wanted
+from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER, plain
+from mhui_stream.reading.needs import needed_fields
+
+_OWN_NAMES = ("id", "time", "key", "items", "item", "quantity", "price", "utility")
+"""Under exactly these names, as at a stated path, a bad value is always a fault."""
+
+UNSTATED_QUANTITY = "unstated quantity"
+"""A usual name for the quantity, in a job that says that it is somewhere else."""
+
+
+def wanted_fields(job: Job, on_topic: bool) -> list[Wanted]:
+    """A filter's field is named by its setting, such as `where.event`."""
+    stated, is_flat = job.input.fields.given, job.input.records != "orders"
+    taken = {plain(path) for path in stated.values()}
+    usual = {**OF_AN_ORDER, **OF_A_LINE, UNSTATED_QUANTITY: OF_A_LINE["quantity"]}
+    usual["customer"] += ("customer.id",)
+    own = set(_OWN_NAMES)
+    if is_flat:  # where `id` and `name` may be the line's, the order's or the buyer's
+        own.remove("id")
+        usual["label"] = tuple(name for name in usual["label"] if name != "name")
+    else:
+        usual["id"] = ("id", *usual["id"][:-1])
+    fields = needed_fields(job) - {"items"} if is_flat else needed_fields(job) | {"items"}
+    if on_topic:  # the key of a window is the record's, and a `key` in its value could be anything
+        own.remove("key")
+        usual["key"] = () if job.window.scope == "key" else usual["key"][1:]
+    if stated.get("quantity"):
+        fields.add(UNSTATED_QUANTITY)
+    wanted = []
+    for field in sorted(fields):
+        of_line = not is_flat and field not in OF_AN_ORDER
+        if path := stated.get(field):
+            wanted.append(Wanted(field, of_line, path))
+        else:
+            names = tuple(name for name in usual.get(field, ()) if name not in taken or field == "customer")
+            wanted.append(Wanted(field, of_line, field if field in own - taken else None, names))
+    for table, conditions in (("where", job.input.where), ("unless", job.input.unless)):
+        wanted += [Wanted(f"{table}.{path}", False, path) for path in conditions]
+    return wanted
