@@ -172,7 +172,7 @@ class Stream:
         return self
 
     def _new_engine(self) -> Engine:
-        return Engine(self.job, weights=self._catalog.weights)
+        return Engine(self.job, facts=self._catalog)
 
     def _mine_by_count(self) -> None:
         """The first lines have come, and have no money."""

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     with backtest, progress("Mining transactions") as advance:
         jobs, weights = backtest.jobs, backtest.catalog.weights
-        engines = [Engine(job, Source(), weights=weights, details=backtest.details) for job in jobs]
+        engines = [Engine(job, Source(), facts=backtest.catalog, details=backtest.details) for job in jobs]
         empty_runs = EmptyRuns(jobs, weights)
         repeats = [0] * len(jobs)
         read = 0
@@ -61,6 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
                     f"Dropped {counted(repeats[index], 'repeat')}, with the id, time and lines of an "
                     'earlier transaction. input.same_id = "keep" would count them.',
                 )
+            if engine.key_warning:
+                backtest.note(index, engine.key_warning)
             if engine.unfilled:
                 counting = read - repeats[index]
                 whose = f" for {counted(engine.unfilled, 'key')}" if job.window.scope == "key" else ""

@@ -49,7 +49,6 @@ class Headings(NamedTuple):
     keys: Codes
     customers: Words | None = None
     line_ids: Words | None = None
-    deleted: Bools | None = None
 
     @classmethod
     def of_times(cls, times: Ints) -> "Headings":

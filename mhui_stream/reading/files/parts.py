@@ -91,8 +91,6 @@ def _faults(draft: Draft, of_lines: Faults, dropped: Bools, needs_times: bool) -
     for line in sorted(of_lines):
         faults.setdefault(line if draft.by_line else lines.transaction_of(line), of_lines[line])
     untimed = (draft.headings.times == NO_TIME) & needs_times
-    if draft.headings.deleted is not None:
-        untimed &= ~draft.headings.deleted
     if untimed.any():
         rows = np.repeat(untimed, np.diff(lines.starts)) if draft.by_line else untimed
         faults = dict.fromkeys(np.flatnonzero(rows).tolist(), _NO_TIME) | faults

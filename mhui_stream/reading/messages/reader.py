@@ -206,7 +206,6 @@ class Messages:
             keys,
             None if customers is None else rules.customers_of(customers),
             None if line_ids is None else line_ids[:, 0].copy(),
-            deleted,
         )
 
     def _times(self) -> Ints:
