@@ -58,7 +58,7 @@ def test_itemsets_are_a_sequence():
     [
         (JobError, "Did you mean mine.top_k", ORDERS, {"topk": 1}),
         (JobError, "cannot be of type object", ORDERS, {"top_k": object()}),
-        (InputError, "price", [["tea"]], {}),
+        (InputError, "price", [[{"item": "jam", "price": 2}, "tea"]], {}),
         (InputError, "not a number", [["tea"]], {"prices": {"tea": "free"}}),
         (InputError, "a list of transactions", ORDERS[0], {}),
     ],

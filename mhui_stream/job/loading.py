@@ -15,7 +15,7 @@ from mhui_stream.job.job import Job
 
 # Tables whose keys have dots of their own, such as `bootstrap.servers` or a path in a message.
 _DOTTED = ("kafka", "input.where", "input.unless", "input.decimal_scales")
-_FILE_KEY = re.compile(r"input\.catalog|input\.registry\.\w+_location|kafka\..*ssl\.\w+\.location")
+_FILE_KEY = re.compile(r"input\.catalog|input\.registry\.\w+_location|kafka\..*(ssl|https)\.\w+\.location")
 
 
 def load_job(path: str | Path | None = None, settings: Iterable[str] = ()) -> Job:

@@ -16,7 +16,7 @@ def sales(tmp_path):
 
 def test_a_pipe_gets_results_and_standard_error_the_conditions(mine, sales):
     run = mine(sales, *DAILY, *settings("mine.top_k=1"))
-    assert (run.code, run.err) == (0, "Conditions: top_k = 1\n")
+    assert (run.code, run.err) == (0, "Conditions: top_k = 1\nRead 12 rows: 12 transactions worth 54.00.\n")
     assert [[(row["items"], row["utility"]) for row in each["itemsets"]] for each in run.results] == [
         [(["jam", "tea"], 10)]
     ] * 3
