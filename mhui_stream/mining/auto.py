@@ -7,8 +7,8 @@ import numpy as np
 from mhui_stream.job import Job
 from mhui_stream.mining import small
 from mhui_stream.mining.base import Findings, WindowMiner
+from mhui_stream.mining.criteria import Threshold
 from mhui_stream.mining.interface import Answer, Baskets, Items, Slides
-from mhui_stream.mining.rules import Bar
 from mhui_stream.mining.search import Search
 from mhui_stream.mining.tracking import Allowance, Tracker
 
@@ -60,18 +60,18 @@ class AutoMiner(WindowMiner):
     def answer(self, slide: int, items: Items) -> Answer:
         window, conditions = self.window, self.conditions
         if len(window) <= small.MOST_BASKETS and window.lines <= small.MOST_LINES and not conditions.max_work:
-            bar = self.threshold.bar(len(window), window.gross_utility)
-            ranking = small.mine_small(window.baskets, items, self.rules, bar, self.details)
+            threshold = self.moving_threshold.at(len(window), window.gross_utility)
+            ranking = small.mine_small(window.baskets, items, self.criteria, threshold, self.details)
             if ranking and len(ranking.value) <= conditions.max_itemsets:
-                self._search_steps = 0 if self.rules.closed else _CALL_STEPS // 4
+                self._search_steps = 0 if self.criteria.closed else _CALL_STEPS // 4
                 return Answer(slide, ranking, window.utility, window.gross_utility)
         return super().answer(slide, items)
 
-    def search(self, bar: Bar, items: Items) -> Findings:
-        search = Search(self.window.baskets, items, self.rules, bar, self.max_work)
+    def search(self, threshold: Threshold, items: Items) -> Findings:
+        search = Search(self.window.baskets, items, self.criteria, threshold, self.max_work)
         found, exact_to_length = search.top(self._worst) if self.conditions.top_k else search.every()
         # Any basket can end an itemset's being closed, which a watchlist does not see.
-        self._search_steps = 0 if self.rules.closed else search.steps + _CALL_STEPS
+        self._search_steps = 0 if self.criteria.closed else search.steps + _CALL_STEPS
         return Findings(found, True, exact_to_length)
 
     def _track(self, slides: Slides, first: int, items: Items) -> list[Answer]:
@@ -110,7 +110,7 @@ class AutoMiner(WindowMiner):
         return count if count >= _FEW_SLIDES or is_costly else 0
 
     def _settle(self, saved: int, has_answered: bool) -> None:
-        """Keep the account; when it is overdrawn, pause for twice as long as the last time."""
+        """Add up the steps that tracking has saved. If it has lost many, pause it, twice as long each time."""
         limit = 16 * self._search_steps
         self._saved = min(self._saved + saved, limit)
         if self._saved == limit and has_answered:

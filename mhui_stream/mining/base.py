@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from mhui_stream.job import Job
 from mhui_stream.job.mine import Mining
+from mhui_stream.mining.criteria import MAX_WINDOW_AMOUNT, Criteria, MovingThreshold, Threshold, criteria_of
 from mhui_stream.mining.interface import Answer, Baskets, Items, Ranking, Slides
 from mhui_stream.mining.ordering import Candidates
 from mhui_stream.mining.ranking import NO_RANKING, meeting, ranked
-from mhui_stream.mining.rules import MAX_WINDOW_AMOUNT, Bar, Rules, Threshold, rules_of
 from mhui_stream.mining.window import BasketWindow, part
 
 DEFAULT_MAX_WORK = 1_000_000_000
@@ -18,14 +18,14 @@ _DEFAULT_WORK_PER_LINE = 100
 """On top of that, so that a window's size alone never exhausts the default."""
 
 _TOO_LARGE = "The window's amounts are too large to add up exactly: lower input.decimals."
-_RAISE_THE_BAR = "raise the threshold, or set mine.top_k, mine.max_length, mine.min_support or mine.min_bond"
+_NARROW_IT = "raise the threshold, or set mine.top_k, mine.max_length, mine.min_support or mine.min_bond"
 
 
 class Findings(NamedTuple):
     """What a search of the window gives."""
 
     itemsets: Candidates
-    """At least the best `rules.keep` of those that meet the conditions, and perhaps others."""
+    """At least the best `criteria.keep` of those that meet the conditions, and perhaps others."""
     checked: bool = False
     """Whether all of them meet the conditions and have their items in name order."""
     exact_to_length: int | None = None
@@ -35,9 +35,9 @@ class Findings(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _prepare(mine: Mining, decimals: int) -> tuple[Rules, Threshold]:
+def _prepare(mine: Mining, decimals: int) -> tuple[Criteria, MovingThreshold]:
     """Shared between a job's miners, of which there may be one for each key."""
-    return rules_of(mine), Threshold(mine, decimals)
+    return criteria_of(mine), MovingThreshold(mine, decimals)
 
 
 class WindowMiner(ABC):
@@ -48,7 +48,7 @@ class WindowMiner(ABC):
 
     def __init__(self, job: Job, details: bool) -> None:
         self.conditions = job.conditions
-        self.rules, self.threshold = _prepare(self.conditions, job.input.decimals)
+        self.criteria, self.moving_threshold = _prepare(self.conditions, job.input.decimals)
         self.details = details
         self.window = BasketWindow()
 
@@ -64,8 +64,8 @@ class WindowMiner(ABC):
         """These baskets, the oldest, have just left the window."""
 
     @abstractmethod
-    def search(self, bar: Bar, items: Items) -> Findings:
-        """Find the itemsets of `self.window` that reach `bar`."""
+    def search(self, threshold: Threshold, items: Items) -> Findings:
+        """Find the itemsets of `self.window` that reach `threshold`."""
 
     def slide(self, arriving: Baskets, slides: Slides, items: Items) -> Iterator[Answer]:
         window = self.window
@@ -81,17 +81,17 @@ class WindowMiner(ABC):
 
     def answer(self, slide: int, items: Items) -> Answer:
         """Search the window as it stands."""
-        window, rules = self.window, self.rules
+        window, criteria = self.window, self.criteria
         if window.gross_utility + window.losses > MAX_WINDOW_AMOUNT:
             return Answer(slide, NO_RANKING, window.utility, window.gross_utility, False, _TOO_LARGE, 0)
-        bar = self.threshold.bar(len(window), window.gross_utility)
-        found, checked, exact_to_length, candidates, latent = self.search(bar, items)
+        threshold = self.moving_threshold.at(len(window), window.gross_utility)
+        found, checked, exact_to_length, candidates, latent = self.search(threshold, items)
         if not checked:
-            allowed = rules if exact_to_length is None else rules._replace(max_length=exact_to_length)
-            found = meeting(found, window.baskets, items, allowed, bar)
-        most = min(rules.keep, self.conditions.max_itemsets)
-        ranking = ranked(found, window.baskets, items, rules.average, most, self.details)
-        advice = self._advise(most < min(rules.keep, len(found.utility)), exact_to_length)
+            allowed = criteria if exact_to_length is None else criteria._replace(max_length=exact_to_length)
+            found = meeting(found, window.baskets, items, allowed, threshold)
+        most = min(criteria.keep, self.conditions.max_itemsets)
+        ranking = ranked(found, window.baskets, items, criteria.average, most, self.details)
+        advice = self._advise(most < min(criteria.keep, len(found.utility)), exact_to_length)
         totals = window.utility, window.gross_utility
         return Answer(slide, ranking, *totals, False, advice, exact_to_length, candidates, latent)
 
@@ -108,4 +108,4 @@ class WindowMiner(ABC):
             limits.append("mine.max_itemsets")
         if not causes:
             return None
-        return f"{' '.join(causes)} For a complete result, {_RAISE_THE_BAR}; or raise {' and '.join(limits)}."
+        return f"{' '.join(causes)} For a complete result, {_NARROW_IT}; or raise {' and '.join(limits)}."

@@ -123,9 +123,16 @@ def comes_before(found: Candidates, rank: Codes, average: bool, row: int, other:
 
 
 @inline
-def next_gap(gap: int) -> int:
-    """The gaps of a Shell sort, from the length down to 1 and then 0. It needs no memory and little code."""
-    return gap * 4 // 11 | 1 if gap > 12 else int(gap > 1)
+def sift_down(found: Candidates, rank: Codes, average: bool, heap: Ints, place: int) -> None:
+    """Let one row sink to its place in a heap of rows that has the worst itemset on top."""
+    row = heap[place]
+    while (child := 2 * place + 1) < len(heap):
+        if child + 1 < len(heap) and comes_before(found, rank, average, heap[child], heap[child + 1]):
+            child += 1
+        if not comes_before(found, rank, average, row, heap[child]):
+            break
+        heap[place], place = heap[child], child
+    heap[place] = row
 
 
 @lean_kernel
@@ -173,22 +180,19 @@ def _write_keys(found: Candidates, rank: Codes, average: bool, row_bits: int, ke
 
 @lean_kernel
 def _settle_ties(found: Candidates, rank: Codes, average: bool, row_bits: int, keys: Ints) -> None:
-    """Turn sorted keys into rows, and sort each run that its keys did not tell apart."""
+    """Turn sorted keys into rows, and heap-sort each run that its keys did not tell apart."""
     first = 0
     while first < len(keys):
         key, stop = keys[first] >> row_bits, first
         while stop < len(keys) and keys[stop] >> row_bits == key:
             keys[stop] &= (1 << row_bits) - 1
             stop += 1
-        gap = next_gap(stop - first)
-        while gap:
-            for end in range(first + gap, stop):
-                row, place = keys[end], end
-                while place - gap >= first and comes_before(found, rank, average, row, keys[place - gap]):
-                    keys[place] = keys[place - gap]
-                    place -= gap
-                keys[place] = row
-            gap = next_gap(gap)
+        run = keys[first:stop]
+        for place in range(len(run) // 2 - 1, -1, -1):
+            sift_down(found, rank, average, run, place)
+        for last in range(len(run) - 1, 0, -1):
+            run[0], run[last] = run[last], run[0]
+            sift_down(found, rank, average, run[:last], 0)
         first = stop
 
 

@@ -2,27 +2,30 @@
 
 import numpy as np
 
-from mhui_stream.arrays import Bools, Codes, Floats, Ints
-from mhui_stream.compiled import lean_kernel
-from mhui_stream.mining.figures import measure
+from mhui_stream.arrays import Bools, Codes, Ints
+from mhui_stream.compiled import kernel, lean_kernel
+from mhui_stream.mining.criteria import Criteria, Threshold, least, least_utility
+from mhui_stream.mining.figures import measure, shown_figures
 from mhui_stream.mining.interface import Baskets, Items, Ranking
 from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, best_first, sort_items, take
-from mhui_stream.mining.records import Records
-from mhui_stream.mining.rules import Bar, Rules, least, least_utility
+from mhui_stream.mining.structured import Elements
 from mhui_stream.mining.vertical import tid_lists
+from mhui_stream.model import Figures
 
 
-def meeting(found: Candidates, baskets: Baskets, items: Items, rules: Rules, bar: Bar) -> Candidates:
+def meeting(
+    found: Candidates, baskets: Baskets, items: Items, criteria: Criteria, threshold: Threshold
+) -> Candidates:
     """The candidates that meet every condition, for methods that cannot check them as they search."""
     passes = np.empty(len(found.utility), np.bool_)
-    _check(found, items.wanted, rules, bar, passes)
+    _check(found, items.wanted, criteria, threshold, passes)
     found = take(found, np.flatnonzero(passes))
     sort_items(found.starts, found.items, items.rank)
-    if rules.bonded and len(found.utility):
+    if criteria.bonded and len(found.utility):
         holding_any = measure(baskets, found.starts, found.items, len(items.rank))["holding_any"]
-        _check_bonds(found.support, holding_any.copy(), rules.min_bond, passes)
+        _check_bonds(found.support, holding_any.copy(), criteria.min_bond, passes)
         found = take(found, np.flatnonzero(passes[: len(found.utility)]))
-    if rules.closed and len(found.utility):
+    if criteria.closed and len(found.utility):
         found = take(found, np.flatnonzero(_are_closed(found, baskets)))
     return found
 
@@ -33,26 +36,26 @@ def ranked(
     """The best `most` of the candidates, whose items are in name order."""
     if not len(found.utility):
         return NO_RANKING
-    order, figures = best_first(found, items.rank, average)[:most], None
+    order, totals = best_first(found, items.rank, average)[:most], None
     if details and len(order) == len(found.utility):  # in the search's order, neighbours share prefixes
-        figures = measure(baskets, found.starts, found.items, len(items.rank)).take(order)
+        totals = measure(baskets, found.starts, found.items, len(items.rank)).take(order)
     found = take(found, order)
-    if details and figures is None:
-        figures = measure(baskets, found.starts, found.items, len(items.rank))
-    return describe(found, figures, average)
+    if details and totals is None:
+        totals = measure(baskets, found.starts, found.items, len(items.rank))
+    return describe(found, totals, average)
 
 
-def describe(found: Candidates, figures: Records | None, average: bool) -> Ranking:
+def describe(found: Candidates, totals: Elements | None, average: bool) -> Ranking:
     """Work out what a result shows of itemsets that are in order."""
     value = found.utility
     if average:
         value = np.empty_like(value)
         _round_averages(found, value)
-    bond, largest_share = np.zeros(len(value)), np.zeros(len(value))
-    if figures is not None:
-        _round_details(figures, bond, largest_share)
-    shown = {"support": found.support, "bond": bond, "largest_share": largest_share}
-    return Ranking(found.starts, found.items, value, shown)
+    if totals is not None:
+        return Ranking(found.starts, found.items, value, shown_figures(totals))
+    zeros = np.zeros(len(value))
+    figures: Figures = {"support": found.support, "bond": zeros, "largest_share": zeros}
+    return Ranking(found.starts, found.items, value, figures)
 
 
 NO_RANKING = describe(NO_CANDIDATES, None, False)
@@ -67,30 +70,22 @@ def _round_averages(found: Candidates, value: Ints) -> None:
 
 
 @lean_kernel
-def _round_details(figures: Records, bond: Floats, largest_share: Floats) -> None:
-    for row in range(len(figures)):
-        figure = figures[row]
-        bond[row] = np.rint(figure.support / max(figure.holding_any, 1) * 10_000) / 10_000
-        largest_share[row] = np.rint(figure.largest / max(figure.positive, 1) * 10_000) / 10_000
-
-
-@lean_kernel
-def _check(found: Candidates, wanted: Bools, rules: Rules, bar: Bar, passes: Bools) -> None:
+def _check(found: Candidates, wanted: Bools, criteria: Criteria, threshold: Threshold, passes: Bools) -> None:
     for row in range(len(passes)):
         length = found.starts[row + 1] - found.starts[row]
-        included = not rules.needs_wanted
+        included = not criteria.needs_wanted
         for place in range(found.starts[row], found.starts[row + 1]):
             included |= wanted[found.items[place]]
         passes[row] = (
             included
-            and rules.min_length <= length <= rules.max_length
-            and found.support[row] >= rules.min_support
-            and found.utility[row] >= least_utility(bar, rules.average, length)
+            and criteria.min_length <= length <= criteria.max_length
+            and found.support[row] >= criteria.min_support
+            and found.utility[row] >= least_utility(threshold, criteria.average, length)
         )
 
 
 @lean_kernel
-def _check_bonds(support: Ints, holding_any: Ints, min_bond: Bar, passes: Bools) -> None:
+def _check_bonds(support: Ints, holding_any: Ints, min_bond: Threshold, passes: Bools) -> None:
     for row in range(len(support)):
         passes[row] = support[row] >= least(min_bond, holding_any[row])
 
@@ -100,13 +95,12 @@ def _are_closed(found: Candidates, baskets: Baskets) -> Bools:
     closed = np.empty(len(found.utility), np.bool_)
     numbers = np.searchsorted(lists.codes, found.items)
     line_numbers = np.searchsorted(lists.codes, baskets.items[baskets.starts[0] : baskets.starts[-1]])
-    scratch = np.zeros((2, len(lists.codes)), np.int64)
     starts = baskets.starts - baskets.starts[0]
-    _check_closed(found, numbers, lists.starts, lists.baskets, starts, line_numbers, scratch, closed)
+    _check_closed(found, numbers, lists.starts, lists.baskets, starts, line_numbers, closed)
     return closed
 
 
-@lean_kernel
+@kernel
 def _check_closed(
     found: Candidates,
     numbers: Ints,
@@ -114,11 +108,10 @@ def _check_closed(
     holders: Codes,
     starts: Ints,
     line_numbers: Ints,
-    scratch: Ints,
     closed: Bools,
 ) -> None:
     """Intersect the baskets that hold each itemset, until nothing but the itemset is left."""
-    member_of, last_shared = scratch[0], scratch[1]
+    member_of, last_shared = np.zeros(len(list_starts), np.int64), np.zeros(len(list_starts), np.int64)
     turn = 0
     for row in range(len(closed)):
         members = numbers[found.starts[row] : found.starts[row + 1]]

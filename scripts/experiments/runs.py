@@ -145,11 +145,16 @@ def _miner(setting: Setting, size: int) -> Method:
     share = Fraction(setting.percent) / 100
     # An itemset of middling weight then needs the same support as DSM-FI asks of it.
     by_weight = {"measure": "weighted_support", "min_per_transaction": float(share * MEAN_WEIGHT)}
-    bar = by_weight if setting.weighted else {"min_share": float(share)}
+    threshold = by_weight if setting.weighted else {"min_share": float(share)}
     job = {
         "input": {"decimals": 2},
         "window": {"kind": "count", "size": size, "slide": min(setting.slide, size)},
-        "mine": {"algorithm": setting.method, "max_itemsets": MAX_ITEMSETS, "max_work": MAX_WORK, **bar},
+        "mine": {
+            "algorithm": setting.method,
+            "max_itemsets": MAX_ITEMSETS,
+            "max_work": MAX_WORK,
+            **threshold,
+        },
     }
     miner = new_miner(build_job(job), details=False)
     items = Items(np.arange(WIDTH, dtype=np.int32), np.zeros(WIDTH, np.bool_))

@@ -30,8 +30,8 @@ def random_baskets(rng, count, items=8, longest=6, losses=0.0, largest=9):
 
 
 def random_conditions(rng):
-    """A bar of some kind, and each filter now and then."""
-    bars = {
+    """A threshold of some kind, and each filter now and then."""
+    thresholds = {
         "min_utility": rng.choice([0, 1, 7.5, 20, 45]),
         "min_share": rng.choice([0.01, 0.08, 0.125, 1 / 9]),
         "min_per_transaction": rng.choice([0.28, 1, 2.5]),
@@ -46,7 +46,7 @@ def random_conditions(rng):
         "include": rng.sample(["i0", "i1", "i2", "absent"], 2),
         "measure": "average_utility",
     }
-    mine = {key: bars[key] for key in rng.sample(sorted(bars), rng.choice([1, 1, 2]))}
+    mine = {key: thresholds[key] for key in rng.sample(sorted(thresholds), rng.choice([1, 1, 2]))}
     mine |= {key: value for key, value in filters.items() if rng.random() < 0.25}
     if mine.get("min_length", 1) > mine.get("max_length", 9):
         del mine["min_length"]

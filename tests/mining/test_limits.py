@@ -9,7 +9,7 @@ from math import ceil
 
 import pytest
 
-from mhui_stream.mining.rules import MAX_COUNT, bar_at, least
+from mhui_stream.mining.criteria import MAX_COUNT, least, threshold_of
 from tests.mining.streams import check_stream, count_moves, job_for, mine_once, random_baskets
 from tests.oracle import mine_window
 
@@ -30,17 +30,19 @@ def test_a_bar_passes_what_its_fraction_passes(fraction, offset):
     fraction = max(fraction + Fraction(offset, 10**30), Fraction(0))
     least_of = getattr(least, "py_func", least)
     for divisor in (1, 3, 7, 21, 1000, MAX_COUNT):
-        assert least_of(bar_at(*fraction.as_integer_ratio()), divisor) == max(1, ceil(fraction * divisor))
+        assert least_of(threshold_of(*fraction.as_integer_ratio()), divisor) == max(
+            1, ceil(fraction * divisor)
+        )
 
 
 @pytest.mark.parametrize("measure", ["utility", "average_utility"])
 @pytest.mark.parametrize(
-    "bar", [{"top_k": 9}, {"min_share": 0.123456789012345}, {"top_k": 5, "max_length": 2}]
+    "threshold", [{"top_k": 9}, {"min_share": 0.123456789012345}, {"top_k": 5, "max_length": 2}]
 )
-def test_amounts_near_the_limit_are_exact(measure, bar):
+def test_amounts_near_the_limit_are_exact(measure, threshold):
     rng = random.Random(1)
     baskets = [{item: 2**51 - rng.randint(0, 3) for item in "abcd"} for _ in range(520)]
-    check_stream(job_for(measure=measure, **bar), baskets, count_moves(520, 508, 1))
+    check_stream(job_for(measure=measure, **threshold), baskets, count_moves(520, 508, 1))
 
 
 def test_a_window_that_could_overflow_says_so():

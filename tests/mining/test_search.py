@@ -9,7 +9,7 @@ import pytest
 
 from mhui_stream.mining import figures
 from mhui_stream.mining.search import lanes, pairs, strategy
-from mhui_stream.mining.search.tables import Workspace
+from mhui_stream.mining.search.workspace import Workspace
 from tests.mining.streams import check_stream, job_for, mine_once, random_baskets, random_conditions
 from tests.oracle import mine_window
 
@@ -144,11 +144,11 @@ def test_a_workspace_that_is_too_small_grows(seed, new_workspaces, monkeypatch, 
     assert max(room for (_, _, room), _ in made) >= 256
 
 
-def test_the_last_floor_is_tried_first_and_given_up_if_too_high(spy):
+def test_the_last_worst_is_tried_first_and_given_up_if_too_high(spy):
     searches = spy(strategy, "search")
     rich, poor = {"a": 500, "b": 400, "c": 300}, {"a": 1, "b": 2, "d": 4}
     check_stream(job_for(top_k=3, min_length=2), [rich, rich, poor], [(1, 0), (1, 1), (1, 1)])
-    assert [query.bar.whole for (_, query), _ in searches] == [1, 720, 720, 480, 240, 1]
+    assert [query.threshold.whole for (_, query), _ in searches] == [1, 720, 720, 480, 240, 1]
 
 
 def test_details_over_several_blocks_and_threads(monkeypatch, spy):

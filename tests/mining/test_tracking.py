@@ -7,7 +7,7 @@ import pytest
 
 from mhui_stream.mining import auto, new_miner
 from mhui_stream.mining.interface import Baskets, Items, Slides
-from mhui_stream.mining.tracking import notes, tracker
+from mhui_stream.mining.tracking import tracker, transcript
 from tests.mining.streams import check_stream, count_moves, job_for, random_baskets, random_conditions
 
 
@@ -34,7 +34,7 @@ def test_small_slides(seed, spy):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_uneven_slides_of_a_window_that_grows_and_shrinks(seed, eager, spy):
-    replays, rng = spy(tracker, "replay"), random.Random(seed)
+    stretches, rng = spy(tracker, "follow"), random.Random(seed)
     for _ in range(8):
         moves, size = [(15, 0)], 15
         for _ in range(60):
@@ -43,7 +43,7 @@ def test_uneven_slides_of_a_window_that_grows_and_shrinks(seed, eager, spy):
             size += entering - moves[-1][1]
         baskets = random_baskets(rng, 200, rng.randint(4, 10), 4, rng.choice([0, 0.2]))
         check_stream(job_for(rng.choice(["every", "changes"]), **open_conditions(rng)), baskets, moves)
-    assert len(replays) > 30
+    assert len(stretches) > 30
 
 
 @pytest.mark.parametrize(
@@ -66,20 +66,20 @@ def test_single_slides_keep_the_watchlist_between_calls(mine, eager, spy):
     assert any(is_small for _, is_small in risks) == (not mine.keys() & {"min_support", "min_bond"})
 
 
-def test_a_top_k_that_sinks_to_the_floor_is_searched_again(eager, spy):
-    replays = spy(tracker, "replay")
+def test_a_top_k_that_sinks_under_the_watchlist_is_searched_again(eager, spy):
+    stretches = spy(tracker, "follow")
     baskets = [{"a": 100, "b": 90}] * 8 + [{"c": 1}, {"d": 2}] * 20
     check_stream(job_for(top_k=2), baskets, count_moves(48, 16, 1), calls=(50,))
-    assert not all(is_of_use for _, (_, is_of_use, _) in replays)
+    assert not all(is_of_use for _, (_, is_of_use, _) in stretches)
 
 
-def test_a_replay_goes_on_after_its_notes_are_full(monkeypatch, spy):
-    monkeypatch.setattr(notes, "_NOTED_ROWS", 40)
-    replays = spy(tracker, "replay")
+def test_a_stretch_goes_on_after_its_transcript_is_full(monkeypatch, spy):
+    monkeypatch.setattr(transcript, "_MOST_ROWS", 40)
+    stretches = spy(tracker, "follow")
     check_stream(
         job_for(top_k=10), random_baskets(random.Random(1), 100), count_moves(100, 40, 1), calls=(99,)
     )
-    assert any(is_of_use and count < len(call[1].bars) for call, (count, is_of_use, _) in replays)
+    assert any(is_of_use and count < len(call[1].thresholds) for call, (count, is_of_use, _) in stretches)
 
 
 def test_only_changes_and_the_slides_before_them_are_answered():

@@ -12,7 +12,7 @@ from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.mining.bits import lowest_bit
 from mhui_stream.mining.classic.budget import Budget
 from mhui_stream.mining.classic.levels import shared_length
-from mhui_stream.mining.classic.pairs import NO_KEYS, Pairs, walk_pairs
+from mhui_stream.mining.classic.pairs import NO_KEYS, HeadedPairs, walk_pairs
 from mhui_stream.mining.interface import Baskets
 from mhui_stream.mining.vertical import TidLists, bit_vectors, tid_lists
 from mhui_stream.mining.window import NO_BASKETS
@@ -36,7 +36,7 @@ class ItemInformation(Protocol):
 
     def pairs(
         self, heads: Ints, twu: Ints, baskets: Baskets, gross: Ints, minimum: int, budget: Budget
-    ) -> Pairs:
+    ) -> HeadedPairs:
         """The high-TWU pairs that these item numbers head, given each item's own `twu`."""
 
 
@@ -64,7 +64,7 @@ class TidListing:
 
     def pairs(
         self, heads: Ints, twu: Ints, baskets: Baskets, gross: Ints, minimum: int, budget: Budget
-    ) -> Pairs:
+    ) -> HeadedPairs:
         return walk_pairs(self.lists, heads, baskets, gross, minimum, budget)
 
 
@@ -91,7 +91,7 @@ class BitVectors:
 
     def pairs(
         self, heads: Ints, twu: Ints, baskets: Baskets, gross: Ints, minimum: int, budget: Budget
-    ) -> Pairs:
+    ) -> HeadedPairs:
         # Partners a little under the threshold are tried too, or its every dip would call for a new try.
         partners = np.flatnonzero(twu > minimum // 2).astype(np.int32)
         strongest_other = np.full(len(heads), minimum // 2)
@@ -105,7 +105,7 @@ class BitVectors:
             strongest_other[index] = joined[~high].max(initial=minimum // 2)
             found += len(sums[-1])
             budget.check(len(partners), cells=2 * found)
-        return Pairs(np.concatenate(keys), np.concatenate(sums), strongest_other)
+        return HeadedPairs(np.concatenate(keys), np.concatenate(sums), strongest_other)
 
     def _weigh(self, numbers: Codes, gross: Ints, budget: Budget) -> tuple[Ints, Ints]:
         twu, support = np.zeros((2, len(numbers)), np.int64)

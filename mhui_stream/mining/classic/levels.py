@@ -4,7 +4,6 @@ A level is a table of equally long itemsets: a row each, the codes ascending, th
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +11,17 @@ from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.mining.classic.budget import MAX_CELLS, NO_ROOM, Budget
 from mhui_stream.mining.interface import Baskets
+from mhui_stream.mining.sorting import find
+from mhui_stream.mining.structured import Elements, structured
 
 _SEARCH_STEPS = 8  # about what a binary search costs
 
 
-class Totals(NamedTuple):
-    """What a scan adds up for each itemset."""
-
-    utility: Ints
-    twu: Ints
-    """Transaction-weighted utilization: the gross utility of the transactions that hold it."""
-    support: Ints
+_SUMS = structured(
+    utility=np.int64,
+    twu=np.int64,  # transaction-weighted utilization: the gross utility of the transactions that hold it
+    support=np.int64,
+)
 
 
 def next_level(level: Codes, budget: Budget) -> Codes:
@@ -32,7 +31,7 @@ def next_level(level: Codes, budget: Budget) -> Codes:
     return candidates
 
 
-def scan(levels: Sequence[Codes], baskets: Baskets, width: int, budget: Budget) -> Totals:
+def scan(levels: Sequence[Codes], baskets: Baskets, width: int, budget: Budget) -> Elements:
     """Count the itemsets of `levels`, in their order. They start at length 1 and hold all their prefixes.
 
     `width` is above every item code.
@@ -44,16 +43,16 @@ def scan(levels: Sequence[Codes], baskets: Baskets, width: int, budget: Budget) 
     last_items = np.concatenate([level[:, -1] for level in levels])
     roots = np.full(width, -1)
     roots[levels[0][:, 0]] = np.arange(ends[0])
-    totals = _scan(roots, last_items, first_child, baskets, budget.steps)
+    totals = np.zeros(len(last_items), _SUMS)
+    _scan(roots, last_items, first_child, baskets, totals, budget.steps)
     budget.check()
-    return Totals(*totals.T)
+    return totals
 
 
 def scan_last(levels: Sequence[Codes], baskets: Baskets, width: int, budget: Budget) -> tuple[Ints, Ints]:
     """The TWU and the support of the last level's itemsets."""
-    totals = scan(levels, baskets, width, budget)
-    first = len(totals.twu) - len(levels[-1])
-    return totals.twu[first:], totals.support[first:]
+    totals = scan(levels, baskets, width, budget)[sum(map(len, levels[:-1])) :]
+    return totals["twu"], totals["support"]
 
 
 @inline
@@ -117,26 +116,14 @@ def _link(parents: Codes, children: Codes, first: int, first_child: Ints) -> Non
             child += 1
 
 
-@inline
-def find(values: Codes | Ints, low: int, high: int, value: int) -> int:
-    """Where `value` is in the ascending `values[low:high]`, or -1."""
-    stop = high
-    while low < high:
-        middle = (low + high) // 2
-        if values[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low if low < stop and values[low] == value else -1
-
-
 @kernel
-def _scan(roots: Ints, last_items: Codes, first_child: Ints, baskets: Baskets, steps: Ints) -> Ints:
+def _scan(
+    roots: Ints, last_items: Codes, first_child: Ints, baskets: Baskets, totals: Elements, steps: Ints
+) -> None:
     """Walk, for each basket, the part of the candidates' prefix tree that it holds."""
     starts, items, utilities = baskets
-    totals = np.zeros((len(last_items), 3), np.int64)
     line_of = np.full(len(roots), -1)
-    pending = np.empty((len(last_items), 2), np.int64)
+    nodes, amounts = np.empty(len(last_items), np.int64), np.empty(len(last_items), np.int64)  # a stack
     for basket in range(len(starts) - 1):
         first, stop = starts[basket], starts[basket + 1]
         waiting = gross = 0
@@ -144,14 +131,14 @@ def _scan(roots: Ints, last_items: Codes, first_child: Ints, baskets: Baskets, s
             line_of[items[line]] = line
             gross += max(utilities[line], 0)
             if roots[items[line]] >= 0:
-                pending[waiting, 0], pending[waiting, 1] = roots[items[line]], utilities[line]
+                nodes[waiting], amounts[waiting] = roots[items[line]], utilities[line]
                 waiting += 1
         while waiting:
             waiting -= 1
-            node, utility = pending[waiting, 0], pending[waiting, 1]
-            totals[node, 0] += utility
-            totals[node, 1] += gross
-            totals[node, 2] += 1
+            node, utility = nodes[waiting], amounts[waiting]
+            totals[node].utility += utility
+            totals[node].twu += gross
+            totals[node].support += 1
             low, high = first_child[node], first_child[node + 1]
             # Look the children up in the basket, or the basket up in the children: whichever is less work.
             by_child = high - low < _SEARCH_STEPS * (stop - first)
@@ -159,9 +146,8 @@ def _scan(roots: Ints, last_items: Codes, first_child: Ints, baskets: Baskets, s
             for at in range(low, high) if by_child else range(first, stop):
                 child = at if by_child else find(last_items, low, high, items[at])
                 if child >= 0 and line_of[last_items[child]] >= first:
-                    pending[waiting, 0] = child
-                    pending[waiting, 1] = utility + utilities[line_of[last_items[child]]]
+                    nodes[waiting] = child
+                    amounts[waiting] = utility + utilities[line_of[last_items[child]]]
                     waiting += 1
         if steps[0] < 0:
             break
-    return totals

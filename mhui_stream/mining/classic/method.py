@@ -10,10 +10,10 @@ from mhui_stream.compiled import kernel, lean_kernel
 from mhui_stream.job import Job
 from mhui_stream.mining.base import Findings, WindowMiner
 from mhui_stream.mining.classic.budget import Budget
+from mhui_stream.mining.criteria import Threshold, least_utility
 from mhui_stream.mining.interface import Answer, Baskets, Items
 from mhui_stream.mining.ordering import Candidates
 from mhui_stream.mining.ranking import meeting
-from mhui_stream.mining.rules import Bar, least_utility
 
 CANDIDATE_KINDS = ("items", "pairs", "longer")
 
@@ -30,61 +30,61 @@ class ClassicMiner(WindowMiner):
         self._advice: str | None = None
 
     @abstractmethod
-    def mine(self, bar: Bar, longest: int, items: Items, budget: Budget) -> Findings:
-        """Find at least the itemsets of up to `longest` items that reach `bar`."""
+    def mine(self, threshold: Threshold, longest: int, items: Items, budget: Budget) -> Findings:
+        """Find at least the itemsets of up to `longest` items that reach `threshold`."""
 
     def answer(self, slide: int, items: Items) -> Answer:
         self._advice = None
         answer = super().answer(slide, items)
         return answer._replace(advice=self._advice) if self._advice else answer
 
-    def search(self, bar: Bar, items: Items) -> Findings:
+    def search(self, threshold: Threshold, items: Items) -> Findings:
         if not self.conditions.top_k:
-            return self.mine_and_check(bar, self.rules.max_length, items, Budget(self.max_work))
+            return self.mine_and_check(threshold, self.criteria.max_length, items, Budget(self.max_work))
         guessed = self._last_share < 1
-        findings = self._search_downwards(bar, items)
+        findings = self._search_downwards(threshold, items)
         if findings.exact_to_length and guessed:  # the last window may have misled it: start from the top
             self._advice = None
-            return self._search_downwards(bar, items)
+            return self._search_downwards(threshold, items)
         return findings
 
-    def mine_and_check(self, bar: Bar, longest: int, items: Items, budget: Budget) -> Findings:
-        """The itemsets that reach `bar` and meet every other condition."""
-        findings = self.mine(bar, longest, items, budget)
+    def mine_and_check(self, threshold: Threshold, longest: int, items: Items, budget: Budget) -> Findings:
+        """The itemsets that reach `threshold` and meet every other condition."""
+        findings = self.mine(threshold, longest, items, budget)
         if findings.exact_to_length and budget.out_of_room:
             self._advice = (
                 f"{self.conditions.algorithm} has no room for its candidates, so it stopped at itemsets of "
                 f"length {findings.exact_to_length}. For a complete result, raise the threshold, set "
                 'mine.max_length, mine.min_support or mine.min_bond, or set mine.algorithm = "auto".'
             )
-        found = meeting(findings.itemsets, self.window.baskets, items, self.rules, bar)
+        found = meeting(findings.itemsets, self.window.baskets, items, self.criteria, threshold)
         return findings._replace(itemsets=found, checked=True)
 
-    def minimum(self, bar: Bar, length: int) -> int:
+    def minimum(self, threshold: Threshold, length: int) -> int:
         """The utility that an itemset of this length needs, and so the TWU that it and its subsets need."""
-        return _least_utility(bar, self.rules.average, length)
+        return _least_utility(threshold, self.criteria.average, length)
 
     def needed_support(self, supports: Ints) -> Ints:
         """For each item, the support that `min_support` and `min_bond` ask of any itemset with it.
 
         A bond is at most the itemset's support over this item's. Like TWU, both only fall as items are added.
         """
-        by_bond = np.ceil(supports * float(fraction(self.rules.min_bond)) - 1e-6).astype(np.int64)
-        return np.maximum(by_bond, self.rules.min_support)
+        by_bond = np.ceil(supports * float(fraction(self.criteria.min_bond)) - 1e-6).astype(np.int64)
+        return np.maximum(by_bond, self.criteria.min_support)
 
-    def _search_downwards(self, floor: Bar, items: Items) -> Findings:
+    def _search_downwards(self, lowest: Threshold, items: Items) -> Findings:
         """Lower a trial threshold until k itemsets reach it: whatever it hides is worse than they are."""
-        gross, wanted, baskets = self.window.gross_utility, self.rules.keep, self.window.baskets
-        amounts = baskets.utilities[lines(baskets)] if self.rules.average else gross_utilities(baskets)
-        pointless = max(floor.whole, amounts[amounts > 0].min(initial=gross))  # nothing is pruned under this
-        trial, longest, cut = int(gross * self._last_share), self.rules.max_length, None
+        gross, wanted, baskets = self.window.gross_utility, self.criteria.keep, self.window.baskets
+        amounts = baskets.utilities[lines(baskets)] if self.criteria.average else gross_utilities(baskets)
+        pointless = max(lowest.whole, amounts[amounts > 0].min(initial=gross))  # nothing is pruned under this
+        trial, longest, cut = int(gross * self._last_share), self.criteria.max_length, None
         budget = Budget(self.max_work)
         while True:
-            bar = Bar(trial) if trial > pointless and longest > 1 else floor
-            findings = self.mine_and_check(bar, longest, items, budget)
+            threshold = Threshold(trial) if trial > pointless and longest > 1 else lowest
+            findings = self.mine_and_check(threshold, longest, items, budget)
             if findings.exact_to_length:
                 longest = cut = findings.exact_to_length
-            if len(findings.itemsets.utility) >= wanted or bar is floor:
+            if len(findings.itemsets.utility) >= wanted or threshold is lowest:
                 break
             if budget.steps[0] < 0:
                 budget = Budget(budget.allowance // 2)
@@ -95,11 +95,11 @@ class ClassicMiner(WindowMiner):
         return findings._replace(exact_to_length=cut)
 
     def _values(self, found: Candidates) -> Ints:
-        return found.utility // np.diff(found.starts) if self.rules.average else found.utility
+        return found.utility // np.diff(found.starts) if self.criteria.average else found.utility
 
 
-def fraction(bar: Bar) -> Fraction:
-    return bar.whole + Fraction(bar.numerator, bar.denominator)
+def fraction(threshold: Threshold) -> Fraction:
+    return threshold.whole + Fraction(threshold.numerator, threshold.denominator)
 
 
 def lines(baskets: Baskets) -> slice:
@@ -118,5 +118,5 @@ def gross_utilities(baskets: Baskets) -> Ints:
 
 
 @lean_kernel
-def _least_utility(bar: Bar, average: bool, length: int) -> int:
-    return least_utility(bar, average, length)
+def _least_utility(threshold: Threshold, average: bool, length: int) -> int:
+    return least_utility(threshold, average, length)

@@ -12,8 +12,8 @@ from mhui_stream.mining.classic.levels import scan_last
 from mhui_stream.mining.classic.method import gross_utilities, lines
 from mhui_stream.mining.classic.pairs import NO_KEYS, as_level
 from mhui_stream.mining.classic.two_scans import TwoScanMiner
+from mhui_stream.mining.criteria import UNREACHABLE, Threshold
 from mhui_stream.mining.interface import Baskets, Items
-from mhui_stream.mining.rules import UNREACHABLE, Bar
 from mhui_stream.mining.vertical import tid_lists
 from mhui_stream.mining.window import part
 
@@ -101,12 +101,14 @@ class Mhui(TwoScanMiner):
     def left(self, baskets: Baskets, items: Items) -> None:
         self.tree.note_deleted(baskets.items[lines(baskets)])
 
-    def first_scan(self, bar: Bar, width: int, budget: Budget) -> Iterator[Codes]:
+    def first_scan(self, threshold: Threshold, width: int, budget: Budget) -> Iterator[Codes]:
         """The high-utility itemset generation phase (3.2.2.3), up to the second scan."""
         baskets, information, singles = self.window.baskets, self.information, self.window_items()
         cells = information.cells(len(singles), len(self.window))
         if cells > MAX_CELLS:
-            yield self.high_twu(singles, bar, lambda level: scan_last([level], baskets, width, unlimited()))
+            yield self.high_twu(
+                singles, threshold, lambda level: scan_last([level], baskets, width, unlimited())
+            )
             budget.check(cells=cells)
         self._slide_information()
         gross = gross_utilities(baskets)
@@ -115,11 +117,11 @@ class Mhui(TwoScanMiner):
             return information.weigh(level, gross, budget)
 
         twu, support = information.weigh(singles, gross, unlimited())
-        yield self.high_twu(singles, bar, lambda _: (twu, support))
-        self.tree.update(information, twu, baskets, gross, self.minimum(bar, 2), budget)
+        yield self.high_twu(singles, threshold, lambda _: (twu, support))
+        self.tree.update(information, twu, baskets, gross, self.minimum(threshold, 2), budget)
         pairs = self.well_supported(as_level(self.tree.keys), weigh)
         yield pairs
-        yield from self.level_wise(pairs, bar, weigh, budget)
+        yield from self.level_wise(pairs, threshold, weigh, budget)
 
     def _slide_information(self) -> None:
         before, now = self._informed, range(self.window.passed, self.window.passed + len(self.window))

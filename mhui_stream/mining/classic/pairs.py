@@ -7,14 +7,14 @@ import numpy as np
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import kernel
 from mhui_stream.mining.classic.budget import MAX_CELLS, NO_ROOM, Budget
-from mhui_stream.mining.classic.levels import find
 from mhui_stream.mining.interface import Baskets
+from mhui_stream.mining.sorting import find
 from mhui_stream.mining.vertical import TidLists
 
 NO_KEYS = np.empty(0, np.int64)
 
 
-class Pairs(NamedTuple):
+class HeadedPairs(NamedTuple):
     """The pairs that some items head. A pair is headed by its item with the smaller code."""
 
     keys: Ints
@@ -36,12 +36,12 @@ def walk_pairs(
     minimum: int,
     budget: Budget,
     also: Ints = NO_KEYS,
-) -> Pairs:
+) -> HeadedPairs:
     """The pairs of the item numbers `heads` whose TWU reaches `minimum`, or is positive and `also` has.
 
     This gives the sums that joining the head's list with each other list would, but skips the empty joins.
     """
-    pairs = Pairs(*_walk(lists, heads, baskets, gross, minimum, also, budget.steps))
+    pairs = HeadedPairs(*_walk(lists, heads, baskets, gross, minimum, also, budget.steps))
     budget.check()
     return pairs
 

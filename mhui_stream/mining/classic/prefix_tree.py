@@ -10,6 +10,7 @@ import numpy as np
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.digests import scramble
+from mhui_stream.mining.bits import signed
 from mhui_stream.mining.classic.budget import MAX_CELLS, NO_ROOM, Budget
 
 _NONE = -1
@@ -50,6 +51,18 @@ class Patterns(NamedTuple):
     """How many itemsets of one, two and more items it met."""
 
 
+class _Header(NamedTuple):
+    """An item of a header table, which has yet to be mined."""
+
+    place: int
+    support: int
+    head: int
+    depth: int
+    """The length of the itemset that it extends."""
+    size: int
+    """Where its tree ends among the nodes."""
+
+
 class PrefixTree:
     """Transactions that begin alike share nodes; the header table links the nodes of each item."""
 
@@ -74,14 +87,16 @@ class PrefixTree:
         """The distinct transactions that the tree holds."""
         return Paths(*_paths(self.nodes))
 
-    def grow(self, needed: Ints, weights: Ints, bar: float, longest: int, budget: Budget) -> Patterns:
-        """The itemsets whose support × mean weight reaches `bar`.
+    def grow(self, needed: Ints, weights: Ints, threshold: float, longest: int, budget: Budget) -> Patterns:
+        """The itemsets whose support × mean weight reaches `threshold`.
 
         The search visits those whose support reaches the `needed` of each of their items.
         """
         steps = int(budget.steps[0])
         while True:
-            found = _grow(self.nodes, self.heads, self.supports, needed, weights, bar, longest, budget.steps)
+            found = _grow(
+                self.nodes, self.heads, self.supports, needed, weights, threshold, longest, budget.steps
+            )
             budget.check()
             if found[0]:
                 return Patterns(*found[1:])
@@ -223,12 +238,6 @@ def _condition(nodes: Nodes, head: int, counts: Ints, heads: Codes, path: Codes,
     return True
 
 
-@inline
-def _postpone(row: Ints, place: int, support: int, head: int, depth: int, size: int) -> None:
-    """Note a header entry: it extends an itemset of `depth` items, and its tree ends at node `size`."""
-    row[0], row[1], row[2], row[3], row[4] = place, support, head, depth, size
-
-
 @kernel
 def _grow(
     nodes: Nodes,
@@ -236,26 +245,23 @@ def _grow(
     supports: Ints,
     needed: Ints,
     weights: Ints,
-    bar: float,
+    threshold: float,
     longest: int,
     steps: Ints,
 ) -> tuple[bool, Ints, Codes, Ints, Ints]:
     """Pattern growth, depth first. The first value is False if the nodes ran out of room."""
     width, own_size = len(heads), nodes.size[0]
-    # A row for each header entry still to be mined; each has a node, so there are no more rows than nodes.
-    pending = np.empty((len(nodes.place), 5), np.int64)
-    waiting = 0
-    for item in range(width):
-        if supports[item] >= needed[item]:
-            _postpone(pending[waiting], item, supports[item], heads[item], 0, own_size)
-            waiting += 1
+    pending = [
+        _Header(item, supports[item], signed(heads[item]), signed(0), own_size)
+        for item in range(width)
+        if supports[item] >= needed[item]
+    ]
     itemset, met, path = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
     counts, new_heads = np.zeros(width, np.int64), np.empty(width, np.int32)
     starts, places, found_supports = np.zeros(16, np.int64), np.empty(width, np.int32), np.empty(16, np.int64)
     candidates, found, has_room = np.zeros(3, np.int64), 0, True
-    while waiting and has_room and steps[0] >= 0:
-        waiting -= 1
-        place, support, head, depth, size = pending[waiting]
+    while pending and has_room and steps[0] >= 0:
+        place, support, head, depth, size = pending.pop()
         _release(nodes, size)
         itemset[depth] = place
         candidates[min(depth, 2)] += 1
@@ -263,7 +269,7 @@ def _grow(
         weight, need = 0.0, 0
         for member in itemset[: depth + 1]:
             weight, need = weight + weights[member], max(need, needed[member])
-        if support * weight >= bar * (depth + 1):
+        if support * weight >= threshold * (depth + 1):
             if found + 1 == len(starts):
                 starts = np.concatenate((starts, starts))
                 found_supports = np.concatenate((found_supports, found_supports))
@@ -287,9 +293,8 @@ def _grow(
         if extensions and steps[0] >= 0:
             has_room = _condition(nodes, head, counts, new_heads, path, steps)
             for at in range(extensions if has_room else 0):
-                item = met[at]
-                _postpone(pending[waiting], item, counts[item], new_heads[item], depth + 1, nodes.size[0])
-                waiting += 1
+                item = signed(met[at])
+                pending.append(_Header(item, counts[item], signed(new_heads[item]), depth + 1, nodes.size[0]))
                 counts[item] = 0
     _release(nodes, own_size)
     return has_room, starts[: found + 1], places[: starts[found]], found_supports[:found], candidates

@@ -15,8 +15,8 @@ from mhui_stream.mining.classic.levels import next_level, scan_last
 from mhui_stream.mining.classic.method import gross_utilities
 from mhui_stream.mining.classic.pairs import NO_KEYS, as_level, walk_pairs
 from mhui_stream.mining.classic.two_scans import TwoScanMiner
+from mhui_stream.mining.criteria import Threshold
 from mhui_stream.mining.interface import Baskets, Items
-from mhui_stream.mining.rules import Bar
 from mhui_stream.mining.vertical import tid_lists
 from mhui_stream.mining.window import part
 
@@ -72,10 +72,10 @@ class ThuiMine(TwoScanMiner):
         stays = self.carried.partition >= oldest
         self.carried = Carried(*(column[stays] for column in self.carried))
 
-    def first_scan(self, bar: Bar, width: int, budget: Budget) -> Iterator[Codes]:
+    def first_scan(self, threshold: Threshold, width: int, budget: Budget) -> Iterator[Codes]:
         baskets, singles = self.window.baskets, self.window_items()
         yield singles
-        self._filter_partitions(self.minimum(bar, 2), budget)
+        self._filter_partitions(self.minimum(threshold, 2), budget)
         level = as_level(_distinct(self.carried.keys))
         level = self.well_supported(level, lambda pairs: scan_last([singles, pairs], baskets, width, budget))
         while True:  # scan reduction: longer candidates come from shorter ones, untested

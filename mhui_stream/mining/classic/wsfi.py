@@ -13,10 +13,10 @@ from mhui_stream.mining.classic.budget import Budget, as_deep_as_possible
 from mhui_stream.mining.classic.maximal import maximal
 from mhui_stream.mining.classic.method import CANDIDATE_KINDS, ClassicMiner, fraction, lines
 from mhui_stream.mining.classic.prefix_tree import Paths, PrefixTree, ascending
+from mhui_stream.mining.criteria import UNREACHABLE, Threshold, threshold_of
 from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.ordering import Candidates, take
 from mhui_stream.mining.ranking import ranked
-from mhui_stream.mining.rules import UNREACHABLE, Bar, bar_at
 
 
 class WsfpTree:
@@ -86,10 +86,10 @@ class WsfiMine(ClassicMiner):
         if self.tree.is_stale:
             self.tree = WsfpTree(self.window.baskets)
 
-    def thresholds(self, bar: Bar) -> tuple[Bar, Bar]:
+    def thresholds(self, threshold: Threshold) -> tuple[Threshold, Threshold]:
         """φ and ε in this window, given the threshold of `[mine]`."""
         settings, present = self.settings, self.tree.supports > 0
-        phi = epsilon = fraction(bar)
+        phi = epsilon = fraction(threshold)
         if settings.equations and present.any():
             supports, weights = self.tree.supports[present].tolist(), self.tree.weights[present].tolist()
             lightest, heaviest = Fraction(min(weights)), Fraction(max(weights))
@@ -101,14 +101,14 @@ class WsfiMine(ClassicMiner):
             epsilon = exact(settings.epsilon) * self._unit
         elif settings.epsilon_ratio is not None:
             epsilon = exact(settings.epsilon_ratio) * phi
-        bar = bar_at(*phi.as_integer_ratio()) if phi > fraction(bar) else bar
-        return bar, bar_at(*epsilon.as_integer_ratio()) if epsilon < phi else bar
+        threshold = threshold_of(*phi.as_integer_ratio()) if phi > fraction(threshold) else threshold
+        return threshold, threshold_of(*epsilon.as_integer_ratio()) if epsilon < phi else threshold
 
-    def search(self, bar: Bar, items: Items) -> Findings:
-        phi, epsilon = self.thresholds(bar)
+    def search(self, threshold: Threshold, items: Items) -> Findings:
+        phi, epsilon = self.thresholds(threshold)
         if self.settings.latent or self.settings.maximal:
             lowest = epsilon if self.settings.latent else phi
-            findings = self.mine_and_check(lowest, self.rules.max_length, items, Budget(self.max_work))
+            findings = self.mine_and_check(lowest, self.criteria.max_length, items, Budget(self.max_work))
             findings = self._divide(findings, phi, items)
         else:
             findings = super().search(phi, items)
@@ -120,12 +120,12 @@ class WsfiMine(ClassicMiner):
         counts = {f"{kind}_items": count for kind, count in kinds.items()}
         return findings._replace(candidates={**(findings.candidates or {}), **counts})
 
-    def mine(self, bar: Bar, longest: int, items: Items, budget: Budget) -> Findings:
+    def mine(self, threshold: Threshold, longest: int, items: Items, budget: Budget) -> Findings:
         tree = self.tree
         heaviest = int(tree.weights[tree.supports > 0].max(initial=0))
-        least = math.ceil(fraction(bar) / heaviest) if heaviest > 0 else UNREACHABLE
+        least = math.ceil(fraction(threshold) / heaviest) if heaviest > 0 else UNREACHABLE
         needed = np.maximum(self.needed_support(tree.supports), least)
-        roughly = bar.whole * (1 - 1e-9)  # the exact comparison comes with the other conditions
+        roughly = threshold.whole * (1 - 1e-9)  # the exact comparison comes with the other conditions
         patterns, cut = as_deep_as_possible(
             lambda length, steps: tree.prefixes.grow(needed, tree.weights, roughly, length, steps),
             min(longest, max(len(needed), 1)),
@@ -138,7 +138,7 @@ class WsfiMine(ClassicMiner):
         counts = dict(zip(CANDIDATE_KINDS, patterns.candidates.tolist(), strict=True))
         return Findings(found, exact_to_length=cut, candidates=counts)
 
-    def _divide(self, findings: Findings, phi: Bar, items: Items) -> Findings:
+    def _divide(self, findings: Findings, phi: Threshold, items: Items) -> Findings:
         """Part the frequent itemsets from the latent ones."""
         found, cut, latent = findings.itemsets, findings.exact_to_length, None
         lengths = np.diff(found.starts)
@@ -157,9 +157,9 @@ class WsfiMine(ClassicMiner):
             cut = shorter or cut
         if self.settings.latent:
             rest = take(found, np.flatnonzero(~is_frequent & (lengths <= (cut or longest))))
-            most = min(self.rules.keep, self.conditions.max_itemsets)
+            most = min(self.criteria.keep, self.conditions.max_itemsets)
             latent = ranked(rest, self.window.baskets, items, True, most, self.details)
-            if most < min(self.rules.keep, len(rest.utility)) and not cut and len(frequent) <= most:
+            if most < min(self.criteria.keep, len(rest.utility)) and not cut and len(frequent) <= most:
                 self._advice = (
                     f"More than {most:,} itemsets are latent; these are the best. "
                     "For a complete result, raise wsfi.epsilon or mine.max_itemsets."

@@ -3,6 +3,9 @@
 A row's bound is never below what the row gives any itemset in question: it counts gains and leaves out
 losses, and it is at least 0, as the itemset may miss the row. Merged baskets hold the same items, so they
 always count together. For an average, a bound is on the average times the shortest length in question.
+
+The local and the subtree utility are those of Zida and others, "EFIM" (2015). At the root, the first is the
+transaction-weighted utilization of Two-Phase.
 """
 
 import numpy as np
@@ -10,18 +13,18 @@ import numpy as np
 from mhui_stream.arrays import Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import prefetch, signed
-from mhui_stream.mining.records import Record, Records
-from mhui_stream.mining.rules import MAX_COUNT, Rules
-from mhui_stream.mining.search.tables import Indexes, Scratch, Table
+from mhui_stream.mining.criteria import MAX_COUNT, Criteria
+from mhui_stream.mining.search.workspace import Indexes, Projection, Scratch
+from mhui_stream.mining.structured import Element, Elements
 
 _AHEAD = 6
 """How many rows ahead to fetch: those of the root are scattered over memory."""
 
 
 @inline
-def room_after(rules: Rules, length: int) -> int:
+def room_after(criteria: Criteria, length: int) -> int:
     """How many more items a bound must allow for in itemsets that are longer than `length`."""
-    return (max(length + 1, rules.min_length) if rules.average else rules.max_length) - length
+    return (max(length + 1, criteria.min_length) if criteria.average else criteria.max_length) - length
 
 
 @inline
@@ -50,53 +53,71 @@ def _with_longer(bound: int, next_gain: int, shortest: int, unlimited: int) -> i
 @lean_kernel
 def _limited_bound(
     utilities: Ints,
-    row: Record,
+    row: Element,
     free: int,
     place: int,
-    rules: Rules,
+    criteria: Criteria,
     length: int,
     largest: Ints,
     unlimited: int,
 ) -> int:
-    """A row's bound where it has more items than an itemset has room for: only the largest count."""
-    room, next_gain = room_after(rules, length), signed(0)
+    """A row's bound where it has more items than an itemset has room for: only the largest count.
+
+    No `room` items of the row gain more than its `room` largest gains do.
+    """
+    room, next_gain = room_after(criteria, length), signed(0)
     bound = row.prefix + utilities[place]
     for count in range(free + row.stop - place - 1):
         gain = max(utilities[row.start + count if count < free else place + 1 + count - free], 0)
         left_out = _keep_largest(largest, count, room, gain)
         bound += gain - left_out
         next_gain = max(next_gain, left_out)
-    return int(_with_longer(bound, next_gain, length + room, unlimited) if rules.average else bound)
+    return int(_with_longer(bound, next_gain, length + room, unlimited) if criteria.average else bound)
 
 
 @lean_kernel
 def tally_items(
-    table: Table, branch: Record, free: int, length: int, rules: Rules, witnessing: bool, scratch: Scratch
+    projection: Projection,
+    branch: Element,
+    free: int,
+    length: int,
+    criteria: Criteria,
+    witnessing: bool,
+    scratch: Scratch,
 ) -> tuple[int, int, int]:
     """Over a branch's rows, sum each item's support and a bound on the itemsets that it could be in.
 
+    Such an itemset is only in rows that hold the item, and there it has at most the prefix and every gain
+    that may still be added: EFIM's local utility.
+
     Returns how many items were touched, a bound on all longer itemsets, and how many lines were read.
     """
-    is_plain = not (free or witnessing or rules.average) and rules.max_length == MAX_COUNT
+    is_plain = not (free or witnessing or criteria.average) and criteria.max_length == MAX_COUNT
     if is_plain:  # the same call, but with constants that the compiler can fold into a tighter loop
-        return _tally(table, branch, signed(0), length, rules, np.bool_(False), np.bool_(False), scratch)
-    return _tally(table, branch, free, length, rules, np.bool_(witnessing), np.bool_(True), scratch)
+        return _tally(
+            projection, branch, signed(0), length, criteria, np.bool_(False), np.bool_(False), scratch
+        )
+    return _tally(projection, branch, free, length, criteria, np.bool_(witnessing), np.bool_(True), scratch)
 
 
 @inline
 def _tally(
-    table: Table,
-    branch: Record,
+    projection: Projection,
+    branch: Element,
     free: int,
     length: int,
-    rules: Rules,
+    criteria: Criteria,
     witnessing: np.bool_,
     limiting: np.bool_,
     scratch: Scratch,
 ) -> tuple[int, int, int]:
-    rows, items, utilities = table.rows, table.items, table.utilities
-    tallies, touched, holders = scratch.tallies, scratch.touched, table.holders[branch.first : branch.stop]
-    item, room, missing = branch.added, room_after(rules, length), rules.min_length - length
+    rows, items, utilities = projection.rows, projection.items, projection.utilities
+    tallies, touched, holders = (
+        scratch.tallies,
+        scratch.touched,
+        projection.holders[branch.first : branch.stop],
+    )
+    item, room, missing = branch.added, room_after(criteria, length), criteria.min_length - length
     far = len(holders) - 2 * _AHEAD if length == 1 else 0
     count = total = lines = signed(0)
     for holder in range(len(holders)):
@@ -117,7 +138,7 @@ def _tally(
             bound += max(utilities[np.uint64(line)], 0)
         choices = free + signed(row.stop) - place - 1
         if limiting and choices > room:
-            bound = _limited_bound(utilities, row, free, place, rules, length, scratch.largest, bound)
+            bound = _limited_bound(utilities, row, free, place, criteria, length, scratch.largest, bound)
         bound = max(bound, 0) if choices >= missing else 0
         total += bound
         lines += choices
@@ -126,13 +147,13 @@ def _tally(
         if witnessing:
             lines += place - row.start - free
             for line in range(row.start + free, place):
-                if rules.closed or utilities[np.uint64(line)] > 0:
+                if criteria.closed or utilities[np.uint64(line)] > 0:
                     count = _add(tallies, touched, count, items[np.uint64(line)], weight, bound)
     return count, total, lines + 4 * len(holders)
 
 
 @inline
-def _add(tallies: Records, touched: Indexes, count: int, item: int, weight: int, bound: int) -> int:
+def _add(tallies: Elements, touched: Indexes, count: int, item: int, weight: int, bound: int) -> int:
     tally = tallies[item]
     touched[np.uint64(count)] = item
     count += int(tally.support == 0)
@@ -143,24 +164,30 @@ def _add(tallies: Records, touched: Indexes, count: int, item: int, weight: int,
 
 @lean_kernel
 def deliver(
-    table: Table,
+    projection: Projection,
     first: int,
     stop: int,
     free: int,
     length: int,
-    rules: Rules,
+    criteria: Criteria,
     trimming: bool,
-    tallies: Records,
+    branches: Elements,
     largest: Ints,
 ) -> None:
     """In one pass over a node's rows, list each item's holders, and sum its branch's utility and bound.
 
-    A branch's itemsets hold its item, and beyond that only later items and free ones. With `trimming`, which
-    needs there to be no free ones, holders and bounds cover only the rows where the itemset can grow enough.
+    `branches` is by item. A branch's itemsets hold its item, and beyond that only later items and free ones,
+    so in each row they have at most the prefix, the item and the gains of those: EFIM's subtree utility. With
+    `trimming`, which needs there to be no free items, it covers only the rows where they can grow enough.
     """
-    rows, items, utilities, holders = table.rows, table.items, table.utilities, table.holders
-    room = room_after(rules, length) - 1
-    missing = max(rules.min_length - length - free, 2 if trimming else 0)
+    rows, items, utilities, holders = (
+        projection.rows,
+        projection.items,
+        projection.utilities,
+        projection.holders,
+    )
+    room = room_after(criteria, length) - 1
+    missing = max(criteria.min_length - length - free, 2 if trimming else 0)
     least_listed = missing if trimming else 0
     for index in range(first, stop):
         row = rows[np.uint64(index)]
@@ -175,17 +202,17 @@ def deliver(
                 left_out, next_gain = left_out + gain, max(next_gain, gain)
         for step in range(end - later):
             line = end - 1 - step
-            tally, utility = tallies[items[np.uint64(line)]], utilities[np.uint64(line)]
-            holders[tally.cursor] = index
-            tally.cursor += int(end - line >= least_listed)
-            tally.utility += prefix + utility
+            branch, utility = branches[items[np.uint64(line)]], utilities[np.uint64(line)]
+            holders[branch.stop] = index
+            branch.stop += int(end - line >= least_listed)
+            branch.utility += prefix + utility
             bound = prefix + utility + gains
             gains += max(utility, 0)
             if is_limited:
-                if rules.average:
+                if criteria.average:
                     bound = _with_longer(bound - left_out, next_gain, length + 1 + room, bound)
                 else:
                     bound -= left_out
                 gain = _keep_largest(largest, free + end - 1 - line, room, max(utility, 0))
                 left_out, next_gain = left_out + gain, max(next_gain, gain)
-            tally.bound += max(bound, 0) if end - line >= missing else 0
+            branch.longer += max(bound, 0) if end - line >= missing else 0

@@ -10,11 +10,19 @@ import numpy as np
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import lowest_bit, signed
-from mhui_stream.mining.records import Record
-from mhui_stream.mining.search.leaders import may_go_on, needed
 from mhui_stream.mining.search.projection import EXACT_KEYS, SCATTER, clear_buckets
+from mhui_stream.mining.search.shortlist import may_go_on, needed
 from mhui_stream.mining.search.subsets import may_report, report
-from mhui_stream.mining.search.tables import OUT_OF_ROOM, Grids, Leaders, Path, Query, Scratch, Table
+from mhui_stream.mining.search.workspace import (
+    OUT_OF_ROOM,
+    Grids,
+    Path,
+    Projection,
+    Query,
+    Scratch,
+    Shortlist,
+)
+from mhui_stream.mining.structured import Element
 
 # A grid is its columns' bit numbers, then its rows. A row is these cells, the free items', and the columns'.
 _MASK, _WEIGHT, _PREFIX, _BOUND, _HEAD = range(5)
@@ -25,10 +33,15 @@ _MERGE_AGAIN_ITEMS = 2
 
 
 @inline
-def is_dense(above: Record, node: Record, later: int, query: Query) -> bool:
-    """Whether a node's table is worth a grid, and the conditions need no more than a grid's bounds."""
-    rules, rows = query.rules, node.rows_end - above.rows_end
-    if query.witnesses or rules.bonded or rules.average or node.length + node.free + later > rules.max_length:
+def is_dense(above: Element, node: Element, later: int, query: Query) -> bool:
+    """Whether a node's projection is worth a grid, and the conditions need no more than a grid's bounds."""
+    criteria, rows = query.criteria, node.rows_end - above.rows_end
+    if (
+        query.witnesses
+        or criteria.bonded
+        or criteria.average
+        or node.length + node.free + later > criteria.max_length
+    ):
         return False
     return bool(2 < later <= EXACT_KEYS and rows * later <= 5 * (node.lines_end - above.lines_end))
 
@@ -41,15 +54,15 @@ def search_grid(
     scratch: Scratch,
     grids: Grids,
     path: Path,
-    leaders: Leaders,
-    progress: Record,
+    shortlist: Shortlist,
+    progress: Element,
     meter: Ints,
 ) -> None:
     """Report every itemset that adds one or more of the first grid's columns to its node."""
-    rules, cells, depth = query.rules, grids.cells, 0
+    criteria, cells, depth = query.criteria, grids.cells, 0
     while depth >= 0 and may_go_on(query, progress, meter):
         grid, below = grids.levels[depth], grids.levels[depth + 1]
-        least_bound = needed(query, progress, max(grid.length + 1, rules.min_length))
+        least_bound = needed(query, progress, max(grid.length + 1, criteria.min_length))
         if grid.finished == grid.columns or grid.bound < least_bound:
             depth -= 1
             continue
@@ -59,11 +72,11 @@ def search_grid(
         progress.steps += 8 + grid.rows
         below.length, below.free, below.start = grid.length, grid.free, grid.end
         if not is_merging:
-            if bound < least_bound or support < rules.min_support:
+            if bound < least_bound or support < criteria.min_support:
                 continue
             path.items[grid.length] = scratch.touched[cells[grid.start + grid.finished - 1]]
             below.length += 1
-            least_bound = needed(query, progress, max(below.length + 1, rules.min_length))
+            least_bound = needed(query, progress, max(below.length + 1, criteria.min_length))
         _choose_columns(grid, below, count, shared, least_bound, scratch, grids, path)
         progress.steps += 24 + count * (below.free + grid.columns - grid.finished) // 2
         if not is_merging:
@@ -71,7 +84,7 @@ def search_grid(
             if may_report(path, below, utility, query, progress):
                 report(
                     path, below.length, below.free, utility, support, codes, rank,
-                    leaders, scratch.keys, scratch.values, query, progress, meter,
+                    shortlist, scratch.keys, scratch.values, query, progress, meter,
                 )  # fmt: skip
         if below.columns:
             _merge(below, count, scratch, grids, progress)
@@ -81,7 +94,7 @@ def search_grid(
 
 
 @inline
-def _open(grid: Record, rows: int, cells: Ints, progress: Record) -> int:
+def _open(grid: Element, rows: int, cells: Ints, progress: Element) -> int:
     """Clear room for so many rows. Returns the first one's place, or -1 if there is no room."""
     first = grid.start + grid.columns
     grid.width = _HEAD + grid.free + grid.columns
@@ -94,9 +107,15 @@ def _open(grid: Record, rows: int, cells: Ints, progress: Record) -> int:
 
 @lean_kernel
 def lay_out(
-    table: Table, above: Record, node: Record, later: int, scratch: Scratch, grids: Grids, progress: Record
+    projection: Projection,
+    above: Element,
+    node: Element,
+    later: int,
+    scratch: Scratch,
+    grids: Grids,
+    progress: Element,
 ) -> None:
-    """Copy a table into the first grid. Bit and column `n` stand for `scratch.touched[n]`."""
+    """Copy a projection into the first grid. Bit and column `n` stand for `scratch.touched[n]`."""
     grid, cells = grids.levels[0], grids.cells
     grid.length, grid.free, grid.columns, grid.start = node.length, node.free, later, 0
     grid.rows = node.rows_end - above.rows_end
@@ -108,12 +127,12 @@ def lay_out(
     for cell in range(at, at + grid.rows * grid.width):
         cells[np.uint64(cell)] = 0
     for index in range(above.rows_end, node.rows_end):
-        row, mask = table.rows[index], 0
+        row, mask = projection.rows[index], 0
         bound = row.prefix
         for line in range(row.start, row.stop):
-            column, utility = signed(line - row.start), table.utilities[line]
+            column, utility = signed(line - row.start), projection.utilities[line]
             if line >= row.later:
-                key = scratch.tallies[table.items[line]].key
+                key = scratch.tallies[projection.items[line]].key
                 mask, column = mask | key, grid.free + lowest_bit(key)
             cells[at + _HEAD + column] = utility
             bound += max(utility, 0)
@@ -125,7 +144,7 @@ def lay_out(
 
 
 @inline
-def _select(grid: Record, every_row: bool, grids: Grids) -> tuple[int, int, int, int, int]:
+def _select(grid: Element, every_row: bool, grids: Grids) -> tuple[int, int, int, int, int]:
     """Choose the rows that hold the next item, which the grid then finishes with; or else every row.
 
     Returns their number, support, utility and bound, and the mask of the items that all of them hold.
@@ -158,8 +177,8 @@ def _select(grid: Record, every_row: bool, grids: Grids) -> tuple[int, int, int,
 
 @inline
 def _choose_columns(
-    grid: Record,
-    below: Record,
+    grid: Element,
+    below: Element,
     count: int,
     shared: int,
     least_bound: int,
@@ -197,7 +216,7 @@ def _choose_columns(
 
 
 @inline
-def _total_free(below: Record, count: int, grids: Grids, path: Path) -> None:
+def _total_free(below: Element, count: int, grids: Grids, path: Path) -> None:
     for item in range(below.free):
         total, source = 0, grids.sources[item]
         for index in range(count):
@@ -206,7 +225,7 @@ def _total_free(below: Record, count: int, grids: Grids, path: Path) -> None:
 
 
 @inline
-def _merge(grid: Record, count: int, scratch: Scratch, grids: Grids, progress: Record) -> None:
+def _merge(grid: Element, count: int, scratch: Scratch, grids: Grids, progress: Element) -> None:
     """Fill a grid from the chosen rows, adding up those that hold the same of its columns."""
     cells, sources, buckets = grids.cells, grids.sources, scratch.buckets
     first = _open(grid, count, cells, progress)

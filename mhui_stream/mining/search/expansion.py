@@ -1,73 +1,73 @@
-"""Works out one node: which items still matter there, its table, and its branches."""
+"""Works out one node: which items still matter there, its projection, and its branches."""
 
 import numpy as np
 
 from mhui_stream.compiled import inline
 from mhui_stream.mining.bits import signed
-from mhui_stream.mining.records import Record
-from mhui_stream.mining.rules import least
+from mhui_stream.mining.criteria import least
 from mhui_stream.mining.search.bounds import deliver, tally_items
 from mhui_stream.mining.search.dense import is_dense, lay_out
-from mhui_stream.mining.search.leaders import needed
 from mhui_stream.mining.search.projection import EXACT_KEYS, key_for, project
-from mhui_stream.mining.search.sorting import sort_pairs
-from mhui_stream.mining.search.tables import OUT_OF_ROOM, Grids, Path, Query, Root, Scratch, Table
+from mhui_stream.mining.search.shortlist import needed
+from mhui_stream.mining.search.workspace import OUT_OF_ROOM, Grids, Path, Projection, Query, Root, Scratch
+from mhui_stream.mining.sorting import sort_pairs
+from mhui_stream.mining.structured import Element
 
 
 @inline
-def clear(tally: Record) -> None:
-    tally.bound = tally.utility = tally.key = tally.support = 0
+def clear(tally: Element) -> None:
+    tally.bound = tally.key = tally.support = 0
 
 
 @inline
 def expand(
     root: Root,
-    parent: Table,
-    branch: Record,
-    above: Record,
-    table: Table,
-    node: Record,
+    parent: Projection,
+    branch: Element,
+    above: Element,
+    projection: Projection,
+    node: Element,
     query: Query,
     scratch: Scratch,
     grids: Grids,
     path: Path,
-    progress: Record,
+    progress: Element,
 ) -> tuple[bool, int, int]:
-    """Give a node its table, and its branches or else a grid.
+    """Give a node its projection, and its branches or else a grid.
 
     Returns whether it can yield anything, its own itemset's utility, and the grid's number of columns.
     """
-    rules, tallies, touched = query.rules, scratch.tallies, scratch.touched
+    criteria, tallies, touched = query.criteria, scratch.tallies, scratch.touched
     witnessing, gone = query.witnesses > 0, len(root.codes)
-    count, bound, lines = tally_items(parent, branch, above.free, node.length, rules, witnessing, scratch)
+    count, bound, lines = tally_items(parent, branch, above.free, node.length, criteria, witnessing, scratch)
     progress.steps += lines + count
-    least_bound = needed(query, progress, max(node.length + 1, rules.min_length))
+    least_bound = needed(query, progress, max(node.length + 1, criteria.min_length))
     kept, later, everywhere, witnesses = _sift(root, branch, node, count, least_bound, query, scratch)
     utility, columns = branch.utility, 0
     is_viable = not (witnessing and witnesses >= query.witnesses)
-    if rules.closed and everywhere:
-        is_viable &= bound >= least_bound and node.length + everywhere <= rules.max_length
+    if criteria.closed and everywhere:
+        is_viable &= bound >= least_bound and node.length + everywhere <= criteria.max_length
     if not is_viable or bound < least_bound:
         node.free = 0
     elif later or everywhere or node.free:
-        if not _has_room(table, above, branch, lines, later):
+        if not _has_room(projection, above, branch, lines, later):
             progress.status = OUT_OF_ROOM
             return False, 0, 0
         if everywhere:
-            utility += _note_shared(parent, branch, node, rules.closed, scratch, path)
+            utility += _note_shared(parent, branch, node, criteria.closed, scratch, path)
         for index in range(kept):
             tallies[touched[index]].key = key_for(index, kept)
         project(
-            parent, branch, above, table, node, everywhere, kept <= EXACT_KEYS, rules.closed,
+            parent, branch, above, projection, node, everywhere, kept <= EXACT_KEYS, criteria.closed,
             gone if witnessing else -1, scratch,
         )  # fmt: skip
         progress.steps += lines + 2 * (node.lines_end - above.lines_end)
-        _total_free(table, above, node, path)
+        _total_free(projection, above, node, path)
         if is_dense(above, node, later, query):
             columns = later
-            lay_out(table, above, node, later, scratch, grids, progress)
-        elif later and node.length < rules.max_length:
-            _branch_out(table, branch, above, node, kept, query, scratch, progress)
+            lay_out(projection, above, node, later, scratch, grids, progress)
+        elif later and node.length < criteria.max_length:
+            _branch_out(projection, branch, above, node, kept, query, scratch, progress)
     for index in range(count):
         clear(tallies[touched[index]])
     return is_viable, utility, columns
@@ -75,15 +75,15 @@ def expand(
 
 @inline
 def _sift(
-    root: Root, branch: Record, node: Record, count: int, least_bound: int, query: Query, scratch: Scratch
+    root: Root, branch: Element, node: Element, count: int, least_bound: int, query: Query, scratch: Scratch
 ) -> tuple[int, int, int, int]:
     """Bring the touched items that still matter to the front.
 
     An item's bound covers every itemset in its rows, so a dropped item is no witness against one either.
     Returns their number, how many of them are later items, and how many later and skipped ones all rows hold.
     """
-    rules, touched = query.rules, scratch.touched
-    by_bond = rules.bonded and not rules.closed
+    criteria, touched = query.criteria, scratch.touched
+    by_bond = criteria.bonded and not criteria.closed
     kept = later = everywhere = witnesses = signed(0)
     for index in range(count):
         item = touched[index]
@@ -95,10 +95,10 @@ def _sift(
             if item > branch.added and not by_bond:  # each subset of free items would have its own bond
                 everywhere += 1
                 continue
-        if tally.bound < least_bound or tally.support < rules.min_support:
+        if tally.bound < least_bound or tally.support < criteria.min_support:
             continue
         # Adding the item leaves a bond's divisor no smaller than the node's, or than the item's own.
-        if by_bond and tally.support < least(rules.min_bond, max(node.holding_any, root.reach[item])):
+        if by_bond and tally.support < least(criteria.min_bond, max(node.holding_any, root.reach[item])):
             continue
         touched[index], touched[kept] = touched[kept], item
         kept += 1
@@ -107,17 +107,17 @@ def _sift(
 
 
 @inline
-def _has_room(table: Table, above: Record, branch: Record, lines: int, later: int) -> bool:
+def _has_room(projection: Projection, above: Element, branch: Element, lines: int, later: int) -> bool:
     return bool(
-        above.rows_end + branch.stop - branch.first < len(table.rows)
-        and above.lines_end + lines < len(table.items)
-        and above.branches_end + later < len(table.branches)
+        above.rows_end + branch.stop - branch.first < len(projection.rows)
+        and above.lines_end + lines < len(projection.items)
+        and above.branches_end + later < len(projection.branches)
     )
 
 
 @inline
 def _note_shared(
-    parent: Table, branch: Record, node: Record, closed: bool, scratch: Scratch, path: Path
+    parent: Projection, branch: Element, node: Element, closed: bool, scratch: Scratch, path: Path
 ) -> int:
     """Put the later items that every row holds on the path. Returns what they add to a closed itemset."""
     utility = 0
@@ -139,96 +139,96 @@ def _note_shared(
 
 
 @inline
-def _total_free(table: Table, above: Record, node: Record, path: Path) -> None:
+def _total_free(projection: Projection, above: Element, node: Element, path: Path) -> None:
     for index in range(node.free):
         path.free_utility[index] = 0
     for row in range(above.rows_end, node.rows_end if node.free else 0):
-        start = signed(table.rows[row].start)
+        start = signed(projection.rows[row].start)
         for index in range(node.free):
-            path.free_utility[index] += table.utilities[np.uint64(start + index)]
+            path.free_utility[index] += projection.utilities[np.uint64(start + index)]
 
 
 @inline
 def _branch_out(
-    table: Table,
-    branch: Record,
-    above: Record,
-    node: Record,
+    projection: Projection,
+    branch: Element,
+    above: Element,
+    node: Element,
     kept: int,
     query: Query,
     scratch: Scratch,
-    progress: Record,
+    progress: Element,
 ) -> None:
-    """List the branches whose bounds are high enough, the highest first: that raises the floor soonest."""
-    rules, tallies, touched = query.rules, scratch.tallies, scratch.touched
+    """List the branches whose bounds are high enough, the highest first: that fills a shortlist best."""
+    criteria, drafts, touched = query.criteria, scratch.drafts, scratch.touched
     rows, end = node.rows_end - above.rows_end, above.holders_end
     for index in range(kept):
-        tally = tallies[touched[index]]
-        if touched[index] > branch.added:
-            tally.bound, tally.key, tally.cursor = 0, end, end
-            end += min(rows, signed(tally.support))
+        if (item := touched[index]) > branch.added:
+            draft = drafts[item]
+            draft.added, draft.support = item, scratch.tallies[item].support
+            draft.utility, draft.longer, draft.first, draft.stop = 0, 0, end, end
+            end += min(rows, signed(draft.support))
     node.holders_end = end
-    if end >= len(table.holders):
+    if end >= len(projection.holders):
         progress.status = OUT_OF_ROOM
         return
     trimming = not (node.free or query.witnesses)
     deliver(
-        table,
+        projection,
         above.rows_end,
         node.rows_end,
         node.free,
         node.length,
-        rules,
+        criteria,
         trimming,
-        tallies,
+        drafts,
         scratch.largest,
     )
-    least_bound, count = needed(query, progress, max(node.length + 1, rules.min_length)), signed(0)
+    least_bound, count = needed(query, progress, max(node.length + 1, criteria.min_length)), signed(0)
     for index in range(kept):
-        tally = tallies[touched[index]]
-        bound = max(tally.bound, tally.utility)
+        draft = drafts[touched[index]]
+        bound = max(draft.longer, draft.utility)
         if touched[index] > branch.added and bound >= least_bound:
             scratch.keys[count], scratch.values[count] = -bound, touched[index]
             count += 1
     if query.witnesses and rows <= 64:
-        count = _drop_witnessed(table, above, node, kept, count, query, scratch, progress)
-    if query.racing:
+        count = _drop_witnessed(projection, above, node, kept, count, query, scratch, progress)
+    if query.is_top_k:
         sort_pairs(scratch.keys, scratch.values, count)
     for index in range(count):
-        tally, new = tallies[scratch.values[index]], table.branches[node.branches_end + index]
-        new.added, new.support, new.utility = scratch.values[index], tally.support, tally.utility
-        new.longer, new.first, new.stop = tally.bound, tally.key, tally.cursor
+        projection.branches[node.branches_end + index] = drafts[scratch.values[index]]
     node.branches_end += count
 
 
 @inline
 def _drop_witnessed(
-    table: Table,
-    above: Record,
-    node: Record,
+    projection: Projection,
+    above: Element,
+    node: Element,
     kept: int,
     count: int,
     query: Query,
     scratch: Scratch,
-    progress: Record,
+    progress: Element,
 ) -> int:
     """Rule out listed branches by their witnesses, without reading their rows. Returns how many are left.
 
-    Among a few huge baskets, most branches end this way.
+    A witness is a skipped item in all of a branch's rows. Adding it to any itemset there keeps the support,
+    so none is closed; and if it gains, makes a better one. Among huge baskets, most branches end so.
     """
-    touched, masks = scratch.touched, scratch.signatures
+    touched, masks = scratch.touched, scratch.holder_masks
     for index in range(kept):
         masks[touched[index]] = 0
     for place in range(node.rows_end - above.rows_end):
-        row = table.rows[above.rows_end + place]
+        row = projection.rows[above.rows_end + place]
         for line in range(row.start + node.free, row.stop):
-            counts = query.rules.closed or table.utilities[np.uint64(line)] > 0
-            masks[table.items[np.uint64(line)]] |= signed(counts) << place
+            counts = query.criteria.closed or projection.utilities[np.uint64(line)] > 0
+            masks[projection.items[np.uint64(line)]] |= signed(counts) << place
     left = 0
     for index in range(count):
         item, holding = scratch.values[index], 0
-        for holder in range(scratch.tallies[item].key, scratch.tallies[item].cursor):
-            holding |= signed(1) << (table.holders[holder] - above.rows_end)
+        for holder in range(scratch.drafts[item].first, scratch.drafts[item].stop):
+            holding |= signed(1) << (projection.holders[holder] - above.rows_end)
         other = witnesses = 0
         while other < kept and witnesses < query.witnesses:
             witnesses += int((touched[other] < item) & (masks[touched[other]] & holding == holding))

@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
+from mhui_stream.mining.criteria import MAX_COUNT, UNREACHABLE
 from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, Pile, best_first, join, take
-from mhui_stream.mining.rules import MAX_COUNT, UNREACHABLE
 from mhui_stream.mining.search.descent import descend
 from mhui_stream.mining.search.root import Census
-from mhui_stream.mining.search.tables import INHERITED, OUT_OF_ROOM, RUNNING, Query, Root, Workspace
+from mhui_stream.mining.search.workspace import INHERITED, OUT_OF_ROOM, RUNNING, Query, Root, Workspace
 from mhui_stream.mining.threads import run_all
 
 LANES = 16
 SOLO_STEPS = 400_000
 """A search that ends within about this many steps is over before other threads could help."""
 
-_BRANCHES_PER_RACING_LANE = 32
+_BRANCHES_PER_TOP_K_LANE = 32
 
 
 def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
@@ -24,34 +24,34 @@ def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
 
     The root's branches are dealt out to lanes. These learn of each other's finds only between rounds, so
     each takes the same steps whether it runs before, after or beside the others. The most common items go
-    first: their branches are small, and raise the floor for the large ones.
+    first: their branches are small, and fill the shortlist for the large ones.
     """
-    rank, rules = census.items.rank, query.rules
+    rank, criteria = census.items.rank, query.criteria
     root, turns = census.root(query)
-    size = max(len(root.codes), int(root.table.branches["support"].max(initial=0))) + 2
-    leaders, finds, steps = NO_CANDIDATES, Pile(), 0
+    size = max(len(root.codes), int(root.projection.branches["support"].max(initial=0))) + 2
+    shortlist, finds, steps = NO_CANDIDATES, Pile(), 0
     lanes, quota = 1, SOLO_STEPS
     while len(turns):
         shares = [turns[-1 - lane :: -lanes].copy() for lane in range(min(lanes, len(turns)))]
         meter = np.zeros(len(shares) + 1, np.int64)
         meter[-1] = steps
         dones = run_all(
-            _Round(root, size, rank, query, leaders, finds, quota, shares, meter).run, range(len(shares))
+            _Round(root, size, rank, query, shortlist, finds, quota, shares, meter).run, range(len(shares))
         )
         steps = sum(meter.tolist())
         if steps > query.max_work:
             return None, steps
         rests = [share[done:] for share, done in zip(shares, dones, strict=True)]
         turns = rests[0][::-1] if lanes == 1 else np.sort(np.concatenate(rests))
-        if len(turns) and finds.count and len(leaders.utility) + finds.count >= rules.keep:
-            found = join([leaders, finds.itemsets])
-            leaders, finds = take(found, best_first(found, rank, rules.average)[: rules.keep]), Pile()
-        if query.racing:
-            lanes = min(2 + len(turns) // _BRANCHES_PER_RACING_LANE, LANES)
+        if len(turns) and finds.count and len(shortlist.utility) + finds.count >= criteria.keep:
+            found = join([shortlist, finds.itemsets])
+            shortlist, finds = take(found, best_first(found, rank, criteria.average)[: criteria.keep]), Pile()
+        if query.is_top_k:
+            lanes = min(2 + len(turns) // _BRANCHES_PER_TOP_K_LANE, LANES)
             quota = max(SOLO_STEPS, steps // (2 * lanes))
         else:
             lanes, quota = LANES, UNREACHABLE
-    return join([leaders, finds.itemsets]), steps
+    return join([shortlist, finds.itemsets]), steps
 
 
 class _Round(NamedTuple):
@@ -59,7 +59,7 @@ class _Round(NamedTuple):
     size: int
     rank: Codes
     query: Query
-    leaders: Candidates
+    shortlist: Candidates
     """The best `keep` itemsets of earlier rounds; none if there were fewer."""
     finds: Pile
     quota: int
@@ -72,29 +72,30 @@ class _Round(NamedTuple):
         space = Workspace.of_size(self.size)
         while (done := self._attempt(lane, space)) is None:
             space = Workspace(space.size, 4 * space.room)
-        found, stop = space.leaders.found, space.progress["stored"].item()
+        found, stop = space.shortlist.found, space.progress["stored"].item()
         if stop and space.progress["status"].item() == RUNNING:
-            inherited = (
-                np.count_nonzero(found.support[:stop] == INHERITED) if len(self.leaders.utility) else 0
-            )
+            inherited = np.count_nonzero(space.shortlist.standing[:stop] == INHERITED)
             self.finds.add(found, int(inherited), stop)
         return done
 
     def _attempt(self, lane: int, space: Workspace) -> int | None:
         """None if the workspace proves too small."""
-        count = len(self.leaders.utility)
+        count = len(self.shortlist.utility)
         if count:
-            (starts, items, utility, support), size = space.leaders.found, len(self.leaders.items)
+            (starts, items, utility, support), size = space.shortlist.found, len(self.shortlist.items)
             if count > len(utility) or size > len(items):
                 return None
-            starts[: count + 1], items[:size], utility[:count], _ = self.leaders
-            support[:count] = INHERITED
-        space.progress[0] = (RUNNING, 0, 0, lane, count, count, 0, MAX_COUNT)
+            starts[: count + 1], items[:size], utility[:count], support[:count] = self.shortlist
+            space.shortlist.standing[:count] = INHERITED
+        progress = space.progress[0]
+        progress.status, progress.lane, progress.steps, progress.next_check = RUNNING, lane, 0, 0
+        progress.stored = progress.listed = count
+        progress.worst_utility, progress.worst_length = 0, MAX_COUNT
         path = space.path
-        if self.query.rules.bonded:
-            path = path._replace(covered=np.empty(len(self.root.table.rows), np.uint32))
+        if self.query.criteria.bonded:
+            path = path._replace(covered=np.empty(len(self.root.projection.rows), np.uint32))
         done = descend(
             self.root, self.shares[lane], self.quota, self.rank, self.query,
-            space.table, space.scratch, space.grids, path, space.leaders, space.progress, self.meter,
+            space.projection, space.scratch, space.grids, path, space.shortlist, space.progress, self.meter,
         )  # fmt: skip
         return None if space.progress["status"].item() == OUT_OF_ROOM else done

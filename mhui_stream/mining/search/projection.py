@@ -1,11 +1,11 @@
-"""Builds a child node's table from its parent's: the rows of one branch, cut down and merged."""
+"""Builds a child node's projection from its parent's: the rows of one branch, cut down and merged."""
 
 import numpy as np
 
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed
-from mhui_stream.mining.records import Record
-from mhui_stream.mining.search.tables import Indexes, Scratch, Table
+from mhui_stream.mining.search.workspace import Indexes, Projection, Scratch
+from mhui_stream.mining.structured import Element
 
 EXACT_KEYS = 64
 """Up to this many items, each has a bit of its own, and rows with one signature hold the same items."""
@@ -35,11 +35,11 @@ def clear_buckets(buckets: Indexes, rows: int) -> tuple[int, int]:
 
 @lean_kernel
 def project(
-    parent: Table,
-    branch: Record,
-    above: Record,
-    table: Table,
-    node: Record,
+    parent: Projection,
+    branch: Element,
+    above: Element,
+    projection: Projection,
+    node: Element,
     everywhere: int,
     is_exact: bool,
     absorbing: bool,
@@ -53,7 +53,7 @@ def project(
     """
     free, new_free = above.free, node.free
     tallies, buckets, signatures = scratch.tallies, scratch.buckets, scratch.signatures
-    items, utilities = table.items, table.utilities
+    items, utilities = projection.items, projection.utilities
     old_items, old_utilities = parent.items, parent.utilities
     first_row, count, end, support = above.rows_end, 0, above.lines_end, branch.support
     holders = parent.holders[branch.first : branch.stop]
@@ -94,18 +94,18 @@ def project(
         twin = signed(buckets[np.uint64(bucket)])
         while twin:
             is_alike = signatures[np.uint64(twin - 1)] == signature
-            if is_alike and (is_exact or _holds_the_same(table, first_row + twin - 1, later, end)):
+            if is_alike and (is_exact or _holds_the_same(projection, first_row + twin - 1, later, end)):
                 break
             bucket = (bucket + 1) & mask
             twin = signed(buckets[np.uint64(bucket)])
         if twin:
-            row = table.rows[np.uint64(first_row + twin - 1)]
+            row = projection.rows[np.uint64(first_row + twin - 1)]
             row.prefix += prefix
             row.weight += old.weight
-            _merge_lines(table, row, start, new_free, later, end, gone)
+            _merge_lines(projection, row, start, new_free, later, end, gone)
             end = start
         else:
-            row = table.rows[np.uint64(first_row + count)]
+            row = projection.rows[np.uint64(first_row + count)]
             row.prefix, row.start, row.later, row.stop, row.weight = prefix, start, later, end, old.weight
             signatures[np.uint64(count)] = signature
             count += 1
@@ -114,20 +114,22 @@ def project(
 
 
 @inline
-def _holds_the_same(table: Table, index: int, later: int, end: int) -> bool:
-    row = table.rows[index]
+def _holds_the_same(projection: Projection, index: int, later: int, end: int) -> bool:
+    row = projection.rows[index]
     if signed(row.stop) - row.later != end - later:
         return False
     for step in range(end - later):
-        if table.items[np.uint64(row.later + step)] != table.items[np.uint64(later + step)]:
+        if projection.items[np.uint64(row.later + step)] != projection.items[np.uint64(later + step)]:
             return False
     return True
 
 
 @inline
-def _merge_lines(table: Table, row: Record, start: int, free: int, later: int, end: int, gone: int) -> None:
+def _merge_lines(
+    projection: Projection, row: Element, start: int, free: int, later: int, end: int, gone: int
+) -> None:
     """Add the lines from `start` up to `end` to a row's. A witness stays only if both have it."""
-    items, utilities = table.items, table.utilities
+    items, utilities = projection.items, projection.utilities
     row_start, row_later = signed(row.start), signed(row.later)
     for step in range(free):
         utilities[np.uint64(row_start + step)] += utilities[np.uint64(start + step)]

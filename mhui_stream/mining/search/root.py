@@ -1,25 +1,37 @@
-"""Turns a window into the search's first table."""
+"""Turns a window into the search's first projection."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed
+from mhui_stream.mining.criteria import least_utility
 from mhui_stream.mining.interface import Baskets, Items
-from mhui_stream.mining.records import Records, record
-from mhui_stream.mining.rules import least_utility
 from mhui_stream.mining.search.bounds import deliver
 from mhui_stream.mining.search.pairs import bound_by_pairs
-from mhui_stream.mining.search.sorting import find_places
-from mhui_stream.mining.search.tables import BRANCH, ROW, TALLY, Indexes, Query, Root, Table
+from mhui_stream.mining.search.workspace import BRANCH, ROW, Indexes, Projection, Query, Root
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
+from mhui_stream.mining.sorting import find_places
+from mhui_stream.mining.structured import Elements, structured
 
-_ITEM = record(
+_ITEM = structured(
     weight=np.int64,  # the gross utility of its baskets (TWU), which no itemset with it exceeds
     utility=np.int64,
     support=np.uint32,
     number=np.int32,  # its place in search order, or -1
 )
+
+
+class _Spare(NamedTuple):
+    """Room for one basket's lines."""
+
+    keys: Ints
+    numbers: Ints
+    places: Ints
+    utilities: Ints
+    gains: Ints
 
 
 class Census:
@@ -42,34 +54,32 @@ class Census:
         return int(self._totals["weight"].max())
 
     def root(self, query: Query) -> tuple[Root, Ints]:
-        """The table of the items that may be in an itemset, and the branches that may lead to one.
+        """The projection of the items that may be in an itemset, and the branches that may lead to one.
 
         Rare items come first, so that the branches with many items to add have few rows. Items of
         `include` come before those: then only their branches hold any of them.
         """
+        items, criteria = self.items, query.criteria
         keys, chosen = np.empty((2, len(self._slots)), np.int64)
-        count, lines = _choose(
-            self._slots, self._totals, self.items.rank, self.items.wanted, query, keys, chosen
-        )
+        count, lines = _choose(self._slots, self._totals, items.rank, items.wanted, query, keys, chosen)
         chosen = chosen[keys[:count].argsort()]
-        rows, (numbers, holders) = (
-            np.empty(len(self._baskets.starts) - 1, ROW),
-            np.empty((2, lines + 1), np.uint32),
+        rows = np.empty(len(self._baskets.starts) - 1, ROW)
+        numbers, holders = np.empty((2, lines + 1), np.uint32)
+        projection = Projection(
+            rows, numbers, np.empty(lines + 1, np.int64), holders, np.zeros(count, BRANCH)
         )
-        table = Table(rows, numbers, np.empty(lines + 1, np.int64), holders, np.empty(count, BRANCH))
-        root = Root(table, self._slots[chosen], np.empty(count, np.uint32))
-        spare = np.empty((4, self.longest + 1), np.int64)
-        tallies = np.zeros(count, TALLY)
-        turns = _build(
-            self._baskets, self._slots, self._totals, chosen, self.items.wanted, query, root, tallies, spare
+        root = Root(projection, self._slots[chosen], np.empty(count, np.uint32))
+        spare, turns = _Spare(*np.empty((5, self.longest + 1), np.int64)), np.empty(count, np.int64)
+        hopeful = _build(
+            self._baskets, self._slots, self._totals, chosen, items.wanted, query, root, spare, turns
         )
-        if query.rules.max_length > 1 and not query.rules.closed:
-            bound_by_pairs(table, query.bar.whole, spare[0])
-        return root, chosen[:turns]
+        if criteria.max_length > 1 and not criteria.closed:
+            bound_by_pairs(projection, query.threshold.whole, spare.gains)
+        return root, turns[:hopeful]
 
 
 @lean_kernel
-def _count(baskets: Baskets, slots: Codes, totals: Records) -> int:
+def _count(baskets: Baskets, slots: Codes, totals: Elements) -> int:
     """Fill `slots` and `totals`. Returns the length of the longest basket."""
     longest = 0
     for basket in range(len(baskets.starts) - 1):
@@ -89,22 +99,23 @@ def _count(baskets: Baskets, slots: Codes, totals: Records) -> int:
 
 @lean_kernel
 def _choose(
-    slots: Codes, totals: Records, rank: Codes, wanted: Bools, query: Query, keys: Ints, chosen: Ints
+    slots: Codes, totals: Elements, rank: Codes, wanted: Bools, query: Query, keys: Ints, chosen: Ints
 ) -> tuple[int, int]:
     """List the hopeful items' slots, with sort keys that no code affects. Returns their number and lines."""
-    rules = query.rules
-    least_weight = least_utility(query.bar, rules.average, rules.min_length)
+    criteria = query.criteria
+    least_weight = least_utility(query.threshold, criteria.average, criteria.min_length)
     count = lines = heaviest = shift = 0
     for slot in range(len(slots)):
         heaviest = max(heaviest, totals[slot].weight)
-    while heaviest >> shift >> 31:
+    while heaviest >> shift >= 2**31:
         shift += 1
     for slot in range(len(slots)):
         total, code = totals[slot], slots[slot]
         total.number = -1
-        if code != VACANT and total.weight >= least_weight and total.support >= rules.min_support:
-            is_last = signed(rules.needs_wanted and not wanted[code])
-            keys[count], chosen[count] = is_last << 62 | total.weight >> shift << 31 | rank[code], slot
+        if code != VACANT and total.weight >= least_weight and total.support >= criteria.min_support:
+            is_last = signed(criteria.needs_wanted and not wanted[code])
+            coarse_weight = total.weight >> shift
+            keys[count], chosen[count] = (is_last << 62) | (coarse_weight << 31) | rank[code], slot
             count += 1
             lines += signed(total.support)
     return count, lines
@@ -114,40 +125,52 @@ def _choose(
 def _build(
     baskets: Baskets,
     slots: Codes,
-    totals: Records,
+    totals: Elements,
     chosen: Ints,
     wanted: Bools,
     query: Query,
     root: Root,
-    tallies: Records,
-    spare: Ints,
+    spare: _Spare,
+    turns: Ints,
 ) -> int:
-    """Fill `root`. Overwrites the start of `chosen` with the hopeful branches, and returns their number."""
-    table, rules = root.table, query.rules
+    """Fill `root`. Lists in `turns` the branches that may lead to an itemset, and returns how many."""
+    projection, criteria = root.projection, query.criteria
     end = 0
     for item, slot in enumerate(chosen):
-        branch = table.branches[item]
+        branch = projection.branches[item]
         totals[slot].number = branch.added = item
-        branch.support, branch.first, tallies[item].cursor = totals[slot].support, end, end
+        branch.support, branch.first, branch.stop = totals[slot].support, end, end
         end += signed(branch.support)
     end = signed(0)
-    for basket in range(len(table.rows)):
-        row = table.rows[basket]
+    for basket in range(len(projection.rows)):
+        row = projection.rows[basket]
         row.prefix, row.start, row.later, row.weight = 0, end, end, 1
-        end = row.stop = _write_row(baskets, basket, slots, totals, table, end, spare, query.least_amount)
-    trimming = not (rules.bonded or query.witnesses)  # a bond needs all of an item's baskets
-    deliver(table, signed(0), len(table.rows), signed(0), signed(0), rules, trimming, tallies, spare[2])
-    least_bound, turns = least_utility(query.bar, rules.average, rules.min_length), 0
+        end = row.stop = _write_row(
+            baskets, basket, slots, totals, projection, end, spare, query.least_amount
+        )
+    trimming = not (criteria.bonded or query.witnesses)  # a bond needs all of an item's baskets
+    deliver(
+        projection,
+        signed(0),
+        len(projection.rows),
+        signed(0),
+        signed(0),
+        criteria,
+        trimming,
+        projection.branches,
+        spare.gains,
+    )
+    least_bound, hopeful = least_utility(query.threshold, criteria.average, criteria.min_length), 0
     for item in range(len(chosen)):
-        branch = table.branches[item]
-        branch.utility, branch.stop = tallies[item].utility, tallies[item].cursor
-        branch.longer = tallies[item].bound
-        root.reach[item] = _settled(table.holders[branch.first : branch.stop], query) if rules.bonded else 0
-        is_allowed = wanted[root.codes[item]] or not rules.needs_wanted
+        branch = projection.branches[item]
+        root.reach[item] = (
+            _settled(projection.holders[branch.first : branch.stop], query) if criteria.bonded else 0
+        )
+        is_allowed = wanted[root.codes[item]] or not criteria.needs_wanted
         if is_allowed and max(branch.utility, branch.longer) >= least_bound:
-            chosen[turns] = item
-            turns += 1
-    return turns
+            turns[hopeful] = item
+            hopeful += 1
+    return hopeful
 
 
 @inline
@@ -155,24 +178,23 @@ def _write_row(
     baskets: Baskets,
     basket: int,
     slots: Codes,
-    totals: Records,
-    table: Table,
+    totals: Elements,
+    projection: Projection,
     end: int,
-    spare: Ints,
+    spare: _Spare,
     least_amount: int,
 ) -> int:
     """Append a basket's hopeful items in search order. Returns the new end."""
-    count, keys, numbers, utilities = signed(0), spare[0], spare[1], spare[3]
+    count, (keys, numbers, places, utilities, _) = signed(0), spare
     for line in range(baskets.starts[basket], baskets.starts[basket + 1]):
         number = totals[slot_of(slots, baskets.items[np.uint64(line)])].number
         keys[np.uint64(count)] = numbers[np.uint64(count)] = number
         utilities[np.uint64(count)] = max(baskets.utilities[np.uint64(line)], least_amount)
         count += int(number >= 0)
-    places = spare[2]
     find_places(keys, count, places)
     for index in range(count):
         place = np.uint64(end + places[index])
-        table.items[place], table.utilities[place] = numbers[index], utilities[index]
+        projection.items[place], projection.utilities[place] = numbers[index], utilities[index]
     return end + count
 
 

@@ -1,14 +1,14 @@
-"""Decides which searches to run: from what floor, and to what length when the work is too much."""
+"""Decides which searches to run: from what threshold, and to what length when the work is too much."""
 
+from mhui_stream.mining.criteria import UNREACHABLE, Criteria, Threshold
 from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates
-from mhui_stream.mining.rules import UNREACHABLE, Bar, Rules
 from mhui_stream.mining.search.lanes import search
 from mhui_stream.mining.search.root import Census
-from mhui_stream.mining.search.tables import Query
+from mhui_stream.mining.search.workspace import Query
 
 _GUESSES = (0.9, 0.6, 0.3)
-"""Floors to try, as parts of the last window's. One that is too high costs little, as it prunes so much."""
+"""Thresholds to try, as parts of the last window's worst value. One that is too high costs little."""
 
 _LONG_BASKET = 64
 _FEW_LINES = 200
@@ -18,28 +18,30 @@ _LENGTHS_ONE_BY_ONE = 8
 class Search:
     """The search of one window."""
 
-    def __init__(self, baskets: Baskets, items: Items, rules: Rules, bar: Bar, max_work: int) -> None:
+    def __init__(
+        self, baskets: Baskets, items: Items, criteria: Criteria, threshold: Threshold, max_work: int
+    ) -> None:
         self._census = Census(baskets, items)
-        self._query = Query(rules, bar, max_work, False, int(rules.closed))
+        self._query = Query(criteria, threshold, max_work, is_top_k=False, witnesses=int(criteria.closed))
         self.steps = 0
 
-    def top(self, last_floor: int) -> tuple[Candidates, int | None]:
-        """As `every`, where `keep` is a top-k whose last value may be near `last_floor`."""
-        self._query = self._query._replace(racing=True)
-        return self.every(last_floor)
+    def top(self, last_worst: int) -> tuple[Candidates, int | None]:
+        """As `every`, where `keep` is a top-k whose last value may be near `last_worst`."""
+        self._query = self._query._replace(is_top_k=True)
+        return self.every(last_worst)
 
-    def every(self, last_floor: int = 0) -> tuple[Candidates, int | None]:
+    def every(self, last_worst: int = 0) -> tuple[Candidates, int | None]:
         """The best itemsets; and if the work limit ruled out long ones, the length that they are exact to."""
-        rules = self._query.rules
-        found = self._up_to(rules.max_length, last_floor)
+        criteria = self._query.criteria
+        found = self._up_to(criteria.max_length, last_worst)
         if found is not None:
             return found, None
         # Work grows steeply with length, and each failure costs the whole limit: so climb from below.
-        best, finished = NO_CANDIDATES, rules.min_length - 1
-        failed = min(rules.max_length, self._census.longest)
+        best, finished = NO_CANDIDATES, criteria.min_length - 1
+        failed = min(criteria.max_length, self._census.longest)
         has_failed = False
         while finished + 1 < failed:
-            if finished < rules.min_length + _LENGTHS_ONE_BY_ONE:
+            if finished < criteria.min_length + _LENGTHS_ONE_BY_ONE:
                 length = finished + 1
             else:
                 length = (finished + failed) // 2 if has_failed else min(2 * finished, failed - 1)
@@ -58,27 +60,33 @@ class Search:
         found = self._run(
             self._query._replace(least_amount=0, settled_first=settled.start, settled_stop=settled.stop)
         )
-        return found if found is not None and len(found.utility) < self._query.rules.keep else None
+        return found if found is not None and len(found.utility) < self._query.criteria.keep else None
 
-    def _up_to(self, length: int, last_floor: int) -> Candidates | None:
+    def _up_to(self, length: int, last_worst: int) -> Candidates | None:
         query, census = self._query, self._census
-        rules = query.rules
+        criteria = query.criteria
         if length == 1:  # that takes one pass, whatever the data
             query = query._replace(max_work=UNREACHABLE)
-        if length < rules.max_length:
-            query = query._replace(rules=rules._replace(max_length=length))
-        if not query.racing:
+        if length < criteria.max_length:
+            query = query._replace(criteria=criteria._replace(max_length=length))
+        if not query.is_top_k:
             return self._run(query)
-        if _LONG_BASKET < census.longest <= length and not (rules.closed or rules.average or rules.bonded):
+        if _LONG_BASKET < census.longest <= length and not (
+            criteria.closed or criteria.average or criteria.bonded
+        ):
             # Adding any of n gainful items that are in all its baskets gives 2^n - 1 better itemsets.
-            query = query._replace(witnesses=rules.keep.bit_length())
-        if rules.min_length == 1 and not (rules.closed or rules.needs_wanted) and census.lines > _FEW_LINES:
-            certain = census.utility_of_best(rules.keep, rules.min_support)
-            query = query._replace(bar=Bar(certain)) if certain > query.bar.whole else query
+            query = query._replace(witnesses=criteria.keep.bit_length())
+        if (
+            criteria.min_length == 1
+            and not (criteria.closed or criteria.needs_wanted)
+            and census.lines > _FEW_LINES
+        ):
+            certain = census.utility_of_best(criteria.keep, criteria.min_support)
+            query = query._replace(threshold=Threshold(certain)) if certain > query.threshold.whole else query
         for part in _GUESSES:
-            if int(part * last_floor) > query.bar.whole:
-                found = self._run(query._replace(bar=Bar(int(part * last_floor))))
-                if found is None or len(found.utility) >= rules.keep:
+            if int(part * last_worst) > query.threshold.whole:
+                found = self._run(query._replace(threshold=Threshold(int(part * last_worst))))
+                if found is None or len(found.utility) >= criteria.keep:
                     return found
         return self._run(query)
 

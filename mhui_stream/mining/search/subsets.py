@@ -9,20 +9,17 @@ import numpy as np
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed
-from mhui_stream.mining.records import Record
-from mhui_stream.mining.search.leaders import STEPS_PER_ITEM_KEPT, accept, may_go_on, needed, stage
-from mhui_stream.mining.search.sorting import find_places, sort_pairs
-from mhui_stream.mining.search.tables import OUT_OF_ROOM, Leaders, Path, Query
-
-_FEW_FREE_ITEMS = 14
-"""Up to this many, it is quicker to list the subsets an item at a time."""
+from mhui_stream.mining.search.shortlist import STEPS_PER_ITEM_KEPT, accept, may_go_on, needed, stage
+from mhui_stream.mining.search.workspace import MOST_LISTED_AT_ONCE, NEW, OUT_OF_ROOM, Path, Query, Shortlist
+from mhui_stream.mining.sorting import find_places, sort_pairs
+from mhui_stream.mining.structured import Element
 
 
 @inline
-def may_report(path: Path, node: Record, utility: int, query: Query, progress: Record) -> bool:
+def may_report(path: Path, node: Element, utility: int, query: Query, progress: Element) -> bool:
     for index in range(node.free):
         utility += max(path.free_utility[index], 0)
-    shortest = max(node.length, query.rules.min_length)
+    shortest = max(node.length, query.criteria.min_length)
     return bool(node.length + node.free >= shortest and utility >= needed(query, progress, shortest))
 
 
@@ -35,22 +32,32 @@ def report(
     support: int,
     codes: Codes,
     rank: Codes,
-    leaders: Leaders,
+    shortlist: Shortlist,
     losses: Ints,
     places: Ints,
     query: Query,
-    progress: Record,
+    progress: Element,
     meter: Ints,
 ) -> None:
-    """Call this if `may_report`. It tries valuable items and large subsets first, to raise the floor soon."""
-    rules, chosen, picks, running = query.rules, leaders.chosen, leaders.picks, leaders.running
+    """Call this if `may_report`. It tries valuable items and large subsets first, to prune sooner."""
+    criteria, chosen, picks, running = query.criteria, shortlist.chosen, shortlist.picks, shortlist.running
     members = length + free
-    _line_up(path, length, free, codes, rank, leaders, losses, places)
+    _line_up(path, length, free, codes, rank, shortlist, losses, places)
     progress.steps += 8 * members
-    is_plain = rules.min_length <= length and members <= min(rules.max_length, 62) and not rules.average
-    if is_plain and free <= _FEW_FREE_ITEMS and progress.leaders + (1 << free) < rules.keep:
+    is_plain = (
+        criteria.min_length <= length and members <= min(criteria.max_length, 62) and not criteria.average
+    )
+    if is_plain and free <= MOST_LISTED_AT_ONCE and progress.listed + (1 << free) < criteria.keep:
         _list_all(
-            path.free_utility, places, members, free, utility, support, query.bar.whole, leaders, progress
+            path.free_utility,
+            places,
+            members,
+            free,
+            utility,
+            support,
+            query.threshold.whole,
+            shortlist,
+            progress,
         )
         return
     gainful = _rank_free(path.free_utility, free, losses, places, running)
@@ -60,21 +67,21 @@ def report(
         more = _best_extension(query, running, free, gainful, pick, length + size, utility)
         best = utility + running[pick + more] - running[pick]
         is_promising = more > 0 and best >= needed(query, progress, length + size + more)
-        progress.steps += more if rules.average else 0
-        if is_promising and _ties_the_floor(query, progress, best, length + size + more):
+        progress.steps += more if criteria.average else 0
+        if is_promising and _ties_the_worst(query, progress, best, length + size + more):
             # Names decide, and no other extension from here on has earlier ones.
             for index in range(pick, pick + more):
                 chosen[places[index]] = 1
-            is_promising = stage(leaders, members, best, rank, query, progress)
+            is_promising = stage(shortlist, members, best, rank, query, progress)
             for index in range(pick, pick + more):
                 chosen[places[index]] = 0
         if is_promising:
             picks[size], chosen[places[pick]] = pick, 1
             utility, size, pick = utility - losses[pick], size + 1, pick + 1
             continue
-        is_enough = length + size >= rules.min_length and utility >= needed(query, progress, length + size)
-        if is_enough and stage(leaders, members, utility, rank, query, progress):
-            accept(leaders, support, rank, query, progress)
+        is_enough = length + size >= criteria.min_length and utility >= needed(query, progress, length + size)
+        if is_enough and stage(shortlist, members, utility, rank, query, progress):
+            accept(shortlist, support, rank, query, progress)
         if size == 0:
             return
         size -= 1
@@ -84,16 +91,23 @@ def report(
 
 @inline
 def _line_up(
-    path: Path, length: int, free: int, codes: Codes, rank: Codes, leaders: Leaders, keys: Ints, places: Ints
+    path: Path,
+    length: int,
+    free: int,
+    codes: Codes,
+    rank: Codes,
+    shortlist: Shortlist,
+    keys: Ints,
+    places: Ints,
 ) -> None:
     """List all members in name order, with the node's own chosen. `places` says where the free ones are."""
     for index in range(length + free):
         code = codes[path.free[index] if index < free else path.items[index - free]]
-        keys[index], leaders.picks[index] = rank[np.uint32(code)], code
+        keys[index], shortlist.codes[index] = rank[np.uint32(code)], code
     find_places(keys, length + free, places)
     for index in range(length + free):
-        leaders.members[np.uint64(places[index])] = leaders.picks[index]
-        leaders.chosen[np.uint64(places[index])] = index >= free
+        shortlist.members[np.uint64(places[index])] = shortlist.codes[index]
+        shortlist.chosen[np.uint64(places[index])] = index >= free
 
 
 @inline
@@ -105,16 +119,16 @@ def _list_all(
     utility: int,
     support: int,
     least_utility: int,
-    leaders: Leaders,
-    progress: Record,
+    shortlist: Shortlist,
+    progress: Element,
 ) -> None:
     """Where none can be ousted: start from the best subset, and try each item the other way in all so far."""
-    found, first = leaders.found, progress.stored
+    found, first = shortlist.found, progress.stored
     end = found.starts[first]
     if first + (1 << free) >= len(found.utility) or end + (members << free) >= len(found.items):
         progress.status = OUT_OF_ROOM
         return
-    utilities, masks, count = found.utility[first:], found.support[first:], 1
+    utilities, masks, count = found.utility[first:], shortlist.subsets, 1
     utilities[0], masks[0] = utility, (1 << members) - 1
     for item in range(free):
         utilities[0] += max(free_utility[item], 0)
@@ -126,14 +140,15 @@ def _list_all(
             utilities[np.uint64(count)] = left = utilities[row] - loss
             count += int(left >= least_utility)
     for row in range(count):
-        mask, masks[row] = masks[row], support
+        mask, place = masks[row], np.uint64(first + row)
+        found.support[place], shortlist.standing[place] = support, NEW
         for member in range(members):
-            found.items[np.uint64(end)] = leaders.members[member]
+            found.items[np.uint64(end)] = shortlist.members[member]
             end += mask & 1
             mask >>= 1
         found.starts[np.uint64(first + row + 1)] = end
     progress.steps += count * members + STEPS_PER_ITEM_KEPT * (end - found.starts[first])
-    progress.stored = progress.leaders = first + count
+    progress.stored = progress.listed = first + count
 
 
 @inline
@@ -154,11 +169,11 @@ def _best_extension(
     query: Query, running: Ints, free: int, gainful: int, pick: int, length: int, utility: int
 ) -> int:
     """How many free items, taken in order from `pick`, extend an itemset best; 0 if it cannot be extended."""
-    rules = query.rules
-    more, most = max(1, rules.min_length - length), min(free - pick, rules.max_length - length)
+    criteria = query.criteria
+    more, most = max(1, criteria.min_length - length), min(free - pick, criteria.max_length - length)
     if more > most:
         return 0
-    if not rules.average:
+    if not criteria.average:
         return min(max(more, gainful - pick), most)
     while more < most:
         average = (utility + running[pick + more] - running[pick]) // (length + more)
@@ -169,9 +184,9 @@ def _best_extension(
 
 
 @inline
-def _ties_the_floor(query: Query, progress: Record, utility: int, length: int) -> bool:
+def _ties_the_worst(query: Query, progress: Element, utility: int, length: int) -> bool:
     return bool(
-        progress.leaders == query.rules.keep
-        and length == progress.floor_length
-        and utility == progress.floor_utility
+        progress.listed == query.criteria.keep
+        and length == progress.worst_length
+        and utility == progress.worst_utility
     )

@@ -1,4 +1,4 @@
-"""The itemsets that are near enough to the result to be watched, with their exact figures."""
+"""The itemsets that are near enough to the result to be watched, with their exact totals."""
 
 from typing import NamedTuple
 
@@ -9,10 +9,10 @@ from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.figures import measure
 from mhui_stream.mining.interface import Baskets
 from mhui_stream.mining.ordering import Candidates, best_first, take
-from mhui_stream.mining.records import Records, record
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
+from mhui_stream.mining.structured import Elements, structured
 
-WATCHED = record(
+WATCHED = structured(
     length=np.int64,
     hits=np.int64,  # how many of its items the basket in hand holds,
     amount=np.int64,  # and their utility there
@@ -26,9 +26,9 @@ class Watchlist(NamedTuple):
     """Itemsets in the order that breaks ties, and for each item the itemsets that hold it."""
 
     itemsets: Candidates
-    """Only their items are kept up to date here; the rest is in `figures`."""
-    figures: Records
-    watched: Records
+    """Only their items are kept up to date here; the rest is in `totals`."""
+    totals: Elements
+    watched: Elements
     order: Ints
     """The itemsets by value."""
     slots: Codes
@@ -42,15 +42,15 @@ class Watchlist(NamedTuple):
 def watch(found: Candidates, window: Baskets, rank: Codes, average: bool) -> Watchlist:
     """Start to watch these itemsets in this window."""
     found = take(found, best_first(found._replace(utility=np.ones_like(found.utility)), rank, False))
-    figures = measure(window, found.starts, found.items, len(rank))
-    watched = np.zeros(len(figures), WATCHED)
+    totals = measure(window, found.starts, found.items, len(rank))
+    watched = np.zeros(len(totals), WATCHED)
     watched["length"] = np.diff(found.starts)
-    values = figures["utility"] / watched["length"] if average else figures["utility"]
+    values = totals["utility"] / watched["length"] if average else totals["utility"]
     slots = new_slots(len(found.items), len(rank))
     first, holding = np.zeros(len(slots) + 1, np.int64), np.empty(len(found.items), np.int32)
     _index(found, slots, first, holding)
-    order, hit = np.argsort(-values, kind="stable"), np.empty(len(figures) + 1, np.int32)
-    return Watchlist(found, figures, watched, order, slots, first, holding, hit)
+    order, hit = np.argsort(-values, kind="stable"), np.empty(len(totals) + 1, np.int32)
+    return Watchlist(found, totals, watched, order, slots, first, holding, hit)
 
 
 def unwatched(watchlist: Watchlist, found: Candidates) -> Candidates:

@@ -95,10 +95,10 @@ def test_thui_keeps_a_pair_that_passes_only_from_a_later_partition():
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("bar", [{"min_utility": 1}, {"top_k": 3000, "min_length": 2}])
-def test_out_of_work_the_answer_is_exact_to_a_length(method, bar):
+@pytest.mark.parametrize("threshold", [{"min_utility": 1}, {"top_k": 3000, "min_length": 2}])
+def test_out_of_work_the_answer_is_exact_to_a_length(method, threshold):
     baskets = [{f"i{item}": 1 + item % 7 for item in range(start, start + 22)} for start in (0, 1, 3)]
-    mine = bar | measure_for(method)
+    mine = threshold | measure_for(method)
     lengths = []
     for max_work in (1, 1_500_000):
         answer, itemsets = mine_once(baskets, algorithm=method, max_work=max_work, **mine)

@@ -50,8 +50,8 @@ TABLE_3_9 = [("a b d e bd", "bd b"), ("a b c d e ab ae bc bd be abe", "b be bd")
 
 
 def last_two_windows(method, example, look):
-    bar, moves = example
-    stepper = Stepper(THESIS, mine={"algorithm": method, **bar})
+    threshold, moves = example
+    stepper = Stepper(THESIS, mine={"algorithm": method, **threshold})
     return [look(stepper, stepper.slide(*move)) for move in moves][-2:]
 
 
@@ -70,7 +70,7 @@ def bit_vectors(stepper, _):
 def both_scans(stepper, answer):
     miner, spelled = stepper.miner, []
     for level in miner.first_scan(
-        miner.threshold.bar(len(miner.window), answer.gross_utility), 5, unlimited()
+        miner.moving_threshold.at(len(miner.window), answer.gross_utility), 5, unlimited()
     ):
         if not len(level):
             break

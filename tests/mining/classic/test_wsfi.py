@@ -7,7 +7,7 @@ import pytest
 from mhui_stream.errors import JobError
 from mhui_stream.job import build_job
 from mhui_stream.mining.classic.method import fraction
-from mhui_stream.mining.rules import Bar
+from mhui_stream.mining.criteria import Threshold
 from tests.mining.classic.examples import WSFI, Stepper
 from tests.mining.streams import count_moves, job_for, random_baskets
 from tests.oracle import mine_window
@@ -74,7 +74,8 @@ def test_the_tree_is_kept_across_slides():
 def test_equations_2_and_3(settings, expected):
     stepper = paper(equations=True, **settings)
     found = [
-        stepper.slide(*move) and tuple(map(fraction, stepper.miner.thresholds(Bar(0)))) for move in MOVES
+        stepper.slide(*move) and tuple(map(fraction, stepper.miner.thresholds(Threshold(0))))
+        for move in MOVES
     ]
     assert found == expected
 
@@ -115,8 +116,8 @@ def test_latent_and_maximal_agree_with_the_oracle(seed):
     for slide, move in enumerate(count_moves(30, 12, 3)):
         answer, window = stepper.slide(*move), baskets[3 * slide : 3 * slide + 12]
         frequent, kept = (
-            mine_window(window, job_for(**METHOD, **filters, min_utility=bar).conditions, 0)
-            for bar in (13.5, 8.5)
+            mine_window(window, job_for(**METHOD, **filters, min_utility=threshold).conditions, 0)
+            for threshold in (13.5, 8.5)
         )
         maximal = [
             row for row in frequent if not any(set(row.items) < set(other.items) for other in frequent)

@@ -10,6 +10,7 @@ from mhui_stream.arrays import Ints
 from mhui_stream.compiled import inline
 from mhui_stream.job.mine import Mining
 from mhui_stream.job.values import exact
+from mhui_stream.mining.structured import Elements, structured
 
 MAX_WINDOW_AMOUNT = 2**62
 """The most that a window's absolute amounts may add up to. No sum or bound is larger."""
@@ -20,7 +21,7 @@ MAX_COUNT = 2**31 - 1
 """No itemset has more items than this, and no window more baskets."""
 
 
-class Bar(NamedTuple):
+class Threshold(NamedTuple):
     """What a quotient, such as an average or a bond, must reach: `whole + numerator / denominator`."""
 
     whole: int
@@ -30,31 +31,38 @@ class Bar(NamedTuple):
     """1 if the quotient must be larger, not just as large."""
 
 
-def bar_at(numerator: int, denominator: int) -> Bar:
-    """The bar that the same quotients pass as pass this fraction, in numbers that cannot overflow."""
+_THRESHOLD = structured(**dict.fromkeys(Threshold._fields, np.int64))
+
+
+def threshold_of(numerator: int, denominator: int) -> Threshold:
+    """This fraction, or one that the same quotients pass, in numbers that cannot overflow."""
     whole, numerator = divmod(numerator, denominator)
     if whole >= UNREACHABLE or not numerator:
-        return Bar(min(whole, UNREACHABLE))
+        return Threshold(min(whole, UNREACHABLE))
     if denominator <= MAX_COUNT:
-        return Bar(whole, numerator, denominator)
+        return Threshold(whole, numerator, denominator)
     # No quotient of a count lies between the fraction and its nearest neighbour with such a divisor.
     part = Fraction(numerator, denominator)
     nearest = part.limit_denominator(MAX_COUNT)
-    return Bar(whole, nearest.numerator, nearest.denominator, int(nearest < part))
+    return Threshold(whole, nearest.numerator, nearest.denominator, int(nearest < part))
 
 
 @inline
-def least(bar: Bar, divisor: int) -> int:
-    """The least positive dividend that reaches `bar` when it is divided by `divisor`."""
-    if bar.whole > MAX_COUNT and bar.whole > UNREACHABLE // divisor:
+def least(threshold: Threshold, divisor: int) -> int:
+    """The least positive dividend that reaches `threshold` when it is divided by `divisor`."""
+    if threshold.whole > MAX_COUNT and threshold.whole > UNREACHABLE // divisor:
         return UNREACHABLE
-    dividend = bar.whole * divisor
-    if bar.numerator == 0:
-        return max(1, dividend + bar.strict)
-    return dividend + (bar.numerator * divisor + bar.denominator - 1 + bar.strict) // bar.denominator
+    dividend = threshold.whole * divisor
+    if threshold.numerator == 0:
+        return max(1, dividend + threshold.strict)
+    return (
+        dividend
+        + (threshold.numerator * divisor + threshold.denominator - 1 + threshold.strict)
+        // threshold.denominator
+    )
 
 
-class Threshold:
+class MovingThreshold:
     """The highest of a job's three thresholds, which moves with the window."""
 
     __slots__ = ("_average", "_denominator", "_fixed", "_per_basket", "_share")
@@ -69,39 +77,37 @@ class Threshold:
         self._fixed, self._per_basket, self._share = (int(term * self._denominator) for term in terms)
         self._average = conditions.measure != "utility"
 
-    def bar(self, baskets: int, gross_utility: int) -> Bar:
-        """The bar in such a window. For plain utility it is `whole` alone, which is at least 1."""
+    def at(self, baskets: int, gross_utility: int) -> Threshold:
+        """The threshold in such a window. For plain utility it is `whole` alone, which is at least 1."""
         numerator = self._numerator(baskets, gross_utility)
         if self._average:
-            return bar_at(numerator, self._denominator)
-        return Bar(min(-(-numerator // self._denominator) or 1, UNREACHABLE))
+            return threshold_of(numerator, self._denominator)
+        return Threshold(min(-(-numerator // self._denominator) or 1, UNREACHABLE))
 
-    def bars(self, baskets: Ints, gross_utility: Ints) -> Ints:
-        """A row with the bar of each of several windows."""
-        bars = np.empty((len(baskets), len(Bar._fields)), np.int64)
-        if self._average or len(bars) < 16 or not self._fits(int(baskets.max()), int(gross_utility.max())):
-            bars[:] = list(map(self.bar, baskets.tolist(), gross_utility.tolist()))
-        else:
-            numerators = np.maximum(self._per_basket * baskets, self._share * gross_utility).clip(self._fixed)
-            bars[:] = Bar(0)
-            bars[:, 0] = (-(-numerators // self._denominator)).clip(1)
-        return bars
+    def at_each(self, baskets: Ints, gross_utility: Ints) -> Elements:
+        """The same for each of several windows."""
+        if self._average or len(baskets) < 16 or not self._fits(int(baskets.max()), int(gross_utility.max())):
+            return np.array(list(map(self.at, baskets.tolist(), gross_utility.tolist())), _THRESHOLD)
+        numerators = np.maximum(self._per_basket * baskets, self._share * gross_utility).clip(self._fixed)
+        thresholds = np.zeros(len(baskets), _THRESHOLD)
+        thresholds["whole"], thresholds["denominator"] = (-(-numerators // self._denominator)).clip(1), 1
+        return thresholds
 
     def _numerator(self, baskets: int, gross_utility: int) -> int:
         return max(self._fixed, self._per_basket * baskets, self._share * gross_utility)
 
     def _fits(self, baskets: int, gross_utility: int) -> bool:
-        """Whether 64 bits are enough to work out the bar of windows up to this size."""
+        """Whether 64 bits are enough to work out the threshold of windows up to this size."""
         return max(self._numerator(baskets + 1, gross_utility + 1), self._denominator) < UNREACHABLE
 
 
-class Rules(NamedTuple):
+class Criteria(NamedTuple):
     """The conditions that do not move with the window."""
 
     min_length: int
     max_length: int
     min_support: int
-    min_bond: Bar
+    min_bond: Threshold
     bonded: bool
     """Whether `min_bond` asks for anything."""
     closed: bool
@@ -112,12 +118,12 @@ class Rules(NamedTuple):
     """How many of the best are worth finding: `top_k`, or one more than `max_itemsets`."""
 
 
-def rules_of(conditions: Mining) -> Rules:
-    return Rules(
+def criteria_of(conditions: Mining) -> Criteria:
+    return Criteria(
         min_length=min(conditions.min_length or 1, MAX_COUNT),
         max_length=min(conditions.max_length or MAX_COUNT, MAX_COUNT),
         min_support=conditions.min_support or 1,
-        min_bond=bar_at(*exact(conditions.min_bond or 0).as_integer_ratio()),
+        min_bond=threshold_of(*exact(conditions.min_bond or 0).as_integer_ratio()),
         bonded=bool(conditions.min_bond),
         closed=conditions.closed,
         needs_wanted=bool(conditions.include),
@@ -127,6 +133,6 @@ def rules_of(conditions: Mining) -> Rules:
 
 
 @inline
-def least_utility(bar: Bar, average: bool, length: int) -> int:
-    """The least utility with which an itemset of this length reaches `bar`."""
-    return least(bar, length) if average else bar.whole
+def least_utility(threshold: Threshold, average: bool, length: int) -> int:
+    """The least utility with which an itemset of this length reaches `threshold`."""
+    return least(threshold, length) if average else threshold.whole

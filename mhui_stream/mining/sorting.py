@@ -1,10 +1,9 @@
-"""Sorts that kernels can use without allocating."""
+"""A sort and a search that kernels can use without allocating."""
 
 import numpy as np
 
-from mhui_stream.arrays import Ints
+from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.mining.ordering import next_gap
 
 _FEW_KEYS = 48
 """Up to this many, a key's place is found by counting smaller ones, which needs no branches."""
@@ -12,9 +11,10 @@ _FEW_KEYS = 48
 
 @lean_kernel
 def sort_pairs(keys: Ints, values: Ints, count: int) -> None:
-    """Sort the first `count` pairs by key, and then by value."""
-    gap = next_gap(count)
-    while gap:
+    """Sort the first `count` pairs by key, and then by value. A Shell sort needs no memory."""
+    gap = count
+    while gap > 1:
+        gap = gap * 4 // 11 | 1 if gap > 12 else 1
         for end in range(gap, count):
             key, value, place = keys[end], values[end], end
             while place >= gap and (
@@ -23,7 +23,6 @@ def sort_pairs(keys: Ints, values: Ints, count: int) -> None:
                 keys[place], values[place] = keys[place - gap], values[place - gap]
                 place -= gap
             keys[place], values[place] = key, value
-        gap = next_gap(gap)
 
 
 @inline
@@ -44,3 +43,16 @@ def find_places(keys: Ints, count: int, places: Ints) -> None:
         keys[place] = places[place]
     for place in range(count):
         places[keys[place]] = place
+
+
+@inline
+def find(values: Codes | Ints, low: int, high: int, value: int) -> int:
+    """Where `value` is in the ascending `values[low:high]`, or -1."""
+    stop = high
+    while low < high:
+        middle = (low + high) // 2
+        if values[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < stop and values[low] == value else -1

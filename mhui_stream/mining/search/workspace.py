@@ -1,4 +1,4 @@
-"""The search's data: tables of rows, and each thread's scratch memory.
+"""The search's data: projections of rows, and each thread's scratch memory.
 
 Items are numbered in search order, and each row lists its items in that order.
 """
@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mhui_stream.arrays import Codes, Ints
+from mhui_stream.arrays import Bytes, Codes, Ints
+from mhui_stream.mining.criteria import MAX_COUNT, UNREACHABLE, Criteria, Threshold
 from mhui_stream.mining.ordering import Candidates, new_candidates
-from mhui_stream.mining.records import Records, record
-from mhui_stream.mining.rules import MAX_COUNT, UNREACHABLE, Bar, Rules
+from mhui_stream.mining.structured import Elements, structured
 
 Indexes = NDArray[np.uint32]
 """Unsigned, which spares each use a check for a negative index."""
 
-ROW = record(
+ROW = structured(
     prefix=np.int64,  # the utility of the node's itemset here
     start=np.uint32,  # first come the free items' utilities, then the witnesses,
     later=np.uint32,  # and from here the items that may still be added
@@ -25,7 +25,7 @@ ROW = record(
     weight=np.uint32,  # how many baskets were merged into the row
 )
 
-BRANCH = record(
+BRANCH = structured(
     utility=np.int64,  # of the node's itemset with the item
     longer=np.int64,  # a bound on the longer itemsets down this branch
     added=np.uint32,  # the item
@@ -34,26 +34,24 @@ BRANCH = record(
     stop=np.uint32,
 )
 
-TALLY = record(
-    bound=np.int64,
-    utility=np.int64,
+TALLY = structured(
+    bound=np.int64,  # on every itemset below the node that has the item
     key=np.int64,  # what the item adds to a row's signature; 0 if it is dropped
     support=np.uint32,
-    cursor=np.uint32,  # where its next holder goes
 )
 
-NODE = record(
+NODE = structured(
     length=np.int64,  # how much of `path` is the node's itemset
     free=np.int64,  # how much of `free` every row here holds
     holding_any=np.int64,
     next_branch=np.int64,
-    branches_end=np.int64,  # the four `_end`s are where a child's table starts
+    branches_end=np.int64,  # the four `_end`s are where a child's projection starts
     rows_end=np.int64,
     lines_end=np.int64,
     holders_end=np.int64,
 )
 
-GRID = record(
+GRID = structured(
     length=np.int64,
     free=np.int64,
     columns=np.int64,
@@ -66,30 +64,33 @@ GRID = record(
     is_raw=np.int64,  # 1 until its columns have been sifted and ordered
 )
 
-PROGRESS = record(
+PROGRESS = structured(
     status=np.int64,
     steps=np.int64,
     next_check=np.int64,
     lane=np.int64,
     stored=np.int64,  # itemsets in `found`, some of them ousted since
-    leaders=np.int64,
-    floor_utility=np.int64,  # the worst of `keep` itemsets, once so many are known
-    floor_length=np.int64,
+    listed=np.int64,
+    worst_utility=np.int64,  # the worst of `keep` itemsets, once so many are known
+    worst_length=np.int64,
 )
 RUNNING, OUT_OF_WORK, OUT_OF_ROOM = range(3)
 
-OUSTED, INHERITED = 0, -1
-"""In place of a stored itemset's support: it is no longer among the best; another lane found it."""
+NEW, INHERITED, OUSTED = range(3)
+"""A stored itemset's standing: this lane found it; an earlier round did; it is no longer among the best."""
+
+MOST_LISTED_AT_ONCE = 14
+"""With up to so many free items, it is quicker to list their subsets an item at a time."""
 
 
 class Query(NamedTuple):
     """What one search looks for."""
 
-    rules: Rules
-    bar: Bar
+    criteria: Criteria
+    threshold: Threshold
     max_work: int
-    racing: bool
-    """Whether the floor is expected to rise, as it does for `top_k`."""
+    is_top_k: bool
+    """If so, the shortlist is expected to fill, and its worst to rise."""
     witnesses: int
     """This many skipped items in every row rule a node out; 0 if no number does."""
     least_amount: int = -UNREACHABLE
@@ -99,20 +100,20 @@ class Query(NamedTuple):
     """The range of baskets that count in a bond's divisor."""
 
 
-class Table(NamedTuple):
+class Projection(NamedTuple):
     """The baskets that hold a node's itemset, cut down to what matters below it."""
 
-    rows: Records
+    rows: Elements
     items: Indexes
     utilities: Ints
     holders: Indexes
-    branches: Records
+    branches: Elements
 
 
 class Root(NamedTuple):
-    """The whole window's table, with a row for each basket and a branch for each item. Threads share it."""
+    """The whole window, with a row for each basket and a branch for each item. Threads share it."""
 
-    table: Table
+    projection: Projection
     codes: Codes
     reach: Indexes
     """How many settled baskets hold each item."""
@@ -121,22 +122,29 @@ class Root(NamedTuple):
 class Scratch(NamedTuple):
     """What is worked out for one node at a time."""
 
-    tallies: Records
+    tallies: Elements
     touched: Indexes
     """The items whose tallies are in use."""
     places: Indexes
     """Where each row has the branch's item."""
     signatures: Ints
     buckets: Indexes
+    """A hash table of the new rows, by signature."""
+    drafts: Elements
+    """For each item, its branch while that is being worked out."""
+    holder_masks: Ints
+    """For each item, a bit for each row in which it can be a witness."""
     largest: Ints
+    """A row's largest gains, descending."""
     keys: Ints
     values: Ints
+    """What is being sorted."""
 
 
 class Grids(NamedTuple):
-    """The tables of a dense search, one for each level."""
+    """The projections of a dense search, one for each level."""
 
-    levels: Records
+    levels: Elements
     cells: Ints
     chosen: Ints
     masks: Ints
@@ -151,7 +159,7 @@ class Grids(NamedTuple):
 class Path(NamedTuple):
     """The way from the root to the present node."""
 
-    nodes: Records
+    nodes: Elements
     items: Indexes
     free: Indexes
     """Items that are in every row of the node: any subset of them extends its itemset."""
@@ -160,16 +168,24 @@ class Path(NamedTuple):
     """For a bond: how many of `items` each basket holds."""
 
 
-class Leaders(NamedTuple):
+class Shortlist(NamedTuple):
     """The best itemsets so far."""
 
     found: Candidates
+    standing: Bytes
     heap: Ints
+    codes: Codes
+    """Of the node's free and own items."""
     members: Codes
-    """The codes of the node's own and free items, in name order."""
+    """The same in name order."""
     chosen: Indexes
+    """1 for each member of the itemset in hand."""
     running: Ints
+    """The running sum of the free items' utilities, greatest first."""
     picks: Ints
+    """Which of those are in the itemset in hand."""
+    subsets: Ints
+    """Masks of members."""
 
 
 class Workspace:
@@ -190,16 +206,34 @@ class Workspace:
             return np.empty(count, np.int64)
 
         lines = min(4 * room, 2**32 - 1)
-        self.table = Table(
+        self.projection = Projection(
             np.empty(room, ROW), indexes(lines), ints(lines), indexes(lines), np.empty(room, BRANCH)
         )
         self.scratch = Scratch(
-            np.empty(size, TALLY), indexes(), indexes(), ints(), indexes(8 * size), ints(), ints(), ints()
+            tallies=np.empty(size, TALLY),
+            touched=indexes(),
+            places=indexes(),
+            signatures=ints(),
+            buckets=indexes(8 * size),
+            drafts=np.empty(size, BRANCH),
+            holder_masks=ints(),
+            largest=ints(),
+            keys=ints(),
+            values=ints(),
         )
         self.grids = Grids(np.empty(128, GRID), ints(lines), ints(), ints(), ints(), ints(), ints(), ints(64))
         self.path = Path(np.empty(size, NODE), indexes(), indexes(), ints(), indexes(0))
-        found = new_candidates(room // 4, 4 * room)
-        self.leaders = Leaders(found, ints(room // 4), np.empty(size, np.int32), indexes(), ints(), ints())
+        self.shortlist = Shortlist(
+            found=new_candidates(room // 4, 4 * room),
+            standing=np.empty(room // 4, np.uint8),
+            heap=ints(room // 4),
+            codes=np.empty(size, np.int32),
+            members=np.empty(size, np.int32),
+            chosen=indexes(),
+            running=ints(),
+            picks=ints(),
+            subsets=ints(1 << MOST_LISTED_AT_ONCE),
+        )
         self.progress = np.zeros(1, PROGRESS)
         if size <= 16 * self._USUAL_SIZE and room <= 4 * self._USUAL_ROOM:  # a larger one is given back
             self._local.workspace = self
