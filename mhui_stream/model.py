@@ -105,6 +105,7 @@ def _declared(member: structs.FieldInfo) -> Figure:
 
 
 FIGURES: Mapping[str, Figure] = {member.name: _declared(member) for member in structs.fields(Itemset)[1:]}
+_PLAIN_FIGURES = [name for name, figure in FIGURES.items() if not figure.of_bundles]
 
 Figures = Mapping[str, NDArray[Any]]
 """Figures as columns, with a cell for each itemset, or each item if `by_item`. A count of 0 means None."""
@@ -175,21 +176,21 @@ class Itemsets(Sequence[Row]):
 
     def _read(self, items: Iterator[tuple[str, ...]], rows: slice) -> Iterator[Row]:
         if self.kind is Itemset:
-            return map(self.kind, items, *(self._cells(name, rows) for name in FIGURES))
-        names = self.kind.__struct_fields__
-        columns = zip(items, *(self._cells(name, rows) for name in names[1:]), strict=False)
-        return (self.kind(**dict(zip(names, cells, strict=True))) for cells in columns)
+            names = FIGURES if "excess" in self.figures else _PLAIN_FIGURES
+            return map(self.kind, items, *[self._cells(name, rows) for name in names])
+        fields = self.kind.__struct_fields__
+        columns = zip(items, *[self._cells(name, rows) for name in fields[1:]], strict=False)
+        return (self.kind(**dict(zip(fields, cells, strict=True))) for cells in columns)
 
     def _cells(self, name: str, rows: slice) -> Iterable[Any]:
-        if name not in self.figures:
+        column, figure = self.figures.get(name), FIGURES.get(name)
+        if column is None:
             return repeat(None)
-        figure = FIGURES.get(name)
         if figure and figure.by_item:
-            by_item, starts = tuple(self.figures[name].tolist()), self.items.starts.tolist()
+            by_item, starts = tuple(column.tolist()), self.items.starts.tolist()
             return [by_item[start:stop] for start, stop in pairwise(starts)][rows]
-        column = self.figures[name][rows]
-        cells: list[Any] = column.tolist()
-        if figure and figure.kind == "count" and not column.all():
+        cells: list[Any] = column[rows].tolist()
+        if figure and figure.kind == "count" and 0 in cells:
             return [cell or None for cell in cells]
         return cells
 

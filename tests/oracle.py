@@ -8,6 +8,9 @@ from fractions import Fraction
 from itertools import combinations
 from typing import NamedTuple
 
+CATEGORIES = {"i0": "i5", "i1": "i5", "i2": "i3", "i6": "i7"}
+"""For the items of the random streams. Those that are not here are categories of their own."""
+
 
 class Expected(NamedTuple):
     items: tuple[str, ...]
@@ -18,7 +21,7 @@ class Expected(NamedTuple):
     largest_share: float
 
 
-def mine_window(baskets, conditions, decimals):
+def mine_window(baskets, conditions, decimals, categories=CATEGORIES):
     """The itemsets of `baskets` (each maps an item to its total, in the smallest unit), best first.
 
     For weighted support, give each item's weight as its total. `max_itemsets` and `max_work` are ignored.
@@ -40,6 +43,8 @@ def mine_window(baskets, conditions, decimals):
             continue
         holding_any = sum(not basket.keys().isdisjoint(items) for basket in baskets)
         if Fraction(len(amounts), holding_any) < written(conditions.min_bond):
+            continue
+        if conditions.across and len({categories.get(item, item) for item in items}) < len(items):
             continue
         if conditions.closed and shared_items(baskets, items) != set(items):
             continue

@@ -56,7 +56,6 @@ class Mining(Section, frozen=True):
             "a threshold, which asks for plain high-utility itemsets": self.has_threshold,
             "mine.closed": self.closed,
             f'mine.algorithm = "{self.algorithm}"': self.algorithm != "auto",
-            f'mine.measure = "{self.measure}"': self.measure != "utility",
             f"a length that is not from 2 to {LONGEST_BUNDLE}": self.max_length == 1
             or max(self.min_length or 0, self.max_length or 0) > LONGEST_BUNDLE,
         }
@@ -67,7 +66,9 @@ class Mining(Section, frozen=True):
 
         Without them the top 20 is one giant order and 19 of its subsets.
         """
-        if self.has_threshold or self.top_k or self.bundles:
+        if self.bundles:
+            return structs.replace(self, max_length=self.max_length or max(self.min_length or 2, 2))
+        if self.has_threshold or self.top_k:
             return self
         longest = self.max_length or (4 if (self.min_length or 1) <= 4 else None)
         return structs.replace(

@@ -3,9 +3,11 @@
 import numpy as np
 
 from mhui_stream.job import Job, build_job
-from mhui_stream.mining.interface import Baskets, Items, Miner, Slides
+from mhui_stream.mining.bundles import mine_bundles
+from mhui_stream.mining.categories import by_category
+from mhui_stream.mining.interface import Baskets, Contents, Items, Miner, Particulars, Slides
 
-__all__ = ["new_miner", "warm_up"]
+__all__ = ["mine_bundles", "new_miner", "warm_up"]
 
 
 def new_miner(job: Job, details: bool = True) -> Miner:
@@ -19,12 +21,27 @@ def new_miner(job: Job, details: bool = True) -> Miner:
     return AutoMiner(job, details)
 
 
-def warm_up() -> None:
-    """Compile, or load from the cache, every kernel that the default miner may need."""
-    # Sparse baskets for a table of pairs, and enough of them for single slides to be worth tracking.
-    known = Items(np.arange(512, dtype=np.int32), np.zeros(512, np.bool_))
-    miner = new_miner(build_job({"mine": {"top_k": 2, "min_support": 2, "measure": "average_utility"}}))
-    for entering, leaving in ((2, 0), (30_000, 0), (1, 1), (1, 1)):
-        items = np.resize(known.rank, 2 * entering)
-        baskets = Baskets(np.arange(0, 2 * entering + 1, 2), items, np.full(2 * entering, 1000))
-        list(miner.slide(baskets, Slides(np.array([entering]), np.array([leaving])), known))
+def warm_up(job: Job | None = None) -> None:
+    """Compile, or load from the cache, the kernels that `job` may need; or all but the classic ones."""
+    mine = job.conditions if job else None
+    codes = np.arange(512, dtype=np.int32)
+    known = Items(codes, np.zeros(len(codes), np.bool_), codes)
+
+    def pairs(count: int) -> Baskets:
+        return Baskets(np.arange(0, 2 * count + 1, 2), np.resize(codes, 2 * count), np.full(2 * count, 1000))
+
+    few = Contents(
+        pairs(2), Particulars(np.ones(4, np.bool_), np.zeros(2, np.uint64), np.arange(2)), known, []
+    )
+    if not mine or mine.level == "category":
+        by_category(few, known.wanted)
+    if not mine or mine.bundles:
+        asked = {"bundles": 1, "max_length": mine.max_length if mine else 3, "measure": "average_utility"}
+        list(
+            mine_bundles(build_job({"mine": asked}), few, Slides(np.array([2]), np.array([0])), np.array([0]))
+        )
+    if not mine or (not mine.bundles and mine.algorithm == "auto"):
+        # Sparse baskets for a table of pairs, and enough of them for single slides to be worth tracking.
+        miner = new_miner(build_job({"mine": {"top_k": 2, "min_support": 2, "measure": "average_utility"}}))
+        for entering, leaving in ((2, 0), (30_000, 0), (1, 1), (1, 1)):
+            list(miner.slide(pairs(entering), Slides(np.array([entering]), np.array([leaving])), known))

@@ -59,7 +59,8 @@ class AutoMiner(WindowMiner):
 
     def answer(self, slide: int, items: Items) -> Answer:
         window, conditions = self.window, self.conditions
-        if len(window) <= small.MOST_BASKETS and window.lines <= small.MOST_LINES and not conditions.max_work:
+        is_small = len(window) <= small.MOST_BASKETS and window.lines <= small.MOST_LINES
+        if is_small and not (conditions.max_work or conditions.across):
             threshold = self.moving_threshold.at(len(window), window.gross_utility)
             ranking = small.mine_small(window.baskets, items, self.criteria, threshold, self.details)
             if ranking and len(ranking.value) <= conditions.max_itemsets:
@@ -110,7 +111,7 @@ class AutoMiner(WindowMiner):
         return count if count >= _FEW_SLIDES or is_costly else 0
 
     def _settle(self, saved: int, has_answered: bool) -> None:
-        """Add up the steps that tracking has saved. If it has lost many, pause it, twice as long each time."""
+        """Add up the steps that tracking has saved. After a large loss it pauses, each time for longer."""
         limit = 16 * self._search_steps
         self._saved = min(self._saved + saved, limit)
         if self._saved == limit and has_answered:

@@ -17,7 +17,7 @@ DEFAULT_MAX_WORK = 1_000_000_000
 _DEFAULT_WORK_PER_LINE = 100
 """On top of that, so that a window's size alone never exhausts the default."""
 
-_TOO_LARGE = "The window's amounts are too large to add up exactly: lower input.decimals."
+TOO_LARGE = "The window's amounts are too large to add up exactly: lower input.decimals."
 _NARROW_IT = "raise the threshold, or set mine.top_k, mine.max_length, mine.min_support or mine.min_bond"
 
 
@@ -40,6 +40,10 @@ def _prepare(mine: Mining, decimals: int) -> tuple[Criteria, MovingThreshold]:
     return criteria_of(mine), MovingThreshold(mine, decimals)
 
 
+def work_limit(mine: Mining, lines: int) -> int:
+    return mine.max_work or DEFAULT_MAX_WORK + _DEFAULT_WORK_PER_LINE * lines
+
+
 class WindowMiner(ABC):
     """A `Miner` that leaves only the search to its subclass.
 
@@ -55,7 +59,7 @@ class WindowMiner(ABC):
     @property
     def max_work(self) -> int:
         """The steps that a search of the present window may take."""
-        return self.conditions.max_work or DEFAULT_MAX_WORK + _DEFAULT_WORK_PER_LINE * self.window.lines
+        return work_limit(self.conditions, self.window.lines)
 
     def entered(self, baskets: Baskets, items: Items) -> None:  # noqa: B027
         """These baskets have just become the window's newest."""
@@ -83,7 +87,7 @@ class WindowMiner(ABC):
         """Search the window as it stands."""
         window, criteria = self.window, self.criteria
         if window.gross_utility + window.losses > MAX_WINDOW_AMOUNT:
-            return Answer(slide, NO_RANKING, window.utility, window.gross_utility, False, _TOO_LARGE, 0)
+            return Answer(slide, NO_RANKING, window.utility, window.gross_utility, False, TOO_LARGE, 0)
         threshold = self.moving_threshold.at(len(window), window.gross_utility)
         found, checked, exact_to_length, candidates, latent = self.search(threshold, items)
         if not checked:

@@ -1,12 +1,14 @@
 """A job's conditions in the exact, integer form that kernels compare with."""
 
 from fractions import Fraction
+from functools import lru_cache
 from math import lcm
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mhui_stream.arrays import Ints
+from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline
 from mhui_stream.job.mine import Mining
 from mhui_stream.job.values import exact
@@ -112,12 +114,15 @@ class Criteria(NamedTuple):
     """Whether `min_bond` asks for anything."""
     closed: bool
     needs_wanted: bool
+    across: bool
+    """Whether an itemset's items must all have different categories."""
     average: bool
     """Whether an itemset's value is its utility over its length."""
     keep: int
     """How many of the best are worth finding: `top_k`, or one more than `max_itemsets`."""
 
 
+@lru_cache(maxsize=32)
 def criteria_of(conditions: Mining) -> Criteria:
     return Criteria(
         min_length=min(conditions.min_length or 1, MAX_COUNT),
@@ -127,9 +132,20 @@ def criteria_of(conditions: Mining) -> Criteria:
         bonded=bool(conditions.min_bond),
         closed=conditions.closed,
         needs_wanted=bool(conditions.include),
+        across=conditions.across and conditions.level == "item",
         average=conditions.measure != "utility",
         keep=min(conditions.top_k or MAX_COUNT, conditions.max_itemsets + 1, MAX_COUNT),
     )
+
+
+@inline
+def are_across(category: Codes, items: NDArray[np.integer]) -> bool:
+    """Whether no two of these items have one category."""
+    for place in range(len(items)):
+        for earlier in range(place):
+            if category[items[place]] == category[items[earlier]]:
+                return False
+    return True
 
 
 @inline

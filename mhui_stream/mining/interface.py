@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mhui_stream.arrays import Bools, Codes, Ints, Words
+from mhui_stream.arrays import Bools, Codes, Floats, Ints, Words
 from mhui_stream.model import Figures
 
 
@@ -69,6 +69,23 @@ class Ranking(NamedTuple):
     """The other figures, as a result shows them. Without details, bond and largest share are zeros."""
 
 
+class Partners(NamedTuple):
+    """Links from an item to a partner: each item's together, and its best first."""
+
+    items: Codes
+    partners: Codes
+    confidence: Floats
+
+
+class Extras(NamedTuple):
+    """What an answer has beside its bundles."""
+
+    unconfirmed: Ranking
+    rising: Ranking
+    fading: Ranking
+    partners: Partners | None
+
+
 class Answer(NamedTuple):
     """The window after one slide."""
 
@@ -84,6 +101,7 @@ class Answer(NamedTuple):
     exact_to_length: int | None = None
     candidates: Mapping[str, int] | None = None
     latent: Ranking | None = None
+    extras: Extras | None = None
 
 
 class Miner(Protocol):

@@ -126,7 +126,8 @@ def comes_before(found: Candidates, rank: Codes, average: bool, row: int, other:
 def sift_down(found: Candidates, rank: Codes, average: bool, heap: Ints, place: int) -> None:
     """Let one row sink to its place in a heap of rows that has the worst itemset on top."""
     row = heap[place]
-    while (child := 2 * place + 1) < len(heap):
+    while 2 * place + 1 < len(heap):
+        child = 2 * place + 1
         if child + 1 < len(heap) and comes_before(found, rank, average, heap[child], heap[child + 1]):
             child += 1
         if not comes_before(found, rank, average, row, heap[child]):

@@ -4,7 +4,7 @@ import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints
 from mhui_stream.compiled import kernel, lean_kernel
-from mhui_stream.mining.criteria import Criteria, Threshold, least, least_utility
+from mhui_stream.mining.criteria import Criteria, Threshold, are_across, least, least_utility
 from mhui_stream.mining.figures import measure, shown_figures
 from mhui_stream.mining.interface import Baskets, Items, Ranking
 from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, best_first, sort_items, take
@@ -18,7 +18,7 @@ def meeting(
 ) -> Candidates:
     """The candidates that meet every condition, for methods that cannot check them as they search."""
     passes = np.empty(len(found.utility), np.bool_)
-    _check(found, items.wanted, criteria, threshold, passes)
+    _check(found, items, criteria, threshold, passes)
     found = take(found, np.flatnonzero(passes))
     sort_items(found.starts, found.items, items.rank)
     if criteria.bonded and len(found.utility):
@@ -70,15 +70,16 @@ def _round_averages(found: Candidates, value: Ints) -> None:
 
 
 @lean_kernel
-def _check(found: Candidates, wanted: Bools, criteria: Criteria, threshold: Threshold, passes: Bools) -> None:
+def _check(found: Candidates, items: Items, criteria: Criteria, threshold: Threshold, passes: Bools) -> None:
     for row in range(len(passes)):
-        length = found.starts[row + 1] - found.starts[row]
-        included = not criteria.needs_wanted
-        for place in range(found.starts[row], found.starts[row + 1]):
-            included |= wanted[found.items[place]]
+        members = found.items[found.starts[row] : found.starts[row + 1]]
+        length, included = len(members), not criteria.needs_wanted
+        for item in members:
+            included |= items.wanted[item]
         passes[row] = (
             included
             and criteria.min_length <= length <= criteria.max_length
+            and (not criteria.across or are_across(items.category, members))
             and found.support[row] >= criteria.min_support
             and found.utility[row] >= least_utility(threshold, criteria.average, length)
         )

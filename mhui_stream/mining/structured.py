@@ -10,6 +10,9 @@ Element = Any
 
 Elements = NDArray[Any]
 
+Indexes = NDArray[np.uint32]
+"""Unsigned, which spares each use a check for a negative index."""
+
 
 def structured(**fields: type) -> np.dtype[Any]:
     """The type of an element whose fields are attributes, with the JIT on or off."""

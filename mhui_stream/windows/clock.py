@@ -15,7 +15,7 @@ from mhui_stream.arrays import Ints, Words
 from mhui_stream.compiled import inline
 from mhui_stream.job.values import DAY, MINUTE
 from mhui_stream.job.window import Windowing
-from mhui_stream.mining.records import Record, Records, record
+from mhui_stream.mining.structured import Element, Elements, structured
 from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
 
 LONGEST_WRONG_RUN = 20
@@ -31,7 +31,7 @@ REACH = 3 * DAY // 2
 RING = 256
 """Cells for the records that wait or bear witness; more than `MOST_WITNESSES`."""
 
-READING = record(
+READING = structured(
     time=np.int64,
     first_open=np.int64,  # the first window that the time has not closed
     offset=np.int64,  # of the record that gave the time, or -1
@@ -39,7 +39,7 @@ READING = record(
     witnessed_from=np.int64,  # and its first witness's
 )
 
-DIAL = record(
+DIAL = structured(
     heard=np.int64,  # records so far, but for copies and those out of reach behind
     steps=np.int64,  # steps so far
     first_waiting=np.int64,
@@ -60,12 +60,12 @@ class Clock(NamedTuple):
 
     grace: int
     slide: int
-    dial: Records
-    now: Records
+    dial: Elements
+    now: Elements
     """The reading that was last believed."""
-    far: Records
+    far: Elements
     """The earliest reading of those that make the dial's `far_lead`."""
-    waiting: Records
+    waiting: Elements
     """In order of arrival and of time alike, since a record ends the wait of all that it has not reached."""
     steps: Ints
     marks: Words
@@ -109,12 +109,12 @@ def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64)
 
 
 @inline
-def _waiting(clock: Clock, place: int) -> Record:
+def _waiting(clock: Clock, place: int) -> Element:
     return clock.waiting[place % RING]
 
 
 @inline
-def _set(reading: Record, time: int, first_open: int, offset: int, number: int) -> None:
+def _set(reading: Element, time: int, first_open: int, offset: int, number: int) -> None:
     reading.time, reading.first_open, reading.offset, reading.number = time, first_open, offset, number
 
 
@@ -156,7 +156,7 @@ def _contradict(clock: Clock, time: int) -> int:
 
 
 @inline
-def _is_confirmed(clock: Clock, reading: Record) -> bool:
+def _is_confirmed(clock: Clock, reading: Element) -> bool:
     dial, now = clock.dial[0], clock.now[0]
     witnesses, step = dial.heard - reading.witnessed_from, reading.time - now.time
     if witnesses >= MOST_WITNESSES:
@@ -231,7 +231,7 @@ def _follow_majority(clock: Clock, time: int, first_open: int, offset: int) -> N
 
 
 @inline
-def _believe(clock: Clock, reading: Record) -> None:
+def _believe(clock: Clock, reading: Element) -> None:
     dial, now = clock.dial[0], clock.now[0]
     if now.time != BEFORE_ALL:
         _note_step(clock, reading.time - now.time)

@@ -1,14 +1,17 @@
 """Mines one source's windows in turn, and turns the answers into results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+import numpy as np
 from msgspec import structs
 
-from mhui_stream.arrays import Ints
+from mhui_stream.arrays import Codes, Ints
 from mhui_stream.job import Job
-from mhui_stream.mining import new_miner
-from mhui_stream.mining.interface import Answer, Ranking, Slides
-from mhui_stream.model import ItemLists, Itemset, Itemsets, Result, Window
+from mhui_stream.mining import mine_bundles, new_miner
+from mhui_stream.mining.interface import Answer, Extras, Partners, Ranking, Slides
+from mhui_stream.model import ItemLists, Itemset, Itemsets, Mover, Partner, Result, Row, Unconfirmed, Window
+from mhui_stream.windows.contents import contents_of
 from mhui_stream.windows.ledger import Ledger
 from mhui_stream.windows.movement import NOTHING, Listing, compare
 from mhui_stream.windows.series import Passage, Series
@@ -23,14 +26,12 @@ class Publisher:
         self._run, self._details, self._final = run, details, final
         self._only_changes = self._job.output.emit == "changes"
         self._conditions = job.describe_conditions()
+        self._answers = self._bundles if job.conditions.bundles else self._plain_itemsets
         self._scale = 10**job.input.decimals
 
     def results(self, passage: Passage) -> Iterator[Result]:
-        """Mine a passage's windows. A miner that is left on the series gets the next passage too."""
-        ledger, series, plan = self._ledger, passage.series, passage.plan
-        miner = passage.miner or new_miner(self._job, self._details)
-        slides = Slides(plan.entering, plan.leaving)
-        for answer in miner.slide(ledger.baskets(plan.arriving), slides, ledger.vocabulary.items):
+        series = passage.series
+        for answer in self._answers(passage):
             before, now = series.previous, Listing(answer.ranking.starts, answer.ranking.items)
             passage.reach(answer.slide)
             if self._final:
@@ -38,20 +39,31 @@ class Publisher:
             if series.last < passage.since or (self._only_changes and answer.unchanged and before):
                 continue
             ranks, left = compare(before or NOTHING, now)
-            if (
-                self._only_changes
-                and before
-                and not len(left.items)
-                and len(now.starts) == len(before.starts)
-            ):
-                continue
-            totals = answer.utility / self._scale, answer.gross_utility / self._scale
-            yield self._result(series, passage.window(answer.slide, *totals), answer, ranks, left)
-        series.miner = miner if series.showing else None
+            is_the_same = before and not len(left.items) and len(now.starts) == len(before.starts)
+            if not (self._only_changes and is_the_same):
+                totals = answer.utility / self._scale, answer.gross_utility / self._scale
+                yield self._result(series, passage.window(answer.slide, *totals), answer, ranks, left)
+
+    def _plain_itemsets(self, passage: Passage) -> Iterator[Answer]:
+        """The miner is left on the series, to follow the next passage too."""
+        ledger, plan = self._ledger, passage.plan
+        if self._job.mine.level == "item":
+            baskets = ledger.baskets(plan.arriving)
+        else:
+            baskets = contents_of(self._job, ledger, plan.arriving).baskets
+        miner = passage.miner or new_miner(self._job, self._details)
+        yield from miner.slide(baskets, Slides(plan.entering, plan.leaving), ledger.vocabulary.items)
+        passage.series.miner = miner if passage.series.showing else None
+
+    def _bundles(self, passage: Passage) -> Iterator[Answer]:
+        """No miner is left on the series, so every passage brings in its whole first window."""
+        job, plan = self._job, passage.plan
+        recent_from = np.array(passage.windows[: len(plan.entering)]) + 1 - job.recent_span
+        contents = contents_of(job, self._ledger, plan.arriving)
+        return mine_bundles(job, contents, Slides(plan.entering, plan.leaving), recent_from)
 
     def _result(self, series: Series, window: Window, answer: Answer, ranks: Ints, left: Listing) -> Result:
-        latent = answer.latent
-        return Result(
+        result = Result(
             id=f"{series.id}/{window.end}",
             job=self._job.name,
             run=self._run,
@@ -59,16 +71,46 @@ class Publisher:
             window=window,
             final=self._final,
             complete=answer.advice is None,
-            itemsets=self._itemsets(answer.ranking, previous_rank=ranks),
+            itemsets=self._itemsets(answer.ranking, Itemset, previous_rank=ranks),
             left=ItemLists(self._ledger.vocabulary.names, *left),
             advice=answer.advice,
             exact_to_length=answer.exact_to_length,
             candidates=answer.candidates or {},
-            latent=self._itemsets(latent) if latent else None,
+            latent=self._itemsets(answer.latent, Itemset) if answer.latent else None,
             conditions=self._conditions,
             measure=self._job.mine.measure,
         )
+        named = [answer.ranking.items, left.items, *([answer.latent.items] if answer.latent else [])]
+        if answer.extras:
+            result = self._with_extras(result, answer.extras, named)
+        return replace(result, labels=self._labels(named)) if self._ledger.vocabulary.has_labels else result
 
-    def _itemsets(self, ranking: Ranking, **more: Ints) -> Itemsets[Itemset]:
+    def _with_extras(self, result: Result, extras: Extras, named: list[Codes]) -> Result:
+        """Adds their items to `named`."""
+        unconfirmed, rising, fading, partners = extras
+        named.append(unconfirmed.items)
+        result = replace(result, unconfirmed=self._itemsets(unconfirmed, Unconfirmed))
+        if result.window.full:
+            named += rising.items, fading.items
+            result = replace(
+                result, rising=self._itemsets(rising, Mover), fading=self._itemsets(fading, Mover)
+            )
+        if partners:
+            named.append(partners.items)
+            result = replace(result, partners=self._partners(partners))
+        return result
+
+    def _itemsets(self, ranking: Ranking, kind: type[Row], **more: Ints) -> Itemsets[Row]:
         items = ItemLists(self._ledger.vocabulary.names, ranking.starts, ranking.items)
-        return Itemsets(items, {"utility": ranking.value / self._scale, **ranking.figures, **more})
+        return Itemsets(items, {"utility": ranking.value / self._scale, **ranking.figures, **more}, kind)
+
+    def _partners(self, links: Partners) -> dict[str, Sequence[Partner]]:
+        names, partners = self._ledger.vocabulary.names, dict[str, list[Partner]]()
+        for item, partner, confidence in zip(*(column.tolist() for column in links), strict=True):
+            partners.setdefault(names[item], []).append(Partner(names[partner], confidence))
+        return dict(partners)
+
+    def _labels(self, named: list[Codes]) -> dict[str, str]:
+        vocabulary = self._ledger.vocabulary
+        names = sorted(map(vocabulary.names.__getitem__, np.unique(np.concatenate(named)).tolist()))
+        return {name: label for name in names if (label := vocabulary.label(name))}

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from mhui_stream.job.values import DAY
 from mhui_stream.job.window import Windowing
-from mhui_stream.mining.records import Records
+from mhui_stream.mining.structured import Elements
 from mhui_stream.windows.clock import DIAL, RECENT_STEPS, RING, new_clock
 from mhui_stream.windows.kinds import WindowKind
 from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
@@ -131,15 +131,15 @@ class Timekeeper:
         clock.marks[_latest(dial.heard, len(saved.marks)) % RING] = np.array(saved.marks, np.uint64)
         self._gaps = saved.gaps
 
-    def _restore_readings(self, readings: Records, saved: list[Reading]) -> None:
+    def _restore_readings(self, readings: Elements, saved: list[Reading]) -> None:
         readings = readings[: len(saved)]
         readings[_READING] = saved
         readings["first_open"] = self._kind.first_open(readings["time"])
 
-    def _waiting(self) -> Records:
+    def _waiting(self) -> Elements:
         places = np.arange(self._dial.first_waiting, self._dial.end_of_waiting)
         return self.clock.waiting.take(places % RING)
 
 
-def _latest(total: int, count: int) -> Records:
+def _latest(total: int, count: int) -> Elements:
     return np.arange(total - count, total)

@@ -8,7 +8,7 @@ import numpy as np
 from mhui_stream.job import build_job
 from mhui_stream.mining import new_miner
 from mhui_stream.mining.interface import Baskets, Items, Slides
-from tests.oracle import Expected, mine_window
+from tests.oracle import CATEGORIES, Expected, mine_window
 
 
 def job_for(emit="every", **mine):
@@ -43,6 +43,7 @@ def random_conditions(rng):
         "min_support": rng.randint(2, 3),
         "min_bond": rng.choice([0.1, 0.25, 1 / 3, 1]),
         "closed": True,
+        "across": True,
         "include": rng.sample(["i0", "i1", "i2", "absent"], 2),
         "measure": "average_utility",
     }
@@ -61,10 +62,16 @@ class Vocabulary:
         size = len(names) + spare
         self.codes = dict(zip(names, random.Random(seed).sample(range(size), len(names)), strict=True))
         self.names = {code: name for name, code in self.codes.items()}
-        self.items = Items(np.zeros(size, np.int32), np.zeros(size, np.bool_))
+        self.items = Items(
+            np.zeros(size, np.int32), np.zeros(size, np.bool_), np.arange(size, dtype=np.int32)
+        )
+        kinds = {}
         for place, name in enumerate(names):
             self.items.rank[self.codes[name]] = place
             self.items.wanted[self.codes[name]] = name in include
+            self.items.category[self.codes[name]] = kinds.setdefault(
+                CATEGORIES.get(name, name), self.codes[name]
+            )
 
     def pack(self, baskets):
         return Baskets(

@@ -11,7 +11,7 @@ import pytest
 
 from mhui_stream.job import load_job
 from mhui_stream.model import ItemLists
-from mhui_stream.results.exports import Plan, Variant, spmf, tables
+from mhui_stream.results.exports import ExportPlan, Variant, spmf, tables
 from mhui_stream.results.frames import as_columns
 from tests.results.samples import itemset, result, sale, settings, write_sales
 
@@ -32,7 +32,7 @@ def read_csv(path, **options):
 
 
 def test_every_format_holds_what_the_pipe_gets(mine, sales, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_ROWS", 30)
+    monkeypatch.setattr(tables, "_PIECE_ROWS", 30)
     words = [sales, *JOB, "--sweep", "mine.min_utility=0.5,5"]
     piped = mine(*words).results
     out = {suffix: tmp_path / f"out{suffix}" for suffix in SUFFIXES}
@@ -71,7 +71,7 @@ def test_a_run_with_no_result_still_writes_a_valid_file(mine, sales, tmp_path, s
 def test_a_name_like_a_formula_stays_text_in_a_spreadsheet(tmp_path, name):
     path = tmp_path / "out.csv"
     with path.open("wb") as file:
-        plan = Plan([Variant(load_job(), {"mine.include": name})], {name: name})
+        plan = ExportPlan([Variant(load_job(), {"mine.include": name})], {name: name})
         export = tables.CsvExport(file, plan)
         export.write(0, result(key=name, itemsets=[itemset(name)], gross=-5.0))
         export.finish()
@@ -94,7 +94,9 @@ def test_spmf_lines_equal_plain_formatting(monkeypatch, decimals):
     amounts = sorted((Decimal(each).scaleb(-decimals) for each in scaled), reverse=True)
     rows = [itemset(*rng.sample(names, rng.randint(1, 4)), utility=float(amount)) for amount in amounts]
     file = io.BytesIO()
-    export = spmf.SpmfExport(file, Plan([Variant(load_job(None, [f"input.decimals={decimals}"]), {})], {}))
+    export = spmf.SpmfExport(
+        file, ExportPlan([Variant(load_job(None, [f"input.decimals={decimals}"]), {})], {})
+    )
     export.write(0, result(itemsets=rows))
     assert file.getvalue().decode().splitlines() == [
         f"{' '.join('_'.join(item.split()) for item in row.items)} #UTIL: {amount.normalize():f}"
@@ -104,7 +106,7 @@ def test_spmf_lines_equal_plain_formatting(monkeypatch, decimals):
 
 def test_spmf_follows_a_list_of_names_that_grows():
     file, names, expected = io.BytesIO(), [], []
-    export = spmf.SpmfExport(file, Plan([Variant(load_job(), {})], {}))
+    export = spmf.SpmfExport(file, ExportPlan([Variant(load_job(), {})], {}))
     for step in range(60):
         names += [f"n{step}"] * (step % 7 == 0)
         lists = ItemLists(names, np.array([0, 1]), np.array([len(names) - 1], np.int32))

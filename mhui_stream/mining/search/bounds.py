@@ -14,8 +14,8 @@ from mhui_stream.arrays import Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import prefetch, signed
 from mhui_stream.mining.criteria import MAX_COUNT, Criteria
-from mhui_stream.mining.search.workspace import Indexes, Projection, Scratch
-from mhui_stream.mining.structured import Element, Elements
+from mhui_stream.mining.search.workspace import Projection, Scratch
+from mhui_stream.mining.structured import Element, Elements, Indexes
 
 _AHEAD = 6
 """How many rows ahead to fetch: those of the root are scattered over memory."""

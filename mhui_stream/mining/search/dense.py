@@ -39,6 +39,7 @@ def is_dense(above: Element, node: Element, later: int, query: Query) -> bool:
     if (
         query.witnesses
         or criteria.bonded
+        or criteria.across
         or criteria.average
         or node.length + node.free + later > criteria.max_length
     ):

@@ -3,7 +3,7 @@
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed
-from mhui_stream.mining.criteria import least
+from mhui_stream.mining.criteria import are_across, least
 from mhui_stream.mining.search.dense import search_grid
 from mhui_stream.mining.search.expansion import clear, expand
 from mhui_stream.mining.search.shortlist import arrange, drop_ousted, may_go_on, needed
@@ -74,7 +74,14 @@ def descend(
             )
             if not is_viable:
                 continue
-            if criteria.bonded:  # a closed itemset may have taken in more items
+            # A closed itemset may have taken in more items, and was not sifted by bond or by category.
+            if (
+                criteria.across
+                and criteria.closed
+                and not are_across(root.category, path.items[: node.length])
+            ):
+                continue
+            if criteria.bonded:
                 covered = _cover_path(root, path, covered, node, progress)
                 if branch.support < least(criteria.min_bond, node.holding_any):
                     continue

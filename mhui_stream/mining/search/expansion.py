@@ -84,6 +84,7 @@ def _sift(
     """
     criteria, touched = query.criteria, scratch.touched
     by_bond = criteria.bonded and not criteria.closed
+    by_category = criteria.across and not criteria.closed
     kept = later = everywhere = witnesses = signed(0)
     for index in range(count):
         item = touched[index]
@@ -92,10 +93,13 @@ def _sift(
             continue
         if tally.support == branch.support:
             witnesses += int(item < branch.added)
-            if item > branch.added and not by_bond:  # each subset of free items would have its own bond
+            # No item can be free where each subset of such items would need a check of its own.
+            if item > branch.added and not (by_bond or by_category):
                 everywhere += 1
                 continue
         if tally.bound < least_bound or tally.support < criteria.min_support:
+            continue
+        if by_category and root.category[item] == root.category[branch.added]:
             continue
         # Adding the item leaves a bond's divisor no smaller than the node's, or than the item's own.
         if by_bond and tally.support < least(criteria.min_bond, max(node.holding_any, root.reach[item])):
@@ -163,7 +167,8 @@ def _branch_out(
     criteria, drafts, touched = query.criteria, scratch.drafts, scratch.touched
     rows, end = node.rows_end - above.rows_end, above.holders_end
     for index in range(kept):
-        if (item := touched[index]) > branch.added:
+        item = touched[index]
+        if item > branch.added:
             draft = drafts[item]
             draft.added, draft.support = item, scratch.tallies[item].support
             draft.utility, draft.longer, draft.first, draft.stop = 0, 0, end, end

@@ -4,8 +4,8 @@ import numpy as np
 
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed
-from mhui_stream.mining.search.workspace import Indexes, Projection, Scratch
-from mhui_stream.mining.structured import Element
+from mhui_stream.mining.search.workspace import Projection, Scratch
+from mhui_stream.mining.structured import Element, Indexes
 
 EXACT_KEYS = 64
 """Up to this many items, each has a bit of its own, and rows with one signature hold the same items."""

@@ -11,10 +11,10 @@ from mhui_stream.mining.criteria import least_utility
 from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.search.bounds import deliver
 from mhui_stream.mining.search.pairs import bound_by_pairs
-from mhui_stream.mining.search.workspace import BRANCH, ROW, Indexes, Projection, Query, Root
+from mhui_stream.mining.search.workspace import BRANCH, ROW, Projection, Query, Root
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
 from mhui_stream.mining.sorting import find_places
-from mhui_stream.mining.structured import Elements, structured
+from mhui_stream.mining.structured import Elements, Indexes, structured
 
 _ITEM = structured(
     weight=np.int64,  # the gross utility of its baskets (TWU), which no itemset with it exceeds
@@ -68,7 +68,10 @@ class Census:
         projection = Projection(
             rows, numbers, np.empty(lines + 1, np.int64), holders, np.zeros(count, BRANCH)
         )
-        root = Root(projection, self._slots[chosen], np.empty(count, np.uint32))
+        codes = self._slots[chosen]
+        root = Root(
+            projection, codes, np.empty(count, np.uint32), items.category[codes] if criteria.across else codes
+        )
         spare, turns = _Spare(*np.empty((5, self.longest + 1), np.int64)), np.empty(count, np.int64)
         hopeful = _build(
             self._baskets, self._slots, self._totals, chosen, items.wanted, query, root, spare, turns

@@ -72,7 +72,7 @@ class Search:
         if not query.is_top_k:
             return self._run(query)
         if _LONG_BASKET < census.longest <= length and not (
-            criteria.closed or criteria.average or criteria.bonded
+            criteria.closed or criteria.average or criteria.bonded or criteria.across
         ):
             # Adding any of n gainful items that are in all its baskets gives 2^n - 1 better itemsets.
             query = query._replace(witnesses=criteria.keep.bit_length())

@@ -7,15 +7,11 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mhui_stream.arrays import Bytes, Codes, Ints
 from mhui_stream.mining.criteria import MAX_COUNT, UNREACHABLE, Criteria, Threshold
 from mhui_stream.mining.ordering import Candidates, new_candidates
-from mhui_stream.mining.structured import Elements, structured
-
-Indexes = NDArray[np.uint32]
-"""Unsigned, which spares each use a check for a negative index."""
+from mhui_stream.mining.structured import Elements, Indexes, structured
 
 ROW = structured(
     prefix=np.int64,  # the utility of the node's itemset here
@@ -117,6 +113,8 @@ class Root(NamedTuple):
     codes: Codes
     reach: Indexes
     """How many settled baskets hold each item."""
+    category: Codes
+    """Of each item, if the criteria ask for itemsets across categories."""
 
 
 class Scratch(NamedTuple):

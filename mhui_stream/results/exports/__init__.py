@@ -15,7 +15,7 @@ class Variant(NamedTuple):
     """The settings that make it differ from the others; empty with no sweep."""
 
 
-class Plan(NamedTuple):
+class ExportPlan(NamedTuple):
     """What an export may know before the first result."""
 
     variants: Sequence[Variant]
@@ -23,8 +23,11 @@ class Plan(NamedTuple):
     weights: Mapping[str, int] | None = None
 
 
+Plan = ExportPlan  # until its callers have switched
+
+
 class Export(Protocol):
-    """Is made from an open binary file and a `Plan`, and writes results to the file as they come."""
+    """Is made from an open binary file and an `ExportPlan`, and writes results to the file as they come."""
 
     def write(self, variant: int, result: Result) -> None: ...
 

@@ -3,12 +3,12 @@
 from typing import BinaryIO
 
 from mhui_stream.model import Result
-from mhui_stream.results.exports import Plan
+from mhui_stream.results.exports import ExportPlan
 from mhui_stream.results.message import json_line
 
 
 class JsonLinesExport:
-    def __init__(self, file: BinaryIO, plan: Plan) -> None:
+    def __init__(self, file: BinaryIO, plan: ExportPlan) -> None:
         self._file = file
         self._variants = plan.variants
 

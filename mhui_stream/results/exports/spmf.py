@@ -9,7 +9,7 @@ import numpy as np
 from mhui_stream.arrays import Bytes, Codes, Floats, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.model import ItemLists, Result
-from mhui_stream.results.exports import Plan
+from mhui_stream.results.exports import ExportPlan
 from mhui_stream.results.frames import as_columns
 from mhui_stream.results.text import describe_settings
 
@@ -28,7 +28,7 @@ class _Spelling(NamedTuple):
 
 
 class SpmfExport:
-    def __init__(self, file: BinaryIO, plan: Plan) -> None:
+    def __init__(self, file: BinaryIO, plan: ExportPlan) -> None:
         self._file = file
         self._variants = plan.variants
         self._buffer = np.empty(_BUFFER, np.uint8)

@@ -1,0 +1,80 @@
+"""What it means to sell together more often than chance. docs/bundles.md states the same in formulas.
+
+Sums run over the size classes in order, and treat a pair's two items alike, so the floats depend on nothing
+but the window.
+"""
+
+import math
+
+from mhui_stream.arrays import Codes
+from mhui_stream.compiled import inline
+from mhui_stream.mining.bundles.counts import Counts
+
+LEAST_CUSTOMERS = 3
+LEAST_EVIDENCE = 3.0
+"""Evidence is the negated logarithm of a probability, so this is about one chance in 20."""
+
+SLACK = 1 + 1e-9
+"""Keeps rounding from making a quick test stricter than the full one."""
+
+_ALLOWANCE = 8.0
+"""Divides the number of itemsets that one is tested among. It was chosen by measurement."""
+
+
+@inline
+def expected_of_pair(least: Counts, most: Counts, item: int, other: int) -> float:
+    """The support that chance gives a pair in a window, which is both `least` and `most`.
+
+    Large baskets put everything together, so each size class is reckoned apart. The second divisor allows for
+    small baskets having few places. Given the counts of a part and of the whole of some windows, each term
+    takes the side that makes it smaller, so the sum is a lower bound for all of those windows.
+    """
+    expected = 0.0
+    for size_class in range(1, len(least.classes)):
+        ones, others = float(least.by_class[item, size_class]), float(least.by_class[other, size_class])
+        if ones * others:
+            totals = most.classes[size_class]
+            places = totals.lines * (totals.lines - (ones + others)) / least.classes[size_class].pairs
+            expected += ones * others / max(float(totals.baskets), places)
+    return expected
+
+
+@inline
+def expected_with_rest(counts: Counts, rest_by_class: Codes, item: int) -> float:
+    """The support that chance gives a longer itemset, if `item` has nothing to do with the rest of it."""
+    expected = 0.0
+    for size_class in range(1, len(counts.classes)):
+        both = float(rest_by_class[size_class]) * float(counts.by_class[item, size_class])
+        if both:
+            expected += both / counts.classes[size_class].baskets
+    return expected
+
+
+@inline
+def divergence(seen: int, trials: int, expected: float) -> float:
+    """Hoeffding's exponent: so far from `expected` has a probability of at most e to minus this."""
+    total = seen * math.log(seen / expected) if seen else 0.0
+    if seen < trials:
+        total += (trials - seen) * math.log((trials - seen) / (trials - expected))
+    return total
+
+
+@inline
+def evidence_for(support: int, customers: int, trials: int, expected: float) -> float:
+    """A customer who buys an itemset ten times is one witness, and not ten."""
+    return customers / support * divergence(support, trials, expected) if support > expected else 0.0
+
+
+@inline
+def evidence_needed(lines: int, length: int, supports: float) -> float:
+    """A Bonferroni correction, shared out by popularity. `supports` is the product of the items' own."""
+    among = 1 / (_ALLOWANCE * supports)
+    for count in range(1, length + 1):
+        among *= lines / count
+    return max(LEAST_EVIDENCE, math.log(among))
+
+
+@inline
+def excess_of(utility: int, largest: int, support: int, expected: float) -> float:
+    """The best basket is left out, so that one bulk order makes no bundle."""
+    return (utility - largest) * (1 - expected / support)

@@ -1,0 +1,129 @@
+"""What a result has beside its bundles: movers, partners and unconfirmed pairs."""
+
+import heapq
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mhui_stream.arrays import Codes, Floats, Ints
+from mhui_stream.compiled import kernel, lean_kernel
+from mhui_stream.mining.bundles.chance import divergence
+from mhui_stream.mining.bundles.counts import OUTSIDE, Counts
+from mhui_stream.mining.bundles.index import Index
+from mhui_stream.mining.bundles.pairs import Pairs, by_items
+from mhui_stream.mining.bundles.picking import Filters, is_allowed_pair
+from mhui_stream.mining.criteria import UNREACHABLE
+from mhui_stream.mining.interface import Partners
+from mhui_stream.mining.structured import Elements, structured
+
+_FEWEST_TESTS = 20
+_CLEAR_CHANGE = 1.5
+"""A mover's recent pace is at least this many times its older pace, or at most one over that."""
+
+_SUMS = structured(utility=np.int64, largest=np.int64, support=np.int64)
+
+
+class Movers(NamedTuple):
+    rows: Ints
+    """Their rows among the pairs."""
+    due: Floats
+
+
+def find_movers(counts: Counts, pairs: Pairs, allowed: Ints, count: int) -> tuple[Movers, Movers]:
+    """The rising and the fading among the `allowed` rows, by how far they are from earning their due."""
+    tests = max(int(np.count_nonzero(pairs.figures["is_linked"])), _FEWEST_TESTS)
+    shares = counts.classes["recent"] / np.maximum(counts.classes["baskets"], 1)
+    rows, due = allowed.copy(), np.empty(len(allowed))
+    size = _keep_moving(pairs, shares, math.log(tests), rows, due)
+    rows, due = rows[:size], due[:size]
+    moving = pairs.figures[rows]
+    change = moving["recent"] - due
+    worth = abs(change) * (moving["utility"] - moving["largest"]) / (moving["support"] - 1)
+    order = np.lexsort((moving["second"], moving["first"], -worth))
+    rising, fading = order[change[order] > 0][:count], order[change[order] < 0][:count]
+    return Movers(rows[rising], due[rising]), Movers(rows[fading], due[fading])
+
+
+@lean_kernel
+def _keep_moving(pairs: Pairs, shares: Floats, needed: float, rows: Ints, dues: Floats) -> int:
+    """Each size class has its own recent share, so a week of large orders makes nothing rise."""
+    size = 0
+    for row in rows:
+        pair, due = pairs.figures[row], 0.0
+        for size_class in range(1, len(shares)):
+            due += pairs.by_class[row, size_class] * shares[size_class]
+        recent_pace, older_pace = pair.recent * (pair.support - due), (pair.support - pair.recent) * due
+        is_clear = max(recent_pace, older_pace) >= _CLEAR_CHANGE * min(recent_pace, older_pace)
+        if (
+            0 < due < pair.support
+            and is_clear
+            and pair.customers / pair.support * divergence(pair.recent, pair.support, due) >= needed
+        ):
+            rows[size], dues[size] = row, due
+            size += 1
+    return size
+
+
+def find_partners(index: Index, counts: Counts, pairs: Elements, count: int) -> Partners:
+    """Each linked item's `count` best. For one item, the order by confidence is the order by support."""
+    linked = pairs[pairs["is_linked"]]
+    items = np.concatenate((linked["first"], linked["second"]))
+    partners, support = np.concatenate((linked["second"], linked["first"])), np.tile(linked["support"], 2)
+    order = np.lexsort((partners, -support, items))
+    ordered = items[order]
+    order = order[np.arange(len(order)) - ordered.searchsorted(ordered) < count]
+    confidence = (support[order] / counts.by_class[items[order]].sum(axis=1)).round(4)
+    return Partners(index.codes[items[order]], index.codes[partners[order]], confidence)
+
+
+def find_unconfirmed(index: Index, counts: Counts, pairs: Pairs, filters: Filters, count: int) -> Codes:
+    """The best pairs that are not linked: by utility without their best basket, then utility, then names."""
+    everything = np.arange(len(index.codes))
+    found = by_items(
+        index,
+        everything,
+        lambda own: _best_unlinked(
+            index, counts, pairs, filters, own, count, np.zeros(len(everything), _SUMS)
+        ),
+    )
+    best = sorted((entry for entries in found for entry in entries if entry[1] > 0), reverse=True)[:count]
+    return -np.array([entry[2:] for entry in best], np.int32).reshape(-1, 2)
+
+
+@kernel
+def _best_unlinked(
+    index: Index, counts: Counts, pairs: Pairs, filters: Filters, items: Ints, count: int, sums: Elements
+) -> list[tuple[int, int, int, int]]:
+    """A heap whose greatest entries are the best, and so have their items negated."""
+    best, touched = [(-UNREACHABLE, 0, 0, 0)] * count, np.empty(len(sums) + 1, np.int64)
+    for item in items:
+        size = _sum_pairs(index, counts, item, sums, touched)
+        for pair in pairs.figures[pairs.firsts[item] : pairs.firsts[item + 1]]:
+            if pair.is_linked:
+                sums[pair.second].utility = 0
+        for other in touched[:size]:
+            own = sums[other]
+            entry = own.utility - own.largest, own.utility, -item, -other
+            if (
+                own.utility > 0
+                and entry > best[0]
+                and is_allowed_pair(counts, filters, item, other, own.support)
+            ):
+                heapq.heapreplace(best, entry)
+            own.utility = own.largest = own.support = 0
+    return best
+
+
+@lean_kernel
+def _sum_pairs(index: Index, counts: Counts, item: int, sums: Elements, touched: Ints) -> int:
+    size = 0
+    for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
+        for line in range(holder.line + 1, holder.stop if counts.parts[holder.basket] != OUTSIDE else 0):
+            touched[np.uint64(size)] = other = np.uint32(index.items[np.uint64(line)])
+            own, amount = sums[other], index.amounts[holder.line] + index.amounts[np.uint64(line)]
+            size += int(own.support == 0)
+            own.support += 1
+            own.utility += amount
+            own.largest = max(own.largest, amount)
+    return size

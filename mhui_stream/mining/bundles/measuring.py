@@ -1,0 +1,145 @@
+"""Measures given itemsets, of any length, in one window."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mhui_stream.arrays import Codes, Ints
+from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.mining.bits import signed
+from mhui_stream.mining.bundles.chance import (
+    evidence_for,
+    evidence_needed,
+    excess_of,
+    expected_of_pair,
+    expected_with_rest,
+)
+from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, basket_lines
+from mhui_stream.mining.bundles.index import Index, length_of
+from mhui_stream.mining.figures import TOTALS, add_basket
+from mhui_stream.mining.sorting import find
+from mhui_stream.mining.structured import Element, Elements, structured
+
+MEASURES = structured(
+    **dict.fromkeys(TOTALS.names or (), np.int64),
+    customers=np.int64,
+    expected=np.float64,  # for a longer itemset, the largest over the ways to take one item from it
+    evidence=np.float64,  # and the least
+    needed=np.float64,
+    excess=np.float64,
+)
+
+
+class Measured(NamedTuple):
+    """Itemsets, a row for each. The last two have a cell for each item."""
+
+    itemsets: Codes
+    measures: Elements
+    split: Ints
+    holding_rest: Ints
+    """The transactions that sold all the other items."""
+
+
+class Marks(NamedTuple):
+    """What an itemset has in each transaction. All zeros between itemsets."""
+
+    held: Codes
+    places: Codes
+    """The sum of the held items' places in the itemset, which tells the one that is missing."""
+    amounts: Ints
+    rest_by_class: Codes
+
+
+def measure_itemsets(index: Index, counts: Counts, itemsets: Codes) -> Measured:
+    split, holding_rest = np.zeros((2, *itemsets.shape), np.int64)
+    measured = Measured(itemsets, np.zeros(len(itemsets), MEASURES), split, holding_rest)
+    _measure_all(index, counts, measured)
+    return measured
+
+
+@kernel
+def new_marks(counts: Counts, length: int) -> Marks:
+    size = len(counts.parts)
+    rest_by_class = np.zeros((length, len(counts.classes)), np.int32)
+    return Marks(np.zeros(size, np.int32), np.zeros(size, np.int32), np.zeros(size, np.int64), rest_by_class)
+
+
+@kernel
+def _measure_all(index: Index, counts: Counts, measured: Measured) -> None:
+    marks = new_marks(counts, measured.itemsets.shape[1])
+    for row, itemset in enumerate(measured.itemsets):
+        length = length_of(itemset)
+        measure_one(index, counts, itemset[:length], marks, measured.measures[row], measured.split[row])
+        for place in range(length):
+            for transactions in marks.rest_by_class[place]:
+                measured.holding_rest[row, place] += transactions
+
+
+@lean_kernel
+def measure_one(index: Index, counts: Counts, itemset: Codes, marks: Marks, own: Element, split: Ints) -> int:
+    """Fill in `own`, `split` and `marks.rest_by_class`. Returns the steps taken."""
+    length, last_customer, steps = len(itemset), 0, 0
+    own.utility = own.support = own.holding_any = own.positive = own.largest = own.customers = 0
+    marks.rest_by_class[:] = 0
+    for place, item in enumerate(itemset):
+        for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
+            if counts.parts[holder.basket] != OUTSIDE:
+                own.holding_any += int(marks.held[holder.basket] == 0)
+                marks.held[holder.basket] += 1
+                marks.places[holder.basket] += place
+                marks.amounts[holder.basket] += index.amounts[holder.line]
+                steps += 2
+    for place, item in enumerate(itemset):
+        split[place] = 0
+        for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
+            basket, held = holder.basket, marks.held[holder.basket]
+            if held == length:
+                split[place] += index.amounts[holder.line]
+                marks.rest_by_class[place, counts.size_classes[basket]] += 1
+                if place < length - 1:  # the other items have yet to be added to the split
+                    continue
+                add_basket(own, marks.amounts[basket])
+                own.customers += int(holder.customer != last_customer)
+                last_customer = holder.customer
+            elif held and held == length - 1:
+                missing = length * (length - 1) // 2 - marks.places[basket]
+                marks.rest_by_class[missing, counts.size_classes[basket]] += 1
+            marks.held[basket] = marks.places[basket] = marks.amounts[basket] = 0
+    _weigh(counts, itemset, marks, own)
+    return steps
+
+
+@inline
+def _weigh(counts: Counts, itemset: Codes, marks: Marks, own: Element) -> None:
+    """Test each item against the rest, so that no best-seller can ride along with a real bundle."""
+    supports, own.expected, own.evidence = 1.0, 0.0, np.inf
+    for place, item in enumerate(itemset):
+        if len(itemset) == 2:
+            expected = expected_of_pair(counts, counts, itemset[0], itemset[1])
+        else:
+            expected = expected_with_rest(counts, marks.rest_by_class[place], item)
+        rest = 0
+        for baskets in marks.rest_by_class[place, 1:]:
+            rest += baskets
+        evidence = evidence_for(own.support, own.customers, min(rest, counts.baskets[item]), expected)
+        own.expected, own.evidence = max(own.expected, expected), min(own.evidence, evidence)
+        supports *= max(counts.baskets[item], 1)
+    own.needed = evidence_needed(max(basket_lines(counts), 1), len(itemset), supports)
+    own.excess = excess_of(own.utility, own.largest, own.support, own.expected) if own.support else 0.0
+
+
+@kernel
+def lines_of(index: Index, counts: Counts, itemset: Codes) -> Ints:
+    """The itemset's lines in the window's baskets that hold it all."""
+    length, rarest = length_of(itemset), itemset[0]
+    for item in itemset[:length]:
+        if counts.baskets[item] < counts.baskets[rarest]:
+            rarest = item
+    lines, size = np.empty((index.firsts[rarest + 1] - index.firsts[rarest]) * length, np.int64), 0
+    for holder in index.holders[index.firsts[rarest] : index.firsts[rarest + 1]]:
+        line, found = index.starts[holder.basket] if counts.parts[holder.basket] != OUTSIDE else -1, 0
+        while line >= 0 and found < length:
+            lines[size + found] = line = find(index.items, line, signed(holder.stop), itemset[found])
+            found += 1
+        size += length if line >= 0 else 0
+    return lines[:size]
