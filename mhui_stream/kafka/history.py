@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 from confluent_kafka import Message
 
+from mhui_stream.arrays import Ints
 from mhui_stream.batch import NO_TIME
 from mhui_stream.job import Job
 from mhui_stream.kafka.dead_letters import Receipts
@@ -30,22 +31,32 @@ Item = TypeVar("Item")
 Records = Generator[list[Message], None, None]
 
 
-class Chunk(NamedTuple):
+class Portion(NamedTuple):
     """Consecutive records of one partition. The one that follows its last has none."""
 
     span: Span
     records: list[Message]
     decoded: Decoded
 
+    def offsets(self) -> Ints:
+        """Each transaction's."""
+        records, rows = self.records, self.decoded.rows
+        if records and self.offset(-1) - self.offset(0) < len(records):  # none is missing, so ask no more
+            return self.offset(0) + rows
+        return np.fromiter(map(Message.offset, records), np.int64, len(records))[rows]
 
-class History:
+    def offset(self, record: int) -> int:
+        return self.records[record].offset() or 0
+
+
+class InputHistory:
     """Reads and decodes the input as a worker would."""
 
     def __init__(self, job: Job, catalog: Catalog, receipts: Receipts | None) -> None:
         self._job, self._receipts = job, receipts
         self._decoder = MessageDecoder(job, catalog)
 
-    def read(self, groups: Sequence[Sequence[Span]]) -> Generator[Iterator[Chunk], None, None]:
+    def read(self, groups: Sequence[Sequence[Span]]) -> Generator[Iterator[Portion], None, None]:
         """Each group's records in turn. A group's partitions come side by side in event time."""
         sharing = max(map(len, groups)) * min(len(groups), GROUPS_AHEAD + 1)
         with ExitStack() as stack:
@@ -54,8 +65,8 @@ class History:
             waiting = deque(islice(opened, GROUPS_AHEAD))
             while waiting:
                 waiting.extend(islice(opened, 1))
-                with closing(_ahead(self._merged(waiting.popleft()))) as chunks:
-                    yield chunks
+                with closing(_ahead(self._merged(waiting.popleft()))) as portions:
+                    yield portions
 
     def _open(self, spans: Sequence[Span], sharing: int, stack: ExitStack) -> dict[Span, Records]:
         room = max(PREFETCH_BYTES // sharing, 1 << 20)
@@ -70,18 +81,18 @@ class History:
             next(stack.enter_context(closing(reader)), None)
         return readers
 
-    def _merged(self, readers: dict[Span, Records]) -> Generator[Chunk, None, None]:
+    def _merged(self, readers: dict[Span, Records]) -> Generator[Portion, None, None]:
         try:
-            yield from heapq.merge(*starmap(self._chunks, readers.items()), key=_typical_time)
+            yield from heapq.merge(*starmap(self._portions, readers.items()), key=_typical_time)
         finally:
             for reader in readers.values():
                 reader.close()
 
-    def _chunks(self, span: Span, reader: Records) -> Iterator[Chunk]:
+    def _portions(self, span: Span, reader: Records) -> Iterator[Portion]:
         for records in reader:
             if records := self._receipts.without_originals(records) if self._receipts else records:
-                yield Chunk(span, records, self._decode(records))
-        yield Chunk(span, [], self._decode([]))
+                yield Portion(span, records, self._decode(records))
+        yield Portion(span, [], self._decode([]))
 
     def _decode(self, records: list[Message]) -> Decoded:
         values = list(map(Message.value, records))
@@ -90,10 +101,10 @@ class History:
         return self._decoder.decode(values, keys, timestamps)
 
 
-def _typical_time(chunk: Chunk) -> int:
-    """An early time of the chunk, which one mistyped year does not move."""
-    times = chunk.decoded.batch.times[:5]
-    return int(np.sort(times)[(len(times) - 1) // 2]) if len(times) else NO_TIME
+def _typical_time(portion: Portion) -> int:
+    """An early time of the portion, which a run of wrong ones cannot put off."""
+    times = portion.decoded.batch.times[:100]
+    return int(times.min()) if len(times) else NO_TIME
 
 
 def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:

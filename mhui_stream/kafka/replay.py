@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import pairwise, repeat
@@ -15,9 +15,10 @@ from mhui_stream.batch import Batch, Reject
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import Denied, connect
 from mhui_stream.kafka.dead_letters import Receipts
-from mhui_stream.kafka.history import Chunk, History
+from mhui_stream.kafka.history import InputHistory, Portion
 from mhui_stream.kafka.reader import Span, find_spans
 from mhui_stream.kafka.topics import receipts_topic, require_scope
+from mhui_stream.mining.interface import Contents
 from mhui_stream.model import Result, Source
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.windows import Admission, Engine, GlobalEngine, Relay
@@ -43,19 +44,16 @@ class Tally:
     repeats: int = 0
     tombstones: int = 0
     unfilled: int = 0
+    key_warning: str | None = None
     rejects: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
     """The place and message of each cause's first reject."""
 
-    def reject(self, chunk: Chunk, rejects: Iterable[Reject], rows: Ints | None = None) -> None:
-        """`rows` says where the rejects' transactions are among the chunk's records."""
-        for row, cause, message in rejects:
-            self.rejects[cause] += 1
-            if cause not in self.examples:
-                offset = chunk.records[row if rows is None else rows[row]].offset()
-                self.examples[cause] = (
-                    f"{chunk.span.topic}/{chunk.span.partition}, offset {offset}: {message}"
-                )
+    def reject(self, span: Span, offset: int, reject: Reject) -> None:
+        self.rejects[reject.cause] += 1
+        self.examples.setdefault(
+            reject.cause, f"{span.topic}/{span.partition}, offset {offset}: {reject.message}"
+        )
 
 
 class Replay:
@@ -68,7 +66,8 @@ class Replay:
         self._jobs, self._catalog, self._period, self._details = jobs, catalog, period or Period(), details
         self.spans = [span for topic in job.input.topics for span in find_spans(admin, topic)]
         """What will be read. A start above 0 means that older records have been deleted."""
-        require_scope(job, Counter(span.topic for span in self.spans))
+        self._partitions = Counter(span.topic for span in self.spans)
+        require_scope(job, self._partitions)
         try:
             receipts = Receipts(job, admin)
         except Denied:  # trying a job on history should need no more than the right to read that
@@ -76,8 +75,9 @@ class Replay:
                 "May not read %s: a dead letter that was sent again may count twice.", receipts_topic(job)
             )
             receipts = None
-        self._history = History(job, catalog, receipts)
+        self._history = InputHistory(job, catalog, receipts)
         self.tallies = [Tally() for _ in jobs]
+        self._runs: list[_JobReplay] = []
 
     def start_from(self, offsets: Mapping[tuple[str, int], int]) -> set[Source]:
         """Skip what is before these offsets. Returns the partitions whose records begin only later."""
@@ -94,69 +94,88 @@ class Replay:
         """Each result with the index of its job: a partition's finals in order, then its open windows."""
         groups = [self.spans] if self._jobs[0].window.scope == "global" else [[span] for span in self.spans]
         with closing(self._history.read(groups)) as history:
-            for spans, chunks in zip(groups, history, strict=True):
-                runs = [
-                    _Run(job, spans, self._catalog, self._details, self._period, tally)
+            for spans, portions in zip(groups, history, strict=True):
+                partitions = {_source(span): self._partitions[span.topic] for span in spans}
+                runs = self._runs = [
+                    _JobReplay(job, partitions, self._catalog, self._details, self._period, tally)
                     for job, tally in zip(self._jobs, self.tallies, strict=True)
                 ]
-                for chunk in chunks:
-                    if len(chunk.decoded.batch):
-                        observe(chunk.decoded.batch, _source(chunk.span))
+                for portion in portions:
+                    if len(portion.decoded.batch):
+                        observe(portion.decoded.batch, _source(portion.span))
                     for index, run in enumerate(runs):
                         if not run.done:
-                            yield from zip(repeat(index), run.take(chunk))
-                    advance(len(chunk.records))
+                            yield from zip(repeat(index), run.take(portion))
+                    advance(len(portion.records))
                     if all(run.done for run in runs):
                         break
                 for index, run in enumerate(runs):
                     yield from zip(repeat(index), run.finish())
+        if warning := self.tallies[0].key_warning:
+            log.warning(warning)
+
+    def contents(self, index: int, result: Result) -> Contents:
+        """The transactions of the result that `results` gave last."""
+        return self._runs[index].engine.contents(result)
 
 
-class _Run:
+class _JobReplay:
     """One job's engine over one partition, or in the global scope over them all."""
 
     def __init__(
         self,
         job: Job,
-        spans: Sequence[Span],
+        partitions: Mapping[Source, int],
         catalog: Catalog,
         details: bool,
         period: Period,
         tally: Tally,
     ) -> None:
+        """`partitions` has those to be read, each with the number that its topic has."""
         self._job, self._period, self._tally = job, period, tally
-        sources = list(map(_source, spans))
-        self._engine: Engine
+        sources = list(partitions)
+        self.engine: Engine
         self._relays: dict[Source, Relay] = {}
         if job.window.scope == "global":
-            self._engine = GlobalEngine(job, sources, facts=catalog, details=details, since=period.since)
-            self._relays = {source: Relay(job, source) for source in sources}
+            self.engine = GlobalEngine(job, sources, facts=catalog, details=details, since=period.since)
+            self._relays = {
+                source: Relay(job, source, partitions=count) for source, count in partitions.items()
+            }
         else:
-            self._engine = Engine(job, sources[0], facts=catalog, details=details, since=period.since)
+            self.engine = Engine(
+                job,
+                sources[0],
+                facts=catalog,
+                details=details,
+                since=period.since,
+                partitions=partitions[sources[0]],
+            )
         self._past_period = 0
         self.done = False
         """Whether every window of the period has been seen."""
 
-    def take(self, chunk: Chunk) -> Iterator[Result]:
-        batch, window = chunk.decoded.batch, self._job.window
-        self._tally.tombstones += chunk.decoded.tombstones
-        self._tally.reject(chunk, chunk.decoded.rejects)
+    def take(self, portion: Portion) -> Iterator[Result]:
+        batch, window = portion.decoded.batch, self._job.window
+        self._tally.tombstones += portion.decoded.tombstones
+        for reject in portion.decoded.rejects:
+            self._tally.reject(portion.span, portion.offset(reject.row), reject)
         if window.kind == "count" and self._period != Period():
-            yield from self._take_counted(chunk)
+            yield from self._take_counted(portion)
             return
-        self._feed(chunk, batch, chunk.decoded.rows)
-        yield from self._within_period(self._engine.results())
-        time = self._engine.stream_time
+        self._feed(portion, batch, portion.offsets())
+        yield from self._within_period(self.engine.results())
+        time = self.engine.stream_time
         self.done |= time is not None and time - window.grace_ms >= self._period.until
 
     def finish(self) -> Iterator[Result]:
-        self._tally.unfilled += self._engine.unfilled
+        self._tally.unfilled += self.engine.unfilled
+        self._tally.key_warning = self._tally.key_warning or self.engine.key_warning
         if self._job.window.size is None:
-            yield from self._engine.finish()
+            yield from self.engine.finish()
         elif not self.done and self._job.output.preview_ms is not None:
             # Previews come source by source, so one past the period does not end them.
             yield from (
-                result for result in self._engine.previews() if result.window.end <= self._period.until
+                result for result in self.engine.previews() if result.window.end <= self._period.until
             )
 
     def _within_period(self, finals: Iterator[Result]) -> Iterator[Result]:
@@ -166,9 +185,9 @@ class _Run:
                 return
             yield result
 
-    def _take_counted(self, chunk: Chunk) -> Iterator[Result]:
+    def _take_counted(self, portion: Portion) -> Iterator[Result]:
         """Feed the stretches before, in and after the period apart, to know which closed each window."""
-        batch = chunk.decoded.batch
+        batch, offsets = portion.decoded.batch, portion.offsets()
         side = (batch.times > self._period.until).astype(np.int8) - (batch.times < self._period.since)
         edges = [0, *(np.flatnonzero(np.diff(side)) + 1).tolist(), len(batch)]
         for start, stop in pairwise(edges if len(batch) else []):
@@ -176,26 +195,27 @@ class _Run:
             if self._past_period >= LONGEST_DISORDER:
                 self.done = True
                 return
-            self._feed(chunk, batch.take(np.arange(start, stop)), chunk.decoded.rows[start:stop])
-            yield from (result for result in self._engine.results() if side[start] == 0)
+            self._feed(portion, batch.take(np.arange(start, stop)), offsets[start:stop])
+            yield from (result for result in self.engine.results() if side[start] == 0)
 
-    def _feed(self, chunk: Chunk, batch: Batch, rows: Ints) -> None:
-        if not isinstance(self._engine, GlobalEngine):
+    def _feed(self, portion: Portion, batch: Batch, offsets: Ints) -> None:
+        if not isinstance(self.engine, GlobalEngine):
             if len(batch):
-                self._count(chunk, self._engine.feed(batch), rows)
+                self._count(portion.span, self.engine.feed(batch, offsets), offsets)
             return
-        relay = self._relays[_source(chunk.span)]
-        if not chunk.records:
-            self._engine.merge(relay.ended())
+        relay = self._relays[_source(portion.span)]
+        if not portion.records:
+            self.engine.merge(relay.ended())
         elif len(batch):
-            admission, relayed = relay.feed(batch, rows)
-            self._count(chunk, admission._replace(accepted=0), rows)
-            self._count(chunk, self._engine.merge(relayed), relayed.offsets)
+            admission, relayed = relay.feed(batch, offsets)
+            self._count(portion.span, admission._replace(accepted=0), offsets)
+            self._count(portion.span, self.engine.merge(relayed), relayed.offsets)
 
-    def _count(self, chunk: Chunk, admission: Admission, rows: Ints) -> None:
+    def _count(self, span: Span, admission: Admission, offsets: Ints) -> None:
         self._tally.accepted += admission.accepted
         self._tally.repeats += admission.repeats
-        self._tally.reject(chunk, admission.rejects, rows)
+        for reject in admission.rejects:
+            self._tally.reject(span, int(offsets[reject.row]), reject)
 
 
 def _source(span: Span) -> Source:
