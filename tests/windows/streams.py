@@ -100,8 +100,8 @@ def random_stream(rng, job, length):
     return records
 
 
-def random_cuts(rng, records):
-    longest, at = rng.choice([1, 4, 30, len(records)]), 0
+def random_cuts(rng, records, longest=None):
+    longest, at = longest or rng.choice([1, 4, 30, len(records)]), 0
     while at < len(records):
         size = rng.randint(1, longest)
         yield records[at : at + size]
