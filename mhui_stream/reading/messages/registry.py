@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from typing import Literal
 
 import numpy as np
 
@@ -25,11 +26,11 @@ _ID_FRAME, _GUID_FRAME = 5, 17
 class RegistryTranscoder:
     """Turns framed records into MessagePack."""
 
-    def __init__(self, settings: Input) -> None:
+    def __init__(self, settings: Input, part: Literal["key", "value"] = "value") -> None:
         self._format = settings.format
         self._known: dict[bytes, Transcoder] = {}
         try:
-            self._registry = SchemaRegistry(settings)
+            self._registry = SchemaRegistry(settings, part)
             if self._format == "protobuf":
                 import_module("mhui_stream.reading.messages.protobuf")
         except ImportError:

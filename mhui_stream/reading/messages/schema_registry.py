@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from mhui_stream.errors import ClusterError, JobError
 from mhui_stream.job.input import Input
@@ -27,15 +27,15 @@ class Registered(NamedTuple):
 
 
 class SchemaRegistry:
-    """One job's view of its registry."""
+    """Where a job finds the schemas of its records' keys, or of their values."""
 
-    def __init__(self, settings: Input) -> None:
+    def __init__(self, settings: Input, part: Literal["key", "value"]) -> None:
         from confluent_kafka.schema_registry import SchemaRegistryClient
 
         self.address = settings.registry.address
         self._format = "serialized" if settings.format == "protobuf" else None
         # An id belongs to a context. Given a subject, the registry looks in that subject's context too.
-        self._subjects = [*(f"{topic}-value" for topic in settings.topics), None]
+        self._subjects = [*(f"{topic}-{part}" for topic in settings.topics), None]
         properties = {**settings.registry.properties(), "timeout": _TIMEOUT_SECONDS, "max.retries": 0}
         try:
             self._client: Any = SchemaRegistryClient(properties)
