@@ -29,7 +29,7 @@ class Job(Section, frozen=True):
         check_method(self.conditions, self.wsfi)
         for key, value in (("mine.recent", self.mine.recent), ("output.partners", self.output.partners)):
             if value and not self.conditions.bundles:
-                raise ValueError(f"{key} applies only to bundles; remove it, or set mine.bundles")
+                raise ValueError(f"{key} applies only to bundles; remove it, or what rules them out")
         if self.mine.recent is not None:
             self._check_recent(self.mine.recent)
         topics = [*self.input.topics, self.output.topic, self.dead_letter_topic]
@@ -58,7 +58,7 @@ class Job(Section, frozen=True):
 
     @property
     def conditions(self) -> Mining:
-        """The conditions in force: those of `mine`, with the defaults if it sets no bar."""
+        """The conditions in force: those of `mine`, with the defaults if it asks no question."""
         return self.mine if self.wsfi.sets_threshold else self.mine.with_defaults()
 
     @property

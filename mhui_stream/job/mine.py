@@ -10,6 +10,7 @@ Amount = Annotated[float, Meta(ge=0, le=1e18)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Algorithm = Literal["auto", "mhui-tid", "mhui-bit", "thui", "two-phase", "wsfi"]
 
+DEFAULT_COUNT = 20
 MOST_BUNDLES = 10_000
 LONGEST_BUNDLE = 4
 
@@ -62,20 +63,8 @@ class Mining(Section, frozen=True):
         return next((name for name, applies in obstacles.items() if applies), None)
 
     def with_defaults(self) -> "Mining":
-        """Give a job that sets no bar the conditions that find bundles in real baskets.
-
-        Without them the top 20 is one giant order and 19 of its subsets.
-        """
-        if self.bundles:
-            return structs.replace(self, max_length=self.max_length or max(self.min_length or 2, 2))
-        if self.has_threshold or self.top_k:
-            return self
-        longest = self.max_length or (4 if (self.min_length or 1) <= 4 else None)
-        return structs.replace(
-            self,
-            top_k=20,
-            min_length=self.min_length or min(2, longest or 2),
-            max_length=longest,
-            min_support=self.min_support or 10,
-            min_bond=0.2 if self.min_bond is None else self.min_bond,
-        )
+        """A job that asks no question gets bundles, or a plain top 20 if its settings rule them out."""
+        if not self._against_bundles():
+            longest = self.max_length or max(self.min_length or 2, 2)
+            return structs.replace(self, bundles=self.bundles or DEFAULT_COUNT, max_length=longest)
+        return self if self.has_threshold or self.top_k else structs.replace(self, top_k=DEFAULT_COUNT)

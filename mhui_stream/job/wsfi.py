@@ -34,7 +34,7 @@ class Wsfi(Section, frozen=True):
 
     @property
     def sets_threshold(self) -> bool:
-        """Whether these settings give the bar, so that `[mine]` needs none."""
+        """Whether these settings give the threshold, so that `[mine]` needs none."""
         return self.equations
 
     @property
