@@ -26,10 +26,12 @@ def run(bench: Bench) -> None:
 
 
 def _compare(
-    bench: Bench, ratios: Ratios, name: str, row: str, bar: Mapping[str, float], target: int
+    bench: Bench, ratios: Ratios, name: str, row: str, question: Mapping[str, float], target: int
 ) -> None:
     file = dataset(bench, name)
-    ours = bench.mine([file], {**bar, "window.kind": "count", "window.size": SIZE, "output.emit": "changes"})
+    ours = bench.mine(
+        [file], {**question, "window.kind": "count", "window.size": SIZE, "output.emit": "changes"}
+    )
     slides = len(file.read_text().splitlines()) - SIZE + 1
     windows = read_windows(ours.output)
     peers, verdicts = [], set()
@@ -37,7 +39,7 @@ def _compare(
         end = int(heading.rpartition("/")[2])
         window = dataset(bench, name, end - SIZE, end)
         gross = sum(int(line.split(":")[1]) for line in window.read_text().splitlines())
-        least = min(found.values()) if "mine.top_k" in bar else Fraction(str(SHARE)) * gross
+        least = min(found.values()) if "mine.top_k" in question else Fraction(str(SHARE)) * gross
         peer = time_spmf(bench, "d2HUP", window, ceil(least), seconds=2)
         verdicts.add(bench.verdict(row, peer, lambda path, found=found: same_top(found, read_itemsets(path))))
         peers += [peer] if peer else []

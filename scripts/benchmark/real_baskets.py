@@ -7,7 +7,15 @@ from scripts.benchmark.bench import Bench, Table, duration
 WEEKS = {"window.size": "7d", "window.slide": "1d", "window.timezone": "Europe/London"}
 NOT_PRODUCTS = ["POST", "DOT", "M", "m", "C2", "D", "S", "BANK CHARGES", "AMAZONFEE", "CRUK", "B"]
 ROWS = {
-    "default conditions": {"mine.exclude": NOT_PRODUCTS},
+    "bundles": {"mine.exclude": NOT_PRODUCTS},
+    "top 20, filtered": {
+        "mine.top_k": 20,
+        "mine.min_length": 2,
+        "mine.max_length": 4,
+        "mine.min_support": 10,
+        "mine.min_bond": 0.2,
+        "mine.exclude": NOT_PRODUCTS,
+    },
     "top 20": {"mine.top_k": 20},
     "top 20 closed": {"mine.top_k": 20, "mine.closed": True},
 }

@@ -16,7 +16,7 @@ def run(bench: Bench) -> None:
     }
     if bench.options.data:
         files = sorted((bench.options.data / "online-retail").glob("*.csv"))
-        settings = as_options({**WEEKS, **ROWS["default conditions"]})
+        settings = as_options({**WEEKS, **ROWS["bundles"]})
         rows["mine Online Retail"] = (["mine", *files, *settings, "--out", f"{output}.jsonl"], 3)
     table = Table("whole process", "time", "target")
     for row in filter(bench.wants, rows):
