@@ -21,7 +21,7 @@ from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
 LONGEST_WRONG_RUN = 20
 """So many records in a row may be ahead by any amount, and move nothing."""
 LONGEST_BURST = 50
-"""Likewise for those ahead by hours, if they come within one grace period."""
+"""Likewise for those ahead by hours, if they come within one grace period or a fast till is about."""
 MOST_WITNESSES = 200
 RECENT_STEPS = 20
 """How many steps make the pace."""
@@ -97,7 +97,7 @@ def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64)
         dial.end_of_waiting += 1
     dial.heard += 1
 
-    starts_slowly = now.time == BEFORE_ALL and _starts_slowly(clock)
+    starts_slowly = now.time == BEFORE_ALL and not dial.doubt and _starts_slowly(clock)
     while dial.first_waiting < dial.end_of_waiting:
         reading = _waiting(clock, dial.first_waiting)
         if not (starts_slowly or _is_confirmed(clock, reading)):
@@ -171,14 +171,16 @@ def _is_confirmed(clock: Clock, reading: Element) -> bool:
     needed = _witnesses_needed(clock, step) if started else LONGEST_WRONG_RUN + 1
     if needed > LONGEST_WRONG_RUN and (step <= REACH or not started):
         lasted = _waiting(clock, dial.end_of_waiting - 1).time - reading.time
-        needed = needed if lasted >= clock.grace else LONGEST_BURST + 1
+        needed = needed if lasted >= clock.grace and not dial.doubt else LONGEST_BURST + 1
     return bool(witnesses >= needed)
 
 
 @inline
 def _witnesses_needed(clock: Clock, step: int) -> int:
     """More of them, the further a step is out of the partition's pace."""
-    count = min(clock.dial[0].steps, RECENT_STEPS)
+    dial = clock.dial[0]
+    count = min(dial.steps, RECENT_STEPS)
+    is_telling = count == RECENT_STEPS or dial.heard <= RECENT_STEPS  # or else it started slowly
     total = longest = next_longest = 0
     shortest = clock.steps[0]
     for each in clock.steps[:count]:
@@ -186,12 +188,12 @@ def _witnesses_needed(clock: Clock, step: int) -> int:
         longest, next_longest = max(longest, each), max(next_longest, min(longest, each))
     if count == RECENT_STEPS:  # one long step, such as a night, is no pace
         count, total, longest = count - 1, total - longest, next_longest
-    if step <= shortest + clock.grace and not clock.dial[0].doubt:
+    if step <= shortest + clock.grace and not dial.doubt:
         return 1  # the next record is not due before then anyway
-    if count and total >= count * SLOW_PACE:
+    if is_telling and count and total >= count * SLOW_PACE:
         usual, least = max(2.0 * longest, 1.5 * clock.slide), 1
     else:
-        usual, least = max(longest / 2, 1.0), 2
+        usual, least = max(longest / 3, 1.0), 2
     if step > max(usual, REACH):
         return LONGEST_WRONG_RUN + 1
     return max(least, math.ceil(min((step / usual) * (step / usual), LONGEST_WRONG_RUN + 1)))
@@ -199,15 +201,16 @@ def _witnesses_needed(clock: Clock, step: int) -> int:
 
 @inline
 def _starts_slowly(clock: Clock) -> bool:
-    """Whether the first records have taken two long steps and no leap. A fast till makes only one."""
+    """Whether the first records are slow, with two long steps and no leap. A fast till makes only one."""
     dial = clock.dial[0]
-    long_steps = 0
+    long_steps = total = 0
     for place in range(dial.first_waiting + 1, dial.end_of_waiting):
         step = _waiting(clock, place).time - _waiting(clock, place - 1).time
         if step > max(1.5 * clock.slide, 6 * SLOW_PACE):
             return False
         long_steps += step >= max(clock.slide // 4, SLOW_PACE)
-    return long_steps >= 2
+        total += step
+    return bool(long_steps >= 2 and total >= (dial.heard - 1) * SLOW_PACE)
 
 
 @inline
@@ -219,6 +222,7 @@ def _follow_majority(clock: Clock, time: int, first_open: int, offset: int) -> N
         return
     if not dial.far_lead or time < far.time:
         _set(far, time, first_open, offset, dial.heard - 1)
+        far.witnessed_from = far.number
     dial.far_lead += 1
     if dial.far_lead == MOST_WITNESSES:
         dial.far_lead = 0
@@ -234,7 +238,8 @@ def _follow_majority(clock: Clock, time: int, first_open: int, offset: int) -> N
 def _believe(clock: Clock, reading: Element) -> None:
     dial, now = clock.dial[0], clock.now[0]
     if now.time != BEFORE_ALL:
-        _note_step(clock, reading.time - now.time)
+        # A step over records that were contradicted is shared with them, or the pace would seem slow.
+        _note_step(clock, (reading.time - now.time) // (reading.number - reading.witnessed_from + 1))
     _set(now, reading.time, max(now.first_open, reading.first_open), reading.offset, reading.number)
     if reading.number >= dial.gap_at:
         dial.gap_at, dial.gap_end = AFTER_ALL, reading.time

@@ -11,6 +11,7 @@ from mhui_stream.batch import Batch
 from mhui_stream.job import Job
 from mhui_stream.mining.interface import Contents
 from mhui_stream.model import Result, Source
+from mhui_stream.windows.contents import contents_of
 from mhui_stream.windows.intake import Admission, Intake
 from mhui_stream.windows.kinds import CountWindows, TimeWindows
 from mhui_stream.windows.publishing import Publisher
@@ -129,7 +130,7 @@ class Engine:
         passage = self._passage
         if not passage or passage.window(passage.slide, 0, 0).end != result.window.end:
             raise ValueError(f"{result.id} is not the last result")
-        return self._ledger.contents(passage.rows())
+        return contents_of(self.job, self._ledger, passage.rows())
 
     def finish(self) -> Iterator[Result]:
         """The input has ended: close every unit up to the last one with data."""

@@ -40,11 +40,12 @@ class ReferenceClock:
         self.marks.append(mark)
         if self.time is not None and time <= self.time:
             self.steps.append(0)
-        starts_slowly = self.time is None and self._starts_slowly()
+        starts_slowly = self.time is None and not self.doubt and self._starts_slowly()
         for each in self.waiting():
             if not (starts_slowly or self._is_confirmed(each)):
                 break
-            self._believe(each)
+            first_witness = len(self.times) - self.witnesses(each)
+            self._believe(each, over=self.times[first_witness:].index(each) + 1)
         if self.time is not None:
             self._follow_majority(time)
 
@@ -65,7 +66,8 @@ class ReferenceClock:
     def _starts_slowly(self):
         steps = [later - earlier for earlier, later in pairwise(self.waiting())]
         long_steps = [step for step in steps if step >= max(self.slide // 4, SLOW)]
-        return len(long_steps) >= 2 and max(steps) <= max(1.5 * self.slide, 2 * HOUR)
+        is_slow = sum(steps) >= SLOW * (len(self.times) - 1)
+        return is_slow and len(long_steps) >= 2 and max(steps) <= max(1.5 * self.slide, 2 * HOUR)
 
     def _is_confirmed(self, time):
         witnesses = self.witnesses(time)
@@ -77,7 +79,7 @@ class ReferenceClock:
             return True
         needed = 21 if self.time is None else self._needed(time - self.time)
         is_far = self.time is not None and time - self.time > REACH
-        if needed == 21 and not is_far and self.times[-1] - time < self.grace:
+        if needed == 21 and not is_far and (self.doubt or self.times[-1] - time < self.grace):
             needed = 51
         return witnesses >= max(needed, self.doubt)
 
@@ -85,10 +87,10 @@ class ReferenceClock:
         steps = sorted(self.steps[-20:])
         if step <= min(steps, default=0) + self.grace and not self.doubt:
             return 1
-        steps = steps[:19]
+        is_telling, steps = len(steps) == 20 or len(self.times) <= 20, steps[:19]
         pace = max(steps, default=0)
-        is_slow = steps and sum(steps) >= SLOW * len(steps)
-        usual = max(2 * pace, 1.5 * self.slide) if is_slow else max(pace / 2, 1)
+        is_slow = is_telling and steps and sum(steps) >= SLOW * len(steps)
+        usual = max(2 * pace, 1.5 * self.slide) if is_slow else max(pace / 3, 1)
         if step > max(usual, REACH):
             return 21
         return max(1 if is_slow else 2, min(math.ceil((step / usual) * (step / usual)), 21))
@@ -104,7 +106,7 @@ class ReferenceClock:
             if min(self.far) > self.time:
                 self._believe(min(self.far))
 
-    def _believe(self, time):
+    def _believe(self, time, over=1):
         if self.time is not None:
-            self.steps.append(time - self.time)
+            self.steps.append((time - self.time) // over)
         self.time = time
