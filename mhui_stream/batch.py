@@ -8,7 +8,6 @@ import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Floats, Ints, Words
 from mhui_stream.columns import columns_of, join_columns, own_names, per_line, per_transaction, take_columns
-from mhui_stream.columns import select_lines as select_lines
 
 MAX_TRANSACTION_AMOUNT = 2**53
 """The most that one transaction's absolute amounts may add up to, in the smallest unit."""
@@ -62,9 +61,7 @@ class Batch:
     customers: Annotated[Words | None, per_transaction(np.uint64)] = None
     """The short digest of who bought; 0 where nobody is named."""
     line_ids: Annotated[Words | None, per_transaction(np.uint64)] = None
-    """The short digest of a line record's own id; 0 where it has none."""
-    deleted: Annotated[Bools | None, per_transaction(np.bool_)] = None
-    """Whether a line record removes the line with its line id. It has no lines, and need name no order."""
+    """The short digest of a line record's own id, or 0. A record with no lines removes that line."""
     record_keys: Annotated[Words | None, per_transaction(np.uint64)] = None
     """The short digest of a line record's Kafka key; 0 where it has none."""
     labels: Mapping[str, str] = field(default_factory=dict)

@@ -54,7 +54,7 @@ class InputHistory:
 
     def __init__(self, job: Job, catalog: Catalog, receipts: Receipts | None) -> None:
         self._job, self._receipts = job, receipts
-        self._decoder = MessageDecoder(job, catalog)
+        self.decoder = MessageDecoder(job, catalog)
 
     def read(self, groups: Sequence[Sequence[Span]]) -> Generator[Iterator[Portion], None, None]:
         """Each group's records in turn. A group's partitions come side by side in event time."""
@@ -96,9 +96,9 @@ class InputHistory:
 
     def _decode(self, records: list[Message]) -> Decoded:
         values = list(map(Message.value, records))
-        keys = list(map(Message.key, records)) if self._decoder.needs_keys else None
+        keys = list(map(Message.key, records)) if self.decoder.needs_keys else None
         timestamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, records)), np.int64, len(records))
-        return self._decoder.decode(values, keys, timestamps)
+        return self.decoder.decode(values, keys, timestamps)
 
 
 def _typical_time(portion: Portion) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 
 from mhui_stream.arrays import Ints
 from mhui_stream.batch import Batch, Reject
+from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import Denied, connect
 from mhui_stream.kafka.dead_letters import Receipts
@@ -43,6 +44,7 @@ class Tally:
     accepted: int = 0
     repeats: int = 0
     tombstones: int = 0
+    filtered: int = 0
     unfilled: int = 0
     key_warning: str | None = None
     rejects: Counter[str] = field(default_factory=Counter)
@@ -113,6 +115,8 @@ class Replay:
                     yield from zip(repeat(index), run.finish())
         if warning := self.tallies[0].key_warning:
             log.warning(warning)
+        if mistake := self._history.decoder.unseen_path():
+            raise InputError(mistake)
 
     def contents(self, index: int, result: Result) -> Contents:
         """The transactions of the result that `results` gave last."""
@@ -157,6 +161,7 @@ class _JobReplay:
     def take(self, portion: Portion) -> Iterator[Result]:
         batch, window = portion.decoded.batch, self._job.window
         self._tally.tombstones += portion.decoded.tombstones
+        self._tally.filtered += portion.decoded.filtered
         for reject in portion.decoded.rejects:
             self._tally.reject(portion.span, portion.offset(reject.row), reject)
         if window.kind == "count" and self._period != Period():

@@ -6,28 +6,37 @@ One record that has not reached it ends the run. So of clocks that disagree the 
 waiting can only delay a window: the records themselves are admitted at once. docs/windows.md has the rule.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from mhui_stream.arrays import Ints, Words
 from mhui_stream.compiled import inline
-from mhui_stream.job.values import DAY, MINUTE
 from mhui_stream.job.window import Windowing
 from mhui_stream.mining.structured import Element, Elements, structured
+from mhui_stream.windows.pace import (
+    FULL_QUORUM,
+    REACH,
+    RECENT_STEPS,
+    Yardsticks,
+    witnesses_needed,
+    yardsticks_for,
+)
 from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
 
-LONGEST_WRONG_RUN = 20
-"""So many records in a row may be ahead by any amount, and move nothing."""
-LONGEST_BURST = 50
-"""Likewise for those ahead by hours, if they come within one grace period or a fast till is about."""
+BURST_QUORUM = 51
+"""In place of the full one where a till may be sending a burst, and a few more records cost no time."""
 MOST_WITNESSES = 200
-RECENT_STEPS = 20
-"""How many steps make the pace."""
-SLOW_PACE = 20 * MINUTE
-REACH = 3 * DAY // 2
-"""A clock this near stream time may be the right one. Further off, the majority is right."""
+"""Enough for anything, so that no rule can hold stream time back for ever."""
+DOUBT_PER_RECORD = 8
+"""A fast till that has had a run of n records will have longer ones, but hardly one of 8n."""
+DOUBT_LASTS = 4
+"""A doubt of n witnesses lapses after 4n records with no fast one."""
+EXCUSED_LATE_RUNS = 2
+"""Late records are ordinary, unless they keep coming back."""
+HOLD_PER_LATE_RUN = 10
+LONGEST_HOLD = 100
+"""Records. After as many with no late one, earlier ones are forgotten."""
 RING = 256
 """Cells for the records that wait or bear witness; more than `MOST_WITNESSES`."""
 
@@ -58,8 +67,7 @@ DIAL = structured(
 class Clock(NamedTuple):
     """One partition's clock. `waiting`, `steps` and `marks` are rings, indexed by the dial's counts."""
 
-    grace: int
-    slide: int
+    sticks: Yardsticks
     dial: Elements
     now: Elements
     """The reading that was last believed."""
@@ -77,7 +85,7 @@ def new_clock(window: Windowing) -> Clock:
     dial["gap_at"], dial["overtaken"] = AFTER_ALL, BEFORE_ALL
     now["time"], now["first_open"], now["offset"] = BEFORE_ALL, BEFORE_ALL, -1
     rings = np.zeros(RING, READING), np.zeros(RECENT_STEPS, np.int64), np.zeros(RING, np.uint64)
-    return Clock(window.grace_ms, window.step, dial, now, now.copy(), *rings)
+    return Clock(yardsticks_for(window), dial, now, now.copy(), *rings)
 
 
 @inline
@@ -88,6 +96,8 @@ def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64)
         return
     clock.marks[dial.heard % RING] = mark
     witnessed_from = _contradict(clock, time)
+    if time < now.time - clock.sticks.tolerance:
+        _note_late(clock)
     if time <= now.time:
         _note_step(clock, 0)
     elif dial.first_waiting == dial.end_of_waiting or _waiting(clock, dial.end_of_waiting - 1).time < time:
@@ -133,84 +143,75 @@ def _is_copy(clock: Clock, mark: np.uint64) -> bool:
 
 @inline
 def _contradict(clock: Clock, time: int) -> int:
-    """End the wait of the readings past `time`, and note any disagreement. Returns its first witness."""
+    """End the wait of the readings past `time`, and doubt their clock. Returns its first witness."""
     dial = clock.dial[0]
-    if dial.heard - dial.doubted_at > 4 * dial.doubt:
+    if dial.heard - dial.doubted_at > DOUBT_LASTS * dial.doubt:
         dial.doubt = 0
     witnessed_from, overtaken = dial.heard, BEFORE_ALL
     while dial.first_waiting < dial.end_of_waiting and _waiting(clock, dial.end_of_waiting - 1).time > time:
         dial.end_of_waiting -= 1
         reading = _waiting(clock, dial.end_of_waiting)
         witnessed_from = reading.witnessed_from
-        if reading.time - time <= clock.grace:
+        if reading.time - time <= clock.sticks.tolerance:
             overtaken = dial.overtaken = max(overtaken, reading.time)
         elif reading.time - time <= REACH:
-            # A fast till that has just had a run of its own will have longer ones.
-            dial.doubt = max(dial.doubt, min(8 * (dial.heard - witnessed_from), MOST_WITNESSES))
+            run = dial.heard - witnessed_from
+            dial.doubt = max(dial.doubt, min(DOUBT_PER_RECORD * run, MOST_WITNESSES))
             dial.doubted_at = dial.heard
-    if time < clock.now[0].time - clock.grace:
-        since_late = dial.heard - dial.late_at
-        dial.late_runs = 1 if since_late > 100 else min(dial.late_runs + (since_late > 1), 12)
-        dial.late_at = dial.heard
     return int(witnessed_from)
 
 
 @inline
-def _is_confirmed(clock: Clock, reading: Element) -> bool:
-    dial, now = clock.dial[0], clock.now[0]
-    witnesses, step = dial.heard - reading.witnessed_from, reading.time - now.time
-    if witnesses >= MOST_WITNESSES:
-        return True
-    if dial.heard - dial.late_at <= 10 * (dial.late_runs - 2):
-        return False  # late records keep coming, so it may be stream time that is wrong
-    if step <= clock.grace:
-        return True  # were it wrong, it would still close nothing that is not over
-    if witnesses < dial.doubt:
-        return False
-    started = now.time != BEFORE_ALL
-    needed = _witnesses_needed(clock, step) if started else LONGEST_WRONG_RUN + 1
-    if needed > LONGEST_WRONG_RUN and (step <= REACH or not started):
-        lasted = _waiting(clock, dial.end_of_waiting - 1).time - reading.time
-        needed = needed if lasted >= clock.grace and not dial.doubt else LONGEST_BURST + 1
-    return bool(witnesses >= needed)
+def _note_late(clock: Clock) -> None:
+    """Count the runs of late records. One upload of old sales is one run, however long."""
+    dial = clock.dial[0]
+    since_last = dial.heard - dial.late_at
+    if since_last > LONGEST_HOLD:
+        dial.late_runs = 1
+    elif since_last > 1:
+        dial.late_runs += 1
+    dial.late_at = dial.heard
 
 
 @inline
-def _witnesses_needed(clock: Clock, step: int) -> int:
-    """More of them, the further a step is out of the partition's pace."""
-    dial = clock.dial[0]
-    count = min(dial.steps, RECENT_STEPS)
-    is_telling = count == RECENT_STEPS or dial.heard <= RECENT_STEPS  # or else it started slowly
-    total = longest = next_longest = 0
-    shortest = clock.steps[0]
-    for each in clock.steps[:count]:
-        total, shortest = total + each, min(shortest, each)
-        longest, next_longest = max(longest, each), max(next_longest, min(longest, each))
-    if count == RECENT_STEPS:  # one long step, such as a night, is no pace
-        count, total, longest = count - 1, total - longest, next_longest
-    if step <= shortest + clock.grace and not dial.doubt:
-        return 1  # the next record is not due before then anyway
-    if is_telling and count and total >= count * SLOW_PACE:
-        usual, least = max(2.0 * longest, 1.5 * clock.slide), 1
+def _is_confirmed(clock: Clock, reading: Element) -> bool:
+    dial, sticks = clock.dial[0], clock.sticks
+    witnesses, step = dial.heard - reading.witnessed_from, reading.time - clock.now[0].time
+    if witnesses >= MOST_WITNESSES:
+        return True
+    if dial.heard - dial.late_at <= min(
+        HOLD_PER_LATE_RUN * (dial.late_runs - EXCUSED_LATE_RUNS), LONGEST_HOLD
+    ):
+        return False  # it may be stream time that follows a fast till: let the others catch up
+    if step <= sticks.tolerance:
+        return True
+
+    has_started = clock.now[0].time != BEFORE_ALL
+    lasted = _waiting(clock, dial.end_of_waiting - 1).time - reading.time
+    if has_started:
+        # A few steps show a slow stream only if they are all that there has been.
+        may_be_slow = dial.steps >= RECENT_STEPS or dial.heard <= RECENT_STEPS
+        needed = witnesses_needed(step, clock.steps[: dial.steps], may_be_slow, dial.doubt > 0, sticks)
     else:
-        usual, least = max(longest / 3, 1.0), 2
-    if step > max(usual, REACH):
-        return LONGEST_WRONG_RUN + 1
-    return max(least, math.ceil(min((step / usual) * (step / usual), LONGEST_WRONG_RUN + 1)))
+        needed = 1 if 0 < sticks.opening_span <= lasted <= sticks.opening_leap else FULL_QUORUM
+    may_be_burst = (step <= REACH or not has_started) and (dial.doubt > 0 or lasted < sticks.tolerance)
+    if needed == FULL_QUORUM and may_be_burst:
+        needed = BURST_QUORUM
+    return bool(witnesses >= max(needed, dial.doubt))
 
 
 @inline
 def _starts_slowly(clock: Clock) -> bool:
-    """Whether the first records are slow, with two long steps and no leap. A fast till makes only one."""
-    dial = clock.dial[0]
+    """Whether the first records are those of a slow stream, and so can all be believed."""
+    dial, sticks = clock.dial[0], clock.sticks
     long_steps = total = 0
     for place in range(dial.first_waiting + 1, dial.end_of_waiting):
         step = _waiting(clock, place).time - _waiting(clock, place - 1).time
-        if step > max(1.5 * clock.slide, 6 * SLOW_PACE):
+        if step > sticks.opening_leap:
             return False
-        long_steps += step >= max(clock.slide // 4, SLOW_PACE)
+        long_steps += step >= sticks.opening_step
         total += step
-    return bool(long_steps >= 2 and total >= (dial.heard - 1) * SLOW_PACE)
+    return bool(long_steps >= 2 and total >= (dial.heard - 1) * sticks.slow_step)
 
 
 @inline

@@ -6,8 +6,9 @@ from msgspec import Struct
 from mhui_stream.job.values import DAY
 from mhui_stream.job.window import Windowing
 from mhui_stream.mining.structured import Elements
-from mhui_stream.windows.clock import DIAL, RECENT_STEPS, RING, new_clock
+from mhui_stream.windows.clock import DIAL, RING, new_clock
 from mhui_stream.windows.kinds import WindowKind
+from mhui_stream.windows.pace import RECENT_STEPS
 from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
 
 MOST_GAPS = 20
@@ -53,6 +54,7 @@ class Timekeeper:
         self.clock = new_clock(window)
         self._kind, self._longest_previewed_step = kind, window.length + DAY
         self._dial, self._now = self.clock.dial[0], self.clock.now[0]
+        self._grace = window.grace_ms
         self._gaps: list[Gap] = []
 
     @property
@@ -75,7 +77,7 @@ class Timekeeper:
                 break
             newest = int(reading.time)
         overtaken = int(self._dial.overtaken)
-        return overtaken if newest < overtaken <= newest + self.clock.grace else newest
+        return overtaken if newest < overtaken <= newest + self.clock.sticks.tolerance else newest
 
     @property
     def gaps(self) -> list[Gap]:
@@ -86,13 +88,13 @@ class Timekeeper:
 
     def note_gap(self) -> None:
         if not self.gaps or self._gaps[-1].end != AFTER_ALL:
-            self._gaps = with_gap(self._gaps, Gap(self.time - self.clock.grace, AFTER_ALL))
+            self._gaps = with_gap(self._gaps, Gap(self.time - self._grace, AFTER_ALL))
         self._dial.gap_at = self._dial.heard
 
     def end_gap(self, time: int) -> None:
         """No lost record was later than this, disorder aside."""
         if self._gaps and self._gaps[-1].end == AFTER_ALL:
-            self._gaps = [*self._gaps[:-1], Gap(self._gaps[-1].start, time + self.clock.grace)]
+            self._gaps = [*self._gaps[:-1], Gap(self._gaps[-1].start, time + self._grace)]
             self._dial.gap_at = AFTER_ALL
 
     def move_to(self, time: int) -> None:

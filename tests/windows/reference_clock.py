@@ -4,12 +4,15 @@ import math
 from itertools import pairwise
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
-REACH, SLOW = 36 * HOUR, 20 * MINUTE
+REACH = 36 * HOUR
 
 
 class ReferenceClock:
     def __init__(self, grace, slide):
-        self.grace, self.slide = grace, slide
+        self.tolerance, self.slide, self.is_watched = max(grace, MINUTE), slide, slide < 5 * MINUTE
+        self.slow = slide if self.is_watched else 20 * MINUTE
+        self.stride = max(1.5 * slide, 5 * MINUTE)
+        self.leap = max(self.stride, 6 * self.slow)
         self.time = None
         self.times, self.marks, self.steps, self.far = [], [], [], []
         self.doubt = self.doubted_at = self.late_runs = self.late_at = self.far_lead = 0
@@ -54,9 +57,9 @@ class ReferenceClock:
         if number - self.doubted_at > 4 * self.doubt:
             self.doubt = 0
         for fast in waiting:
-            if self.grace < fast - time <= REACH:
+            if self.tolerance < fast - time <= REACH:
                 self.doubt, self.doubted_at = max(self.doubt, min(8 * self.witnesses(fast), 200)), number
-        if self.time is not None and time < self.time - self.grace:
+        if self.time is not None and time < self.time - self.tolerance:
             if number - self.late_at > 100:
                 self.late_runs = 1
             elif number - self.late_at > 1:
@@ -65,9 +68,9 @@ class ReferenceClock:
 
     def _starts_slowly(self):
         steps = [later - earlier for earlier, later in pairwise(self.waiting())]
-        long_steps = [step for step in steps if step >= max(self.slide // 4, SLOW)]
-        is_slow = sum(steps) >= SLOW * (len(self.times) - 1)
-        return is_slow and len(long_steps) >= 2 and max(steps) <= max(1.5 * self.slide, 2 * HOUR)
+        long_steps = [step for step in steps if step >= max(self.slide // 4, self.slow)]
+        is_slow = sum(steps) >= self.slow * (len(self.times) - 1)
+        return is_slow and len(long_steps) >= 2 and max(steps) <= self.leap
 
     def _is_confirmed(self, time):
         witnesses = self.witnesses(time)
@@ -75,22 +78,24 @@ class ReferenceClock:
             return True
         if len(self.times) - self.late_at <= 10 * (self.late_runs - 2):
             return False
-        if self.time is not None and time - self.time <= self.grace:
+        if self.time is not None and time - self.time <= self.tolerance:
             return True
         needed = 21 if self.time is None else self._needed(time - self.time)
+        if self.time is None and self.is_watched and self.slide <= self.times[-1] - time <= self.leap:
+            needed = 1
         is_far = self.time is not None and time - self.time > REACH
-        if needed == 21 and not is_far and (self.doubt or self.times[-1] - time < self.grace):
+        if needed == 21 and not is_far and (self.doubt or self.times[-1] - time < self.tolerance):
             needed = 51
         return witnesses >= max(needed, self.doubt)
 
     def _needed(self, step):
         steps = sorted(self.steps[-20:])
-        if step <= min(steps, default=0) + self.grace and not self.doubt:
+        if step <= min(steps, default=0) + self.tolerance and not self.doubt:
             return 1
         is_telling, steps = len(steps) == 20 or len(self.times) <= 20, steps[:19]
         pace = max(steps, default=0)
-        is_slow = is_telling and steps and sum(steps) >= SLOW * len(steps)
-        usual = max(2 * pace, 1.5 * self.slide) if is_slow else max(pace / 3, 1)
+        is_slow = is_telling and sum(steps) >= self.slow * len(steps)
+        usual = max(2 * pace, self.stride) if is_slow else max(pace / 3, 1)
         if step > max(usual, REACH):
             return 21
         return max(1 if is_slow else 2, min(math.ceil((step / usual) * (step / usual)), 21))

@@ -122,6 +122,17 @@ def test_a_steady_slow_stream_is_believed_at_once(pace):
         assert number < 21 or engine.stream_time == OPENING + number * pace
 
 
+@pytest.mark.parametrize(
+    ("slide", "seconds"),
+    [("1s", range(6)), ("10s", [0, 4, 11, 50, 57, 170, 175, 400]), ("1m", [0, 90, 200, 230, 500, 520])],
+)
+def test_a_few_sales_sent_by_hand_close_short_windows(slide, seconds):
+    engine = Engine(job_with((slide, slide)))
+    for number, second in enumerate(seconds):
+        engine.feed(batch_of([sale(OPENING + 1000 * second, number)]))
+        assert number < 2 or engine.stream_time == OPENING + 1000 * second
+
+
 @pytest.mark.parametrize("wrong", [lambda time: 0, lambda time: time - 20 * YEAR, lambda time: OPENING])
 def test_a_clock_that_has_stopped_or_is_years_slow_does_not_hold_the_others_back(wrong):
     times = list(trade(None, MINUTE, days=4, regular=True))
@@ -168,7 +179,7 @@ def test_a_partition_of_fast_tills_does_not_close_the_windows_of_quiet_ones():
 @pytest.mark.parametrize("seed", range(60))
 def test_stream_time_is_the_reference_s_in_any_batching_and_across_restarts(seed):
     rng = random.Random(seed)
-    job = job_with(rng.choice([SHORT, HOURLY, WEEKLY]), same_id="keep")
+    job = job_with(rng.choice([("30s", "10s"), SHORT, HOURLY, WEEKLY]), same_id="keep")
     records, now = [], OPENING
     for _ in range(4):
         pace, share = rng.choice([50, 6_000, 3 * MINUTE, HOUR]), rng.choice([0, 0.05, 0.3, 0.7, 0.95])
