@@ -32,6 +32,8 @@ class Findings(NamedTuple):
     """Set if the search ran out of work, and so looked at no longer itemsets."""
     candidates: Mapping[str, int] | None = None
     latent: Ranking | None = None
+    advice: str | None = None
+    """In place of the usual, where a limit of the method's own cut the search short."""
 
 
 @lru_cache(maxsize=32)
@@ -89,13 +91,13 @@ class WindowMiner(ABC):
         if window.gross_utility + window.losses > MAX_WINDOW_AMOUNT:
             return Answer(slide, NO_RANKING, window.utility, window.gross_utility, False, TOO_LARGE, 0)
         threshold = self.moving_threshold.at(len(window), window.gross_utility)
-        found, checked, exact_to_length, candidates, latent = self.search(threshold, items)
+        found, checked, exact_to_length, candidates, latent, advice = self.search(threshold, items)
         if not checked:
             allowed = criteria if exact_to_length is None else criteria._replace(max_length=exact_to_length)
             found = meeting(found, window.baskets, items, allowed, threshold)
         most = min(criteria.keep, self.conditions.max_itemsets)
         ranking = ranked(found, window.baskets, items, criteria.average, most, self.details)
-        advice = self._advise(most < min(criteria.keep, len(found.utility)), exact_to_length)
+        advice = advice or self._advise(most < min(criteria.keep, len(found.utility)), exact_to_length)
         totals = window.utility, window.gross_utility
         return Answer(slide, ranking, *totals, False, advice, exact_to_length, candidates, latent)
 

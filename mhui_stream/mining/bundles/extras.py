@@ -96,7 +96,8 @@ def _best_unlinked(
     index: Index, counts: Counts, pairs: Pairs, filters: Filters, items: Ints, count: int, sums: Elements
 ) -> list[tuple[int, int, int, int]]:
     """A heap whose greatest entries are the best, and so have their items negated."""
-    best, touched = [(-UNREACHABLE, 0, 0, 0)] * count, np.empty(len(sums) + 1, np.int64)
+    worst, touched = (-UNREACHABLE, 0, 0, 0), np.empty(len(sums) + 1, np.int64)
+    best = [worst] * count
     for item in items:
         size = _sum_pairs(index, counts, item, sums, touched)
         for pair in pairs.figures[pairs.firsts[item] : pairs.firsts[item + 1]]:
@@ -104,13 +105,10 @@ def _best_unlinked(
                 sums[pair.second].utility = 0
         for other in touched[:size]:
             own = sums[other]
-            entry = own.utility - own.largest, own.utility, -item, -other
-            if (
-                own.utility > 0
-                and entry > best[0]
-                and is_allowed_pair(counts, filters, item, other, own.support)
-            ):
+            entry, support = (own.utility - own.largest, own.utility, -item, -other), own.support
+            if own.utility > 0 and entry > worst and is_allowed_pair(counts, filters, item, other, support):
                 heapq.heapreplace(best, entry)
+                worst = best[0]
             own.utility = own.largest = own.support = 0
     return best
 

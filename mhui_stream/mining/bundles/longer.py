@@ -49,7 +49,7 @@ _NODE = structured(
     next_branch=np.int64,
 )
 
-STEPS_PER_ITEMSET_KEPT = 256
+STEPS_PER_ITEMSET_KEPT = 1024
 """A kept itemset costs far more than a line read, so the work limit bounds memory too."""
 
 

@@ -157,10 +157,12 @@ def _answer(job: Job, stretch: _Screened, counts: Counts, max_work: int) -> Answ
     bundles = pool.itemsets[pick(index, counts, pool, count)]
     has_customers = bool(index.is_named[counts.parts != 0].any())
 
-    def described(itemsets: Codes, **more: NDArray[Any]) -> Ranking:
+    def described(itemsets: Codes, are_linked: bool = True, **more: NDArray[Any]) -> Ranking:
         if not len(itemsets):
             return NO_RANKING
         measured = measure_itemsets(index, counts, itemsets)
+        if not are_linked:
+            more["reason"] = reasons(measured.measures)
         return describe_bundles(job, index, measured, has_customers, more)
 
     def moving(movers: Movers) -> Ranking:
@@ -169,8 +171,7 @@ def _answer(job: Job, stretch: _Screened, counts: Counts, max_work: int) -> Answ
 
     unconfirmed = NO_RANKING
     if (missing := min(FULL_LIST, count) - len(bundles)) > 0:
-        itemsets = find_unconfirmed(index, counts, pairs, filters, missing)
-        unconfirmed = described(itemsets, reason=reasons(measure_itemsets(index, counts, itemsets).measures))
+        unconfirmed = described(find_unconfirmed(index, counts, pairs, filters, missing), are_linked=False)
     rising, fading = map(moving, find_movers(counts, pairs, allowed, count))
     partners = (
         find_partners(index, counts, pairs.figures, job.output.partners) if job.output.partners else None

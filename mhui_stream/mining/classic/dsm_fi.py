@@ -45,7 +45,7 @@ class DsmFi:
         block_counts = np.bincount(items, minlength=len(self._counts))
         self._counts += block_counts
         self.transactions += len(starts) - 1
-        # Rows 2l of `spans` are the suffixes: what follows line l in its transaction.
+        # Span 2n is what follows line n in its transaction; the odd spans are never read.
         spans = np.column_stack((np.arange(len(items)) + 1, np.repeat(starts[1:], np.diff(starts)))).ravel()
         by_item = np.split(np.argsort(items, kind="stable"), block_counts.cumsum())
         for item in np.flatnonzero(block_counts).tolist():

@@ -11,7 +11,7 @@ from mhui_stream.job import Job
 from mhui_stream.mining.base import Findings, WindowMiner
 from mhui_stream.mining.classic.budget import Budget
 from mhui_stream.mining.criteria import Threshold, least_utility
-from mhui_stream.mining.interface import Answer, Baskets, Items
+from mhui_stream.mining.interface import Baskets, Items
 from mhui_stream.mining.ordering import Candidates
 from mhui_stream.mining.ranking import meeting
 
@@ -27,16 +27,10 @@ class ClassicMiner(WindowMiner):
     def __init__(self, job: Job, details: bool) -> None:
         super().__init__(job, details)
         self._last_share = 1.0
-        self._advice: str | None = None
 
     @abstractmethod
     def mine(self, threshold: Threshold, longest: int, items: Items, budget: Budget) -> Findings:
         """Find at least the itemsets of up to `longest` items that reach `threshold`."""
-
-    def answer(self, slide: int, items: Items) -> Answer:
-        self._advice = None
-        answer = super().answer(slide, items)
-        return answer._replace(advice=self._advice) if self._advice else answer
 
     def search(self, threshold: Threshold, items: Items) -> Findings:
         if not self.conditions.top_k:
@@ -44,7 +38,6 @@ class ClassicMiner(WindowMiner):
         guessed = self._last_share < 1
         findings = self._search_downwards(threshold, items)
         if findings.exact_to_length and guessed:  # the last window may have misled it: start from the top
-            self._advice = None
             return self._search_downwards(threshold, items)
         return findings
 
@@ -52,11 +45,12 @@ class ClassicMiner(WindowMiner):
         """The itemsets that reach `threshold` and meet every other condition."""
         findings = self.mine(threshold, longest, items, budget)
         if findings.exact_to_length and budget.out_of_room:
-            self._advice = (
+            advice = (
                 f"{self.conditions.algorithm} has no room for its candidates, so it stopped at itemsets of "
                 f"length {findings.exact_to_length}. For a complete result, raise the threshold, set "
                 'mine.max_length, mine.min_support or mine.min_bond, or set mine.algorithm = "auto".'
             )
+            findings = findings._replace(advice=advice)
         found = meeting(findings.itemsets, self.window.baskets, items, self.criteria, threshold)
         return findings._replace(itemsets=found, checked=True)
 
@@ -78,12 +72,13 @@ class ClassicMiner(WindowMiner):
         amounts = baskets.utilities[lines(baskets)] if self.criteria.average else gross_utilities(baskets)
         pointless = max(lowest.whole, amounts[amounts > 0].min(initial=gross))  # nothing is pruned under this
         trial, longest, cut = int(gross * self._last_share), self.criteria.max_length, None
-        budget = Budget(self.max_work)
+        budget, advice = Budget(self.max_work), None
         while True:
             threshold = Threshold(trial) if trial > pointless and longest > 1 else lowest
             findings = self.mine_and_check(threshold, longest, items, budget)
             if findings.exact_to_length:
                 longest = cut = findings.exact_to_length
+                advice = findings.advice
             if len(findings.itemsets.utility) >= wanted or threshold is lowest:
                 break
             if budget.steps[0] < 0:
@@ -92,7 +87,7 @@ class ClassicMiner(WindowMiner):
         values = self._values(findings.itemsets)
         enough = len(values) >= wanted and not cut
         self._last_share = _MARGIN * float(np.sort(values)[-wanted]) / gross if enough else 1.0
-        return findings._replace(exact_to_length=cut)
+        return findings._replace(exact_to_length=cut, advice=advice)
 
     def _values(self, found: Candidates) -> Ints:
         return found.utility // np.diff(found.starts) if self.criteria.average else found.utility

@@ -140,7 +140,7 @@ class WsfiMine(ClassicMiner):
 
     def _divide(self, findings: Findings, phi: Threshold, items: Items) -> Findings:
         """Part the frequent itemsets from the latent ones."""
-        found, cut, latent = findings.itemsets, findings.exact_to_length, None
+        found, cut, advice, latent = findings.itemsets, findings.exact_to_length, findings.advice, None
         lengths = np.diff(found.starts)
         longest = int(lengths.max(initial=1))
         needs = np.array([self.minimum(phi, length + 1) for length in range(longest)])
@@ -160,8 +160,10 @@ class WsfiMine(ClassicMiner):
             most = min(self.criteria.keep, self.conditions.max_itemsets)
             latent = ranked(rest, self.window.baskets, items, True, most, self.details)
             if most < min(self.criteria.keep, len(rest.utility)) and not cut and len(frequent) <= most:
-                self._advice = (
+                advice = (
                     f"More than {most:,} itemsets are latent; these are the best. "
                     "For a complete result, raise wsfi.epsilon or mine.max_itemsets."
                 )
-        return findings._replace(itemsets=take(found, frequent), exact_to_length=cut, latent=latent)
+        return findings._replace(
+            itemsets=take(found, frequent), exact_to_length=cut, latent=latent, advice=advice
+        )

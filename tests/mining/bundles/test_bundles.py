@@ -61,7 +61,7 @@ def test_a_limit_s_verdict_is_each_window_s_own():
 def test_longer_itemsets_fall_back_to_the_length_that_the_work_allows():
     sets = [order(*(f"{name}{number}" for number in range(12))) for name in "abcdefghijklmnopqrst"] * 30
     complete = {length: run(job_for(max_length=length), sets)[0] for length in (2, 4)}
-    (result,) = run(job_for(max_length=4, max_work=400_000), sets)
+    (result,) = run(job_for(max_length=4, max_work=1_500_000), sets)
     assert (result.complete, result.exact_to_length) == (False, 2)
     assert result.itemsets == complete[2].itemsets and complete[4].complete
 
@@ -75,6 +75,13 @@ def test_memory_goes_by_the_lines_and_not_by_the_pairs():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert result.complete and len(result.unconfirmed) == 5 and peak < 40_000_000
+
+
+def test_a_window_with_no_basket_has_an_empty_list():
+    orders = [order("tea"), Order([("tea", -1, -5), ("jam", 1, 5)], day=1), Order([], day=9)]
+    results = run(job_for({"size": "2d", "slide": "1d"}, partners=1, max_length=4), orders)
+    assert {result.window.transactions for result in results} == {0, 1, 2}
+    assert all(result.complete and not (result.itemsets or result.unconfirmed) for result in results)
 
 
 def test_amounts_that_cannot_be_added_up_give_an_incomplete_result():
