@@ -21,10 +21,10 @@ PIPED_WINDOWS = 10
 _OWN_SCREEN, _USERS_SCREEN, _CLEAR = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l", "\x1b[H\x1b[J"
 
 _FOOTER = """\
-utility: the money they took together; support: the baskets that had them all;
-bond: how rarely one is bought without the others.
+utility: what they earned together; support: in how many baskets;
+excess: how much of that is beyond chance; lift: how many times as often as chance.
 Live page: {page}   Ctrl-C stops.
-Also try:  mhui-stream replay --job {job} --verify"""
+Also try:  mhui-stream explain Lobster Saffron --job {job}"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,14 +45,14 @@ def run(arguments: argparse.Namespace) -> None:
     from msgspec import structs
 
     from mhui_stream.cli.display import ResultPrinter, note
-    from mhui_stream.demo.services import CONDITIONS, running_demo
+    from mhui_stream.demo.services import running_demo
     from mhui_stream.job import load_job
 
     terminal = sys.stdout.isatty()
     windows = PIPED_WINDOWS * (not terminal) if arguments.windows is None else arguments.windows
     if windows < 0 or not 0 < arguments.day <= 86_400:
         raise JobError("--windows cannot be negative, and --day must be above 0 and at most 86400")
-    stated = structs.asdict(load_job(arguments.job).conditions) if arguments.job else CONDITIONS
+    stated = structs.asdict(load_job(arguments.job).mine) if arguments.job else {}
     conditions = {key: value for key, value in stated.items() if value is not None}
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
@@ -84,9 +84,7 @@ def _heading(demo: Demo, result: Result, day_seconds: float) -> str:
     from mhui_stream.demo import shop
     from mhui_stream.job.values import DAY
 
-    heading = (
-        f"The bundles that earn the most at an invented grocer's, where a day takes {day_seconds:g} s.\n"
-    )
+    heading = f"What sells together at an invented grocer's, where a day takes {day_seconds:g} s.\n"
     if result.window.kind == "time":
         craze, age = next(shop.crazes((result.window.end - 1 - shop.OPENING_DAY) // DAY))
         heading += f"{('Today', 'Yesterday', f'{age} days ago')[min(age, 2)]}: {craze.news}.\n"

@@ -38,6 +38,7 @@ partitions = 3
 
 [input]
 topics = ["sales"]
+catalog = "products.csv"
 max_future = "36500d"  # the shop's clock soon overtakes ours
 
 [window]
@@ -52,7 +53,6 @@ preview = "1s"
 [mine]
 {conditions}
 """
-CONDITIONS = {"top_k": 12, "min_length": 2, "max_length": 4, "min_support": 10, "min_bond": 0.2}
 
 _WARM_UP = """\
 import sys
@@ -81,6 +81,7 @@ def running_demo(
         broker, job_file = LocalBroker(), folder / "job.toml"
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in conditions.items())
         job_file.write_text(JOB.format(address=broker.address, conditions="\n".join(lines)), encoding="utf-8")
+        shop.write_catalog(folder / "products.csv")
         job = load_job(job_file, settings)
         if job.kafka != {"bootstrap.servers": broker.address}:
             raise JobError("the demo runs on a Kafka of its own, so --set cannot change [kafka]")
