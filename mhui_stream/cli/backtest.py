@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from contextlib import ExitStack
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -10,7 +11,10 @@ from typing import TYPE_CHECKING, Self
 from mhui_stream.errors import MhuiError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from mhui_stream.batch import Batch
+    from mhui_stream.mining.interface import Contents
     from mhui_stream.model import Result, Source
     from mhui_stream.results.exports import Export
 
@@ -46,6 +50,7 @@ class Backtest:
         self._names: list[str] = list(dict.fromkeys(arguments.out))
         self.details = not self._names or any([*map(out_files.needs_details, self._names)])
         """Whether any output shows bond and largest share, which cost time to work out."""
+        self.in_tables = not self._names and sys.stdout.isatty()
         inputs = [*getattr(arguments, "files", ()), arguments.job, self.jobs[0].input.catalog]
         for name in self._names:
             out_files.refuse_overwriting(name, filter(None, inputs))
@@ -59,9 +64,9 @@ class Backtest:
     def __enter__(self) -> Self:
         from mhui_stream.cli.display import ResultPrinter
         from mhui_stream.cli.out_files import export_for, whole_file
-        from mhui_stream.results.exports import Plan
+        from mhui_stream.results.exports import ExportPlan
 
-        plan = Plan(self.variants, self.catalog.labels, self.catalog.weights)
+        plan = ExportPlan(self.variants, self.catalog.labels)
         with ExitStack() as files:
             self._exports = [
                 export_for(name)(files.enter_context(whole_file(name)), plan) for name in self._names
@@ -73,13 +78,13 @@ class Backtest:
         return self
 
     def observe(self, batch: Batch, source: Source | None = None) -> None:
-        """Take each input batch, once and in order. A report checks top lists against later sales."""
+        """Take each input batch before its results. A report marks windows that the input covers in part."""
         for export in self._exports:
             if observe := getattr(export, "observe", None):
                 observe(batch)
 
-    def add(self, index: int, result: Result, contents: object = None) -> None:
-        """Take a result of `jobs[index]`."""
+    def add(self, index: int, result: Result, contents: Callable[[Result], Contents]) -> None:
+        """Take a result of `jobs[index]`. A report asks `contents` for its window, to judge earlier lists."""
         self.results[index] += 1
         self.itemsets[index] += len(result.itemsets)
         if not result.complete:
@@ -90,6 +95,8 @@ class Backtest:
         try:
             for export in self._exports:
                 export.write(index, result)
+                if judge := getattr(export, "judge", None):
+                    judge(index, result, contents)
         except OSError as error:
             raise self._write_error(error) from None
 

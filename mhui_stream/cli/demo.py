@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shutil
 import signal
 import sys
 import time
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from mhui_stream.model import Result
 
 PIPED_WINDOWS = 10
+_OTHER_LINES = 21  # of the screen, besides the list of bundles
 _OWN_SCREEN, _USERS_SCREEN, _CLEAR = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l", "\x1b[H\x1b[J"
 
 _FOOTER = """\
@@ -59,7 +61,9 @@ def run(arguments: argparse.Namespace) -> None:
     with (
         suppress(KeyboardInterrupt),
         running_demo(conditions, arguments.set, arguments.day, arguments.port, _step) as demo,
-        ResultPrinter(demo.job, {}) as printer,
+        ResultPrinter(
+            demo.job, {}, most_rows=max(5, shutil.get_terminal_size().lines - _OTHER_LINES)
+        ) as printer,
     ):
         note(f"Conditions: {demo.job.describe_conditions()}")
         note(f"Live page: {demo.page}")

@@ -55,13 +55,15 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
 class ResultPrinter:
     """Shows results on standard output. Unless `buffered`, each is handed on as soon as it is shown."""
 
-    def __init__(self, job: Job, labels: Mapping[str, str], buffered: bool = False) -> None:
+    def __init__(
+        self, job: Job, labels: Mapping[str, str], buffered: bool = False, most_rows: int = 50
+    ) -> None:
         self._buffered = buffered
         self._terminal = None
         if sys.stdout.isatty():
             from mhui_stream.cli.terminal import Terminal  # a pipe does not wait for rich
 
-            self._terminal = Terminal(job, labels)
+            self._terminal = Terminal(job, labels, most_rows)
 
     def __enter__(self) -> Self:
         return self

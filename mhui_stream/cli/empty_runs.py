@@ -1,6 +1,6 @@
 """Why a run found nothing. For plain itemsets it mines the busiest window again, with fewer conditions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec import structs
@@ -10,6 +10,7 @@ from mhui_stream.job import Job
 from mhui_stream.job.mine import Mining
 from mhui_stream.job.wsfi import Wsfi
 from mhui_stream.model import Itemset, Result
+from mhui_stream.reading.catalog import Catalog
 from mhui_stream.results.text import bundle_name, counted, why_short
 from mhui_stream.windows import Engine
 
@@ -25,9 +26,11 @@ _CONDITIONS = (
 class EmptyRuns:
     """Keeps the start of the input, which may not be readable twice, until every job has found something."""
 
-    def __init__(self, jobs: Sequence[Job], weights: Mapping[str, int] | None) -> None:
+    def __init__(self, jobs: Sequence[Job], catalog: Catalog, in_tables: bool) -> None:
+        """If results are shown `in_tables`, an empty list of bundles has said why already."""
         self._jobs = jobs
-        self._weights = weights
+        self._catalog = catalog
+        self._in_tables = in_tables
         self._batches: list[Batch] = []
         self._lines = 0
         self._has_input = self._overflowed = False
@@ -67,7 +70,7 @@ class EmptyRuns:
         place = "the input" if job.window.size is None else f"window {busiest.id}"
         if job.conditions.bundles:
             where = f" The busiest is {place}." if job.window.size else ""
-            return f"No bundle was found.{where} {why_short(busiest)}"
+            return None if self._in_tables else f"No bundle was found.{where} {why_short(busiest)}"
         if self._overflowed:
             place += f", going by the first {counted(sum(map(len, self._batches)), 'transaction')},"
         # Put the conditions back one at a time. Those that leave nothing are to blame.
@@ -99,7 +102,7 @@ class EmptyRuns:
             conditions, top_k=1, measure=job.mine.measure, level=job.mine.level, max_work=_WORK
         )
         probe = structs.replace(job, mine=mine, wsfi=Wsfi(), output=structs.replace(job.output, emit="every"))
-        engine = Engine(probe, weights=self._weights, since=window.window.end)
+        engine = Engine(probe, facts=self._catalog, since=window.window.end)
         for batch in self._batches:
             if job.window.scope == "key":
                 is_ours = np.array([key == window.source.key for key in batch.key_names], np.bool_)

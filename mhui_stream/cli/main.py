@@ -21,6 +21,7 @@ COMMANDS = {
     "produce": "send a file's transactions to the input topic",
     "tail": "follow the job's results",
     "replay": "backtest the job on the input topic",
+    "explain": "show one bundle's figures, and why it is or is not listed",
     "dead-letters": "list rejected records by cause, or send them again",
     "reset": "start the job over from a time or from the beginning",
     "generate": "write IBM Quest streams, such as T10I6D100K",

@@ -31,9 +31,9 @@ def run(arguments: argparse.Namespace) -> None:
         backtest = Backtest(arguments)
 
     with backtest, progress("Mining transactions") as advance:
-        jobs, weights = backtest.jobs, backtest.catalog.weights
+        jobs = backtest.jobs
         engines = [Engine(job, Source(), facts=backtest.catalog, details=backtest.details) for job in jobs]
-        empty_runs = EmptyRuns(jobs, weights)
+        empty_runs = EmptyRuns(jobs, backtest.catalog, backtest.in_tables)
         repeats = [0] * len(jobs)
         read = 0
         for batch in itertools.chain(first, batches):
@@ -45,13 +45,13 @@ def run(arguments: argparse.Namespace) -> None:
                     raise InputError(f"transaction {read + reject.row + 1:,} of the input: {reject.message}")
                 repeats[index] += admission.repeats
                 for result in engine.results():
-                    backtest.add(index, result)
+                    backtest.add(index, result, engine.contents)
                     empty_runs.add(index, result)
             read += len(batch)
             advance(len(batch))
         for index, engine in enumerate(engines):
             for result in engine.finish():
-                backtest.add(index, result)
+                backtest.add(index, result, engine.contents)
                 empty_runs.add(index, result)
 
         for index, (job, engine) in enumerate(zip(jobs, engines, strict=True)):

@@ -6,6 +6,7 @@ import argparse
 import json
 import sys
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mhui_stream.cli.backtest import Backtest, add_backtest_arguments
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         with progress("Replaying", _size(replay)) as advance:
             for index, result in replay.results(backtest.observe, advance):
-                backtest.add(index, result)
+                backtest.add(index, result, partial(replay.contents, index))
         for index, tally in enumerate(replay.tallies):
             for line in _account(tally):
                 backtest.note(index, line)

@@ -1,7 +1,7 @@
 """Results as tables on a terminal. Data reaches rich only as printable `Text`, so it is never markup."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console, Group, RenderableType
@@ -23,7 +23,6 @@ from mhui_stream.results.text import (
     window_name,
 )
 
-_MOST_ROWS = 50
 _MOST_ITEMS = 40
 _MOST_MOVERS = 5
 _MOST_LEFT = 3
@@ -35,13 +34,14 @@ Columns = list[tuple[str, list[Text]]]
 class Terminal:
     """Shows the results of one job."""
 
-    def __init__(self, job: Job, labels: Mapping[str, str]) -> None:
+    def __init__(self, job: Job, labels: Mapping[str, str], most_rows: int) -> None:
+        self._most_rows = most_rows
         self._job = job
         self._labels = labels
         self._console = Console()
 
     def show(self, result: Result, swept: Mapping[str, Any]) -> None:
-        self._console.print(Group(self._heading(result, swept), *self._body(result), ""))
+        write(self._console, [self._heading(result, swept), *self._body(result), ""])
 
     def _heading(self, result: Result, swept: Mapping[str, Any]) -> Text:
         window = result.window
@@ -80,7 +80,7 @@ class Terminal:
             yield plain(f"Incomplete: {result.advice}", "yellow")
 
     def _ranking(self, result: Result, itemsets: Sequence[Itemset]) -> Iterator[RenderableType]:
-        if not (shown := itemsets[:_MOST_ROWS]):
+        if not (shown := itemsets[: self._most_rows]):
             return
         columns: Columns = [("#", [Text(str(rank)) for rank in range(1, len(shown) + 1)])]
         if self._job.window.size or any(row.previous_rank for row in shown):  # a lone window cannot move
@@ -92,7 +92,7 @@ class Terminal:
     def _movers(
         self, result: Result, movers: Sequence[Mover], title: str, style: str
     ) -> Iterator[RenderableType]:
-        if not (shown := movers[:_MOST_MOVERS]):
+        if not (shown := movers[: min(_MOST_MOVERS, self._most_rows // 5)]):
             return
         columns = [
             (title, [Text(f"{row.recent / row.due - 1:+.0%}", style) for row in shown]),
@@ -109,6 +109,13 @@ class Terminal:
         more = f" + {len(items) - _MOST_ITEMS:,} more" if len(items) > _MOST_ITEMS else ""
         labels = {item: result.labels.get(item) or self._labels.get(item, "") for item in items[:_MOST_ITEMS]}
         return bundle_name(items[:_MOST_ITEMS], labels) + more
+
+
+def write(console: Console, parts: Iterable[RenderableType]) -> None:
+    """Through `sys.stdout` as it is now, so that a progress bar can keep below. Rich would bypass it."""
+    with console.capture() as captured:
+        console.print(Group(*parts))
+    sys.stdout.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
 
 
 def plain(text: str, style: str = "") -> Text:

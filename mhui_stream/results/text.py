@@ -23,11 +23,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def figure_text(value: float | None, kind: Kind, decimals: int = 2) -> str:
-    """`decimals` is the job's, and shows only in an amount under 1."""
+    """`decimals` is the job's, and shows only in a very small amount."""
     if value is None:
         return "-"
     if kind == "amount":
-        return f"{value:,.{2 if abs(value) >= 1 else max(2, decimals)}f}"
+        return f"{value:,.{max(2, decimals) if 0 < abs(value) < 0.1 else 2}f}"
     return {"count": "{:,}", "share": "{:.0%}", "ratio": "{:,.1f}x"}[kind].format(value)
 
 
@@ -48,10 +48,13 @@ def why_short(result: Result) -> str | None:
         )
     if found >= _SHORT_LIST or (found and not result.unconfirmed):
         return None
+    remedies = ["a longer window" if result.window.kind == "time" else "more transactions"]
+    remedies += ['mine.level = "category"'] * ('level = "category"' not in (result.conditions or ""))
+    remedies += ["the whole chain as one source"] * (result.source != Source())
     return (
         f"{'Nothing else' if found else 'Nothing'} that meets the conditions sold together clearly more "
         f"often than chance, to three customers or more, in {counted(transactions, 'transaction')}. "
-        'Try a longer window, mine.level = "category", or the whole chain as one source.'
+        f"Try {' or '.join(remedies)}."
     )
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from tests.results.samples import sale, settings, write_sales
 
+STRICT = ["mine.top_k=20", "mine.min_length=2", "mine.min_support=10"]
 DAILY = settings("window.size=1d", "window.slide=1d")
 
 
@@ -43,14 +44,20 @@ def test_repeats_and_an_unfilled_window_are_named(mine, tmp_path):
 @pytest.mark.parametrize(
     ("given", "reason"),
     [
-        ([], "because of min_support = 10. Otherwise the best itemset in the input would be jam + tea, with"),
+        (
+            STRICT,
+            "because of min_support = 10. Otherwise the best itemset in the input would be jam + tea, with",
+        ),
         (["mine.min_utility=31"], "because of min_utility = 31. "),
-        (["mine.min_support=2", "mine.min_bond=0.9"], "because of min_bond = 0.9. "),
+        (["mine.top_k=9", "mine.min_length=2", "mine.min_bond=0.9"], "because of min_bond = 0.9. "),
         (["mine.min_length=4", "mine.min_share=1"], "because of min_length = 4 and min_share = 1. "),
         (["mine.top_k=1", "mine.include=Tea"], 'because of include = ["Tea"]. '),
         (["mine.top_k=1", "mine.exclude=tea,jam,ham"], "because of exclude = "),
-        (["window.size=2d", "window.slide=1d"], "window mhui-stream/file/1704240000000 would be jam + tea"),
-        (["window.kind=count", "window.size=4"], "with utility 10.0, support 2"),
+        (
+            [*STRICT, "window.size=2d", "window.slide=1d"],
+            "window mhui-stream/file/1704240000000 would be jam + tea",
+        ),
+        ([*STRICT, "window.kind=count", "window.size=4"], "with utility 10.0, support 2"),
     ],
 )
 def test_an_empty_run_says_once_which_condition_emptied_it(mine, sales, given, reason):
@@ -62,13 +69,17 @@ def test_an_empty_run_says_once_which_condition_emptied_it(mine, sales, given, r
 
 def test_an_empty_run_looks_into_the_busiest_key(mine, tmp_path):
     sales = [sale(0, {"a": 9, "b": 9}, key="bath")] + [sale(0, {"c": 1, "d": 1}, key="york")] * 3
-    run = mine(write_sales(tmp_path / "a.jsonl", sales), *DAILY, *settings("window.scope=key"))
+    run = mine(write_sales(tmp_path / "a.jsonl", sales), *DAILY, *settings("window.scope=key", *STRICT))
     assert "york/1704153600000 would be c + d" in run.err
 
 
 def test_only_returns_is_no_fault_of_the_conditions(mine, tmp_path):
-    run = mine(write_sales(tmp_path / "a.jsonl", [sale(0, {"tea": -3})]))
+    run = mine(write_sales(tmp_path / "a.jsonl", [sale(0, {"tea": -3})]), *settings(*STRICT))
     assert "no item in the input has a positive utility" in run.err
+
+
+def test_a_run_with_no_bundle_says_why(mine, sales):
+    assert "than chance, to three customers or more, in 12 transactions. Try more" in mine(sales).err
 
 
 def test_some_empty_windows_need_no_explanation(mine, tmp_path):

@@ -31,11 +31,13 @@ def test_bundles_enter_and_leave_and_ctrl_c_leaves_nothing_behind(tmp_path):
     assert not list(tmp_path.iterdir())
 
     assert {result["window"]["transactions"] for result in results} == {7 * shop.BASKETS_A_DAY}
-    entered = {
-        tuple(each["items"])
-        for result in results[1:]
-        for each in result["itemsets"]
-        if not each["previous_rank"]
-    }
-    left = {tuple(items) for result in results for items in result["left"]}
-    assert ("Lager", "Nachos") in entered and ("Burgers", "Charcoal") in left
+    listed, rising, fading = (
+        {tuple(each["items"]) for result in results for each in result.get(name, ())}
+        for name in ("itemsets", "rising", "fading")
+    )
+    habits = [set(habit.products) for habit in shop.HABITS + shop.CRAZES]
+    assert all(any(habit >= set(items) for habit in habits) for items in rising | fading)
+    assert listed >= {tuple(sorted(habit.products)) for habit in shop.HABITS}
+    assert ("Cough syrup", "Honey") in rising & fading
+    assert tuple(shop.RESTAURANT_ORDER) not in listed
+    assert all(each["customers"] >= 3 for result in results for each in result["itemsets"])

@@ -75,7 +75,7 @@ function moversCard(view) {
   const section = (list, title, tone, arrow) => {
     const rows = found(window[list]);
     const describe = (row) => bundleRow(view, row,
-      h("span.about", bundleName(row), h("small", `Sold ${counted(row.recent, "time")} lately, where ${tenths(row.due)} were due`)),
+      h("span.about", bundleName(row), h("small", `Sold ${counted(row.recent, "time")} lately; an even pace gives ${tenths(row.due)}`)),
       h("span.change", { class: tone }, `${arrow} ${wholePercent(Math.abs(row.recent / row.due - 1))}`));
     const none = window[list].length ? `None with “${address.find}”.` : `Nothing is clearly ${list}.`;
     return h(`div.${list}`, h("h3", title), !rows.length && hint(none),

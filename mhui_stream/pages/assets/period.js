@@ -44,7 +44,7 @@ function periodCard(view) {
       }),
       h("figcaption",
         h("p.legend", charted.map((row, index) => h("span", { key: row.key }, swatch(`c${index}`), bundleName(row)))),
-        hint(`The chart draws ${whole(charted.length)} of ${counted(period.bundles, "bundle")}. `,
+        hint(`The chart draws ${whole(charted.length)} of ${counted(period.bundles, "bundle")}, each while it was listed. `,
           period.bundles > charted.length && "Pin another to add it. ",
           period.windows > comparable.length && `It shows ${whole(comparable.length)} of ${whole(period.windows)} windows; the ranking counts them all.`))),
     h("div.standings", opening("standings", ranked, 10, describe)),

@@ -1,9 +1,12 @@
 // What is behind the pinned bundle: its figures, history, split by item and partners.
 
+// Where a declared figure's own title is a term of the trade.
+const PLAIN_TITLES = { support: "times bought", bond: "share sold together", largest_share: "from one order", excess: "beyond chance", lift: "against chance" };
+
 function pinnedFacts(view, row, standing) {
   const { names, question, period } = view;
   const fact = (title, value, meaning) => h("div", { title: meaning, key: title }, h("dt", title), h("dd", value));
-  const titles = { utility: measureName(question), excess: "beyond chance", support: "times bought", lift: "against chance" };
+  const titles = { ...PLAIN_TITLES, utility: measureName(question) };
   const figures = Object.entries(DATA.figures).filter(([name, figure]) => row?.[name] != null && !figure.by_item && name !== "previous_rank");
   const date = (end) => (view.windows.some((each) => each.end === end) ? link(names.end(end), () => view.choose(end)) : names.end(end));
   return [

@@ -9,7 +9,7 @@ const packedSeries = (variant, store) => DATA.series.find((each) => each.variant
 function seriesOf(variant, store) {
   const packed = packedSeries(variant, store);
   if (packed && !report.unpacked.has(packed)) {
-    report.unpacked.set(packed, { outcomes: [], ...unpackSeries(packed, DATA.items, DATA.variants[variant].job), lastSale: DATA.lastSale });
+    report.unpacked.set(packed, { ...unpackSeries(packed, DATA.items, DATA.variants[variant].job), lastSale: DATA.lastSale });
   }
   return report.unpacked.get(packed);
 }

@@ -1,8 +1,8 @@
 // The report's judgement of the lists: how they did in the period after their window, and which setting won.
 
 // Sums come before ratios, so that a quiet week weighs no more than its sales, and an empty list earns nothing.
-const beyondChance = (tally) => ratio(tally.beyond_chance, tally.next_sales);
-const heldShare = (tally) => ratio(tally.held, tally.judged_bundles);
+const beyondChance = (tally) => ratio(tally.next_beyond_chance, tally.next_sales);
+const heldShare = (tally) => ratio(tally.next_held, tally.next_bundles);
 
 // The index of the tally whose lists earned the most beyond chance; -1 if none earned anything.
 function winnerOf(tallies) {
@@ -11,8 +11,8 @@ function winnerOf(tallies) {
 }
 
 function outcomeChart(view) {
-  const ends = view.outcomes.map(({ end }) => end);
-  const values = view.outcomes.map((outcome) => ratio(outcome.beyond_chance, outcome.sales));
+  const ends = view.judgements.map(({ end }) => end);
+  const values = view.judgements.map((outcome) => ratio(outcome.beyond_chance, outcome.sales));
   return h("figure",
     h("h3", "What each window’s list earned beyond chance in the next period, as a share of all sales"),
     chart(view, { id: "outcomes", title: "Earned beyond chance in the next period", ends, format: percent, tickFormat: percent, lines: [{ name: "Beyond chance", tone: "c2", values }] }));
@@ -20,7 +20,7 @@ function outcomeChart(view) {
 
 function trustCard(view) {
   const { tally, job, window } = view;
-  const outcome = view.outcomes.find(({ end }) => end === window.end);
+  const outcome = view.judgements.find(({ end }) => end === window.end);
   const subtitle = "Each list is judged on the period after its window, which is as long and shares no sale with it.";
   return job.slides && card("trust", "Did the lists hold?", subtitle,
     h("div.tiles",
@@ -29,10 +29,10 @@ function trustCard(view) {
       tile("Bundles a window", tenths(tally.found / tally.windows), `${whole(tally.empty)} of ${counted(tally.windows, "window")} empty`),
       tile("Turnover", percent(ratio(tally.entered, tally.compared)), "of a list is new"),
       tally.incomplete > 0 && tile("Incomplete", whole(tally.incomplete), "windows met a limit", "warn")),
-    view.outcomes.length > 1 && outcomeChart(view),
+    view.judgements.length > 1 && outcomeChart(view),
     tally.judged
-      ? hint(`${whole(tally.judged)} of ${counted(tally.windows, "window")} are judged. `, outcome?.held.length > 0 &&
-        `Of this window’s ${counted(outcome.held.length, "bundle")}, ${whole(outcome.held.filter(Boolean).length)} held, and they earned ${amount(outcome.beyond_chance)} beyond chance.`)
+      ? hint(`${whole(tally.judged)} of ${counted(tally.windows, "window")} are judged. `, outcome?.bundles > 0 &&
+        `Of this window’s ${counted(outcome.bundles, "bundle")}, ${whole(outcome.held)} held, and they earned ${amount(outcome.beyond_chance)} beyond chance.`)
       : empty("No list can be judged: that needs a whole window, and a whole period of sales after it."));
 }
 

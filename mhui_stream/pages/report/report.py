@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,13 +10,15 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from mhui_stream.batch import NO_TIME, Batch
+from mhui_stream.mining.interface import Contents
 from mhui_stream.model import Result, Source
 from mhui_stream.pages.html import build_page
 from mhui_stream.pages.page_data import DECLARATIONS, PageData, job_summary, store_name
+from mhui_stream.pages.report.follow_up import FollowUp, Judgement
 from mhui_stream.pages.report.spool import Spool
 from mhui_stream.pages.snapshots import Question, Snapshot, snapshot
 from mhui_stream.pages.standings import Standings
-from mhui_stream.results.exports import Plan
+from mhui_stream.results.exports import ExportPlan
 from mhui_stream.results.text import describe_settings
 
 # These are for the whole page, over every source and swept job.
@@ -25,6 +27,7 @@ MOST_STANDINGS = 100_000
 MOST_SERIES = 300
 
 MOST_IN_SERIES = 1000
+_MOST_RANKED = 5000
 _PEAKS = 10  # this many of the best bundles have their best window on the page
 
 
@@ -34,16 +37,18 @@ class _Series:
 
     number: int
     question: Question
+    follow_up: FollowUp
     tally: defaultdict[str, float] = field(default_factory=lambda: defaultdict(int))
 
 
 class Report:
-    """The export for an `.html` file."""
+    """An export that also takes the input's times, through `observe`, and each window, through `judge`."""
 
-    def __init__(self, file: BinaryIO, plan: Plan) -> None:
+    def __init__(self, file: BinaryIO, plan: ExportPlan) -> None:
         self._file = file
         self._plan = plan
         self._snapshots = Spool(Snapshot, Path(file.name).parent)
+        self._judgements = Spool(Judgement, Path(file.name).parent)
         self._series: dict[tuple[int, Source], _Series] = {}
         self._last_sale = NO_TIME
 
@@ -54,7 +59,10 @@ class Report:
         shot = snapshot(result, self._plan.labels)
         series = self._series.get((variant, result.source))
         if series is None:
-            series = self._series[variant, result.source] = _Series(len(self._series), shot.question)
+            follow_up = FollowUp(self._plan.variants[variant].job)
+            series = self._series[variant, result.source] = _Series(
+                len(self._series), shot.question, follow_up
+            )
         elif result.final:  # everything is new in a source's first window
             series.tally["compared"] += len(result.itemsets)
             series.tally["entered"] += shot.entered
@@ -65,6 +73,17 @@ class Report:
         tally["incomplete"] += not result.complete
         tally["gross"] += result.window.gross_utility
         tally["bytes"] += self._snapshots.add(series.number, shot)
+
+    def judge(self, variant: int, result: Result, contents: Callable[[Result], Contents]) -> None:
+        """Take the window of the result that was just written, as the next period of earlier lists."""
+        series, window = self._series[variant, result.source], result.window
+        if not result.final or (window.kind == "time" and self._last_sale < window.end):
+            return  # the input may end part of the way through it
+        for judgement in series.follow_up.judge(result, contents):
+            self._judgements.add(series.number, judgement)
+            series.tally["judged"] += 1
+            for figure in ("beyond_chance", "sales", "held", "bundles"):
+                series.tally[f"next_{figure}"] += getattr(judgement, figure)
 
     def finish(self) -> None:
         variants = self._plan.variants
@@ -78,6 +97,7 @@ class Report:
         data = PageData()
         described = self._describe(list(chosen.values()), data)
         self._snapshots.close()
+        self._judgements.close()
         page = {
             **DECLARATIONS,
             "variants": [
@@ -113,13 +133,16 @@ class Report:
             if seen[number] in samples[number] or shot.window.end in peaks[number]:
                 windows[number].append(data.window(shot))
             seen[number] += 1
+        judgements: dict[int, list[Judgement]] = {number: [] for number in standings}
+        for number, judgement in self._judgements.read(standings):
+            judgements[number].append(judgement)
+        most_standings = min(_MOST_RANKED, MOST_STANDINGS // (len(chosen) or 1))
         return {
             series.number: {
                 "tally": series.tally,
                 "windows": windows[series.number],
-                "periods": [
-                    data.period(series.question, standings[series.number], MOST_STANDINGS // len(chosen))
-                ],
+                "judgements": judgements[series.number],
+                "periods": [data.period(series.question, standings[series.number], most_standings)],
             }
             for series in chosen
         }
