@@ -1,110 +1,121 @@
-"""`init`: write a commented job file."""
+"""`init`: write a commented job file, fitted to a topic or to files if it is shown any."""
+
+from __future__ import annotations
 
 import argparse
-import json
-import re
+import os
+import shlex
 import sys
-from functools import reduce
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mhui_stream.errors import JobError
+from mhui_stream.errors import InputError, JobError
 
-TEMPLATE = """\
-name = "weekly-bundles"          # names the consumer group, the internal topics and every result
+if TYPE_CHECKING:
+    from mhui_stream.reading.survey import Proposal, Yield
 
-[kafka]                          # librdkafka's property names; "${NAME}" reads an environment variable
-"bootstrap.servers" = "localhost:9092"
-
-[input]
-topics = ["transactions"]
-format = "msgpack"               # or "json"
-# catalog = "products.csv"       # columns: item, and any of price, weight and label
-# same_id = "replace"            # a repeated id amends the order; by default only exact retries are dropped
-
-[input.fields]                   # only where your messages or files use other names
-# id = "order.number"
-# time = "created_at"
-# items = "lines"
-# item = "sku"
-# quantity = "qty"
-# price = "unit_price"
-
-[window]
-kind = "time"                    # or "count", with whole numbers for size and slide
-size = "7d"
-slide = "1d"                     # a final result is published this often
-# grace = "5m"                   # how long a finished unit waits for stragglers
-timezone = "UTC"                 # where a day begins
-scope = "global"                 # one answer for all partitions; "key": one for each store; or "partition"
-
-[mine]
-top_k = 20
-min_length = 2
-max_length = 4
-min_support = 10                 # bought together at least this often, so that one giant order cannot win
-min_bond = 0.2                   # of the baskets with any of the items, this share has them all
-# exclude = ["POSTAGE"]
-
-[output]
-topic = "itemsets"
-format = "msgpack"               # or "json"
-# emit = "changes"               # only when the set of itemsets differs from the last
-# preview = "10s"                # how often the open window is published, or "off"
-"""
+_SHOWN_BASKETS = 2
+_SHOWN_LINES = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", nargs="?", help="where to write it (default: --job, or job.toml; - prints it)"
     )
+    sample = parser.add_mutually_exclusive_group()
+    sample.add_argument("--from", dest="sales", metavar="FILE", help="fit it to this file or folder of sales")
+    sample.add_argument(
+        "--topic",
+        metavar="NAME",
+        help="fit it to this topic's latest records; --set kafka.bootstrap.servers=HOST:PORT says where",
+    )
     parser.add_argument("--force", action="store_true", help="replace the file if it exists")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    text = _job_text(arguments.set)
+    from mhui_stream.cli.display import note
+    from mhui_stream.cli.job_text import job_text
+    from mhui_stream.reading.survey import Proposal
+
     target = arguments.file or arguments.job or "job.toml"
+    if target != "-" and os.path.lexists(target):
+        if arguments.sales and os.path.exists(arguments.sales) and os.path.samefile(target, arguments.sales):
+            raise JobError(f"{target} is also the input, and would be overwritten")
+        if not arguments.force:
+            raise JobError(f"{target} exists already; name another file, or replace it with --force")
+    proposal, job = Proposal(arguments.set), shlex.quote("job.toml" if target == "-" else target)
+    following = f"Edit it, then run: mhui-stream topics apply --job {job}"
+    if arguments.topic:
+        _show(_survey_topic(arguments.topic, proposal), proposal)
+        following = f"Try it: mhui-stream replay --job {job}"
+    elif arguments.sales:
+        _show(_survey_files(arguments.sales, proposal), proposal)
+        following = f"Try it: mhui-stream mine --job {job} {shlex.quote(arguments.sales)}"
+    options = proposal.options()
+    if (arguments.topic or arguments.sales) and (catalog := proposal.job().input.catalog) and target != "-":
+        # It was read from here, and the job's paths start at its own folder.
+        options.append(f"input.catalog={catalog if os.path.isabs(catalog) else os.path.relpath(catalog, Path(target).parent)}")
+    text = job_text(options, proposal.reasons, proposal.others)
     if target == "-":
         sys.stdout.write(text)
         return
     try:
-        with Path(target).open("w" if arguments.force else "x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise JobError(f"{target} exists already; name another file, or replace it with --force") from None
+        Path(target).write_text(text, encoding="utf-8")
     except OSError as error:
         raise JobError(f"{target}: {error.strerror}") from None
-    print(f"Wrote {target}. Edit it, then run: mhui-stream topics apply --job {target}", file=sys.stderr)
+    note(f"Wrote {target}. {following}")
 
 
-def _job_text(settings: list[str]) -> str:
-    """The template with `settings` written into it, checked as any job file would be."""
-    import tomllib
+def _survey_files(name: str, proposal: Proposal) -> Yield:
+    from mhui_stream.reading.survey import survey_files
 
-    from mhui_stream.job.loading import apply_setting, build_job
-
-    document = tomllib.loads(TEMPLATE)
-    if "window.kind=count" in settings:
-        settings = ["window.size=10000", "window.slide=1000", "window.scope=partition", *settings]
-    text = TEMPLATE
-    for setting in settings:
-        *sections, name = apply_setting(document, setting)
-        value = reduce(lambda table, section: table[section], sections, document).get(name)
-        text = _with_line(text, ".".join(sections), json.dumps(name) if "." in name else name, value)
-    build_job(document)
-    return text
+    if name == "-" or (os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))):
+        raise JobError("--from reads its input more than once, so it needs a file and not a pipe")
+    return survey_files([name], proposal)
 
 
-def _with_line(text: str, section: str, name: str, value: object) -> str:
-    """Put one key in its section, in place of the line that has it, commented out or not."""
-    header = re.search(rf"^\[{re.escape(section)}\].*\n", text, re.MULTILINE)
-    if section and not header:
-        return _with_line(f"{text}\n[{section}]\n", section, name, value)
-    start = header.end() if header else 0
-    body, gap, rest = text[start:].partition("\n\n")
-    line = "" if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"
-    old = re.search(rf"^(?:# )?{re.escape(name)} = .*?(?:  +(# .*))?$\n?", f"{body.rstrip()}\n", re.MULTILINE)
-    if line and old and old[1]:
-        line = f"{line:31}  {old[1]}"
-    before, after = (body[: old.start()], body[old.end() :]) if old else (body, "")
-    body = "\n".join(part for part in (before.rstrip(), line, after.rstrip()) if part)
-    return f"{text[:start]}{body}{gap or chr(10)}{rest}"
+def _survey_topic(topic: str, proposal: Proposal) -> Yield:
+    from mhui_stream.kafka.connection import connect
+    from mhui_stream.kafka.reader import find_spans, read_spans
+    from mhui_stream.reading.survey import SAMPLED, survey_records
+
+    proposal.set("input.topics", [topic])
+    job = proposal.job()
+    spans = find_spans(connect(job), topic)
+    filled = [span for span in spans if span.start < span.end]
+    share = -(-SAMPLED // max(len(filled), 1))
+    latest = [span._replace(start=max(span.start, span.end - share)) for span in filled]
+    records = [record for some in read_spans(job, latest) for record in some] if latest else []
+    if not any(record.value() for record in records):
+        raise InputError(f"topic {topic} has no records to learn from; `init --from FILE` takes a sample")
+    values, keys = [record.value() for record in records], [record.key() for record in records]
+    found = survey_records(values, keys, [record.timestamp()[1] for record in records], proposal)
+    if len(spans) == 1:
+        proposal.set("window.scope", "partition", 'the topic has only one; with more, use "global"')
+    if not found.job.input.fields.key and 1 < len(set(keys)) <= len(keys) // 20:
+        proposal.offer("window.scope", "key", f"an answer for each record key; the sample has {len(set(keys))}")
+    return found
+
+
+def _show(found: Yield, proposal: Proposal) -> None:
+    """Say what the job makes of the sample, so that a wrong reading is seen before it is used."""
+    from mhui_stream.cli.display import note
+
+    job, tally, batch = found
+    if not tally.transactions:
+        raise InputError(f"no job was found that reads any sales. {tally.describe(job)}")
+    note(tally.describe(job))
+    spans = list(zip(batch.starts[:-1].tolist(), batch.starts[1:].tolist(), strict=True))
+    has_money = job.mine.measure != "weighted_support"
+    for start, stop in sorted(spans[:100], key=lambda span: span[1] - span[0] < 2)[:_SHOWN_BASKETS]:
+        lines = []
+        for line in range(start, min(stop, start + _SHOWN_LINES)):
+            item = batch.names[batch.items[line]]
+            amount = f" {batch.amounts[line] / 10**job.input.decimals:,.2f}" * has_money
+            lines.append(batch.labels.get(item, item) + amount)
+        if lines:
+            note("  " + " + ".join(lines) + " + ..." * (stop - start > _SHOWN_LINES))
+    if proposal.others:
+        note("The job has these as comments. If one is right, put it in place of the line that it contradicts:")
+        for choice in proposal.others:
+            note(f"  {choice}")

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from mhui_stream.errors import InputError, JobError
 from mhui_stream.reading.files.inputs import input_files
-from mhui_stream.results.exports import Export, Plan
+from mhui_stream.results.exports import Export, ExportPlan
 
 _JSON_LINES = "mhui_stream.results.exports.json_lines:JsonLinesExport"
 _SPMF = "mhui_stream.results.exports.spmf:SpmfExport"
@@ -31,8 +31,8 @@ def needs_details(name: str) -> bool:
     return _export_name(name) != _SPMF
 
 
-def export_for(name: str) -> Callable[[BinaryIO, Plan], Export]:
-    export: Callable[[BinaryIO, Plan], Export] = pkgutil.resolve_name(_export_name(name))
+def export_for(name: str) -> Callable[[BinaryIO, ExportPlan], Export]:
+    export: Callable[[BinaryIO, ExportPlan], Export] = pkgutil.resolve_name(_export_name(name))
     return export
 
 

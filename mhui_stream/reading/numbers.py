@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Codes, Floats, Ints
+from mhui_stream.reading.choices import Choice
 from mhui_stream.reading.rules import Fault, shown
 
 EXACT = decimal.Context(prec=1000, rounding=decimal.ROUND_HALF_EVEN)
@@ -133,6 +134,7 @@ class AmountReader:
             "AmbiguousAmount",
             f"{field} {shown(body)} may have a decimal mark or a thousands separator; "
             'set input.decimal_mark to "." or ","',
+            [Choice({"input.decimal_mark": mark}) for mark in ".,"],
         )
 
 

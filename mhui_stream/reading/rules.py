@@ -1,6 +1,7 @@
 """The limits on a transaction, the rule for names, and the fault that breaking a rule raises."""
 
 import reprlib
+from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -9,6 +10,7 @@ import numpy as np
 
 from mhui_stream.arrays import Words
 from mhui_stream.digests import short_digests_of
+from mhui_stream.reading.choices import Choice
 from mhui_stream.reading.names import NOBODY
 
 MAX_LINES = 10_000
@@ -21,10 +23,12 @@ MAX_RECORD_BYTES = 8 * 2**20
 class Fault(Exception):
     """Why one transaction cannot count. The reader that catches it knows the place."""
 
-    def __init__(self, cause: str, message: str) -> None:
+    def __init__(self, cause: str, message: str, choices: Sequence[Choice] = ()) -> None:
         super().__init__(message)
         self.cause = cause
         self.message = message
+        self.choices = choices
+        """If the value is only ambiguous: the settings that the message offers."""
 
 
 Faults = dict[int, Fault]

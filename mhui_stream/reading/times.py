@@ -17,6 +17,7 @@ from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.errors import JobError
 from mhui_stream.job import Job
 from mhui_stream.job.values import DAY
+from mhui_stream.reading.choices import Choice
 from mhui_stream.reading.rules import Fault, shown
 
 UNREAD = NO_TIME + 1
@@ -148,6 +149,7 @@ class TimeReader:
                 f"{self._field} {number} is too small to be epoch milliseconds; set input.time_unit "
                 '("s" for seconds, "excel" for a serial date), '
                 'or input.time_format if it spells a date ("%Y%m%d")',
+                [_likeliest_unit(number)],
             )
         if self._unit == "excel" and 0 <= number < 10**6:  # on the local clock; its last digits are noise
             local = round((number - _EXCEL_DAYS) * DAY / 10) * 10
@@ -215,11 +217,12 @@ class TimeReader:
         codes = {"d": "%d", "m": "%m", "y": "%Y" if len(parts["third"]) == 4 else "%y"}
         clock = "" if not parts["hour"] else " %I:%M" if parts["half"] else " %H:%M"
         clock += ":%S" * (len(parts["rest"] or "") > 2) + " %p" * bool(parts["half"])
-        formats = (parts["mark"].join(map(codes.__getitem__, order)) + clock for order in orders)
+        formats = [parts["mark"].join(map(codes.__getitem__, order)) + clock for order in orders]
         return Fault(
             "AmbiguousTime",
             f"{self._field} {shown(parts[0])}: it is not clear whether {which} comes first; "
             f"set input.time_format to {' or '.join(map(json.dumps, formats))}",
+            [Choice({"input.time_format": each}) for each in formats],
         )
 
     def _unreadable(self, value: object) -> Fault:
@@ -227,6 +230,12 @@ class TimeReader:
         if self._format:
             fix = f'it does not match input.time_format = "{self._format}"'
         return Fault("BadTime", f"{self._field} is {shown(value)}, which is not a time; {fix}")
+
+
+def _likeliest_unit(number: Decimal) -> Choice:
+    if 19_000_000 < number < 22_000_000:
+        return Choice({"input.time_format": "%Y%m%d"})
+    return Choice({"input.time_unit": "excel" if number < 10**6 else "s"})
 
 
 def _clock(parts: re.Match[str]) -> str:

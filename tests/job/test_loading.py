@@ -41,20 +41,6 @@ def test_a_bad_job_is_refused_by_file_and_key(tmp_path, text, message):
         job_from(tmp_path, text)
 
 
-@pytest.mark.parametrize(
-    ("stated", "in_force"),
-    [
-        ("", "top_k = 20, min_length = 2, max_length = 4, min_support = 10, min_bond = 0.2"),
-        ("max_length = 1", "top_k = 20, min_length = 1, max_length = 1, min_support = 10, min_bond = 0.2"),
-        ("min_length = 5\nmin_bond = 0", "top_k = 20, min_length = 5, min_support = 10, min_bond = 0"),
-        ("top_k = 3", "top_k = 3"),
-        ("min_utility = 0", "min_utility = 0"),
-    ],
-)
-def test_only_a_job_with_no_bar_gets_the_defaults(tmp_path, stated, in_force):
-    assert job_from(tmp_path, f"[mine]\n{stated}").describe_conditions() == in_force
-
-
 def test_options_override_the_file_without_needing_quotes(tmp_path):
     text = "[kafka]\nbootstrap.servers = 'a:1'\n[mine]\ntop_k = 5\nclosed = true"
     settings = ["name=2024", "mine.top_k=", "mine.exclude=007,POST", "kafka.bootstrap.servers=b:2"]
@@ -72,25 +58,6 @@ def test_a_password_is_kept_as_typed_and_never_shown():
     job = load_job(None, ["kafka.sasl.password=0x10"])
     assert job.kafka["sasl.password"] == "0x10"
     assert "0x10" not in repr(job)
-
-
-def test_init_writes_out_the_defaults_and_the_options_and_replaces_nothing(tmp_path, capsys):
-    path = tmp_path / "shop.toml"
-    settings = ["input.fields.item=sku", "kafka.client.id=till", "topics.partitions=3", "name=shop"]
-    assert main(["init", str(path), *(f"--set={setting}" for setting in settings)]) == 0
-    job = load_job(path)
-    assert job.mine == load_job().conditions
-    assert (job.name, job.input.fields.item, job.topics.partitions) == ("shop", "sku", 3)
-    assert (job.window.scope, job.kafka["client.id"]) == ("global", "till")
-    assert main(["init", str(path)]) == 2
-    assert "--force" in capsys.readouterr().err
-    assert load_job(path) == job
-
-
-def test_every_commented_line_of_the_template_is_valid_too(tmp_path, capsys):
-    main(["init", "-"])
-    text = re.sub(r"^# ", "", capsys.readouterr().out, flags=re.MULTILINE)
-    assert job_from(tmp_path, text).input.same_id == tomllib.loads(text)["input"]["same_id"] == "replace"
 
 
 def test_a_filter_takes_dotted_paths_from_the_file_and_from_options(tmp_path):

@@ -59,7 +59,11 @@ order_id,order_item_id,product_id,seller_id,shipping_limit_date,price,freight_va
 0a,1,mug,48,2017-09-19 09:45:35,20,13.29
 0a,2,tea,48,2017-09-19 09:45:35,5,13.29
 """
-BAKERY = ',date,time,ticket_number,article,Quantity,unit_price\n0,2021-01-02,08:38,15.0,mug,2.0,"10,00 €"\n1,2021-01-02,08:38,15.0,tea,1.0,"5,00 €"\n'
+BAKERY = """\
+,date,time,ticket_number,article,Quantity,unit_price
+0,2021-01-02,08:38,15.0,mug,2.0,"10,00 €"
+1,2021-01-02,08:38,15.0,tea,1.0,"5,00 €"
+"""
 GROCERIES = "Member_number,Date,itemDescription\n18,21-07-2015,mug\n18,05-01-2015,jam\n18,21-07-2015,tea\n"
 INSTACART = "order_id,product_id,add_to_cart_order,reordered\n1,mug,1,1\n1,tea,2,0\n"
 COFFEE = """\
@@ -191,7 +195,7 @@ def a_day(row, count=60):
 
 
 REFUSED = {
-    "woocommerce": (WOOCOMMERCE, "'Item Cost' may be money. Name a unit's price with input.fields.price"),
+    "woocommerce": (WOOCOMMERCE, "'Item Cost' may be money. Set one of:\n  input.fields.price = .Item Cost"),
     "amazon": (AMAZON, 'utility = "item-price"  gives 25.00\n.*price = "item-price"  gives 45.00'),
     "lightspeed": (LIGHTSPEED, "line 2: Sku is blank"),
     "groceries": (GROCERIES, 'With input.fields.id = "Member_number", each visit'),
@@ -227,7 +231,7 @@ REFUSED = {
     ),
     "a quantity by another name": (
         "id,sku,price,qty_shipped\n1,a,5,2\n",
-        "input.fields.quantity to 'qty_shipped'",
+        'quantity = "qty_shipped"',
     ),
     "money by another name": ("id,sku,Preis\n1,a,2.55\n", "'Preis' may be money"),
     "a column of currencies": (
@@ -306,7 +310,7 @@ def test_the_catalog_gives_costs_categories_and_its_commonest_names(read, tmp_pa
     assert "'mug' takes 'Mug', not 'damages'" in caplog.text
     with pytest.raises(InputError, match="'jam' has no cost"):
         read("id,sku,price\n1,jam,2\n", *settings)
-    with pytest.raises(InputError, match=r"input\.catalog_fields\.price to one of 'cost'"):
+    with pytest.raises(InputError, match=r"input\.catalog_fields\.price = .cost"):
         read("id,sku\n1,mug\n", settings[0])
 
 

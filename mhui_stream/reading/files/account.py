@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 import numpy as np
 from msgspec import structs
 
+from mhui_stream.batch import Batch
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.reading import paths
+from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
 from mhui_stream.reading.drafts import MONEY, Lines
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Faults
@@ -41,6 +43,12 @@ class Tally:
     """How many for each reason."""
     first_bad_row: str | None = None
     """Its place and its fault, if `input.bad_rows` skipped any."""
+
+    def add(self, batch: Batch, job: Job) -> None:
+        self.transactions += len(batch)
+        # In halves, since the amounts of many transactions may add up to more than 64 bits.
+        money = (int((batch.amounts >> 32).sum()) << 32) + int((batch.amounts & (2**32 - 1)).sum())
+        self.money += Decimal(money).scaleb(-job.input.decimals)
 
     def leave_out(self, reason: str, count: int) -> None:
         if count:
@@ -73,20 +81,20 @@ class Account:
 
     def refuse(self, faults: Faults, place: Callable[[int], str], advice: str = "") -> None:
         """Stop at the first bad row, unless the job skips them. One that is only ambiguous is not bad."""
-        doubtful = [row for row, fault in faults.items() if fault.cause.startswith("Ambiguous")]
+        doubtful = [row for row, fault in faults.items() if fault.choices]
         first = min(doubtful or faults)
         problem = f"{place(first)}: {faults[first].message}"
         if doubtful:
-            raise InputError(problem)
+            raise AmbiguousInput(problem, faults[first].choices)
         if self.job.input.bad_rows == "stop":
             raise InputError(f"{problem}\n{advice}" if advice else problem)
         self.tally.leave_out(BAD, len(faults))
         self.tally.first_bad_row = self.tally.first_bad_row or problem
 
-    def terms_for(self, lines: Lines, place: str, unread: Callable[[], Iterable[str]]) -> tuple[Job, Catalog]:
+    def terms_for(self, lines: Lines, place: str, unread: Callable[[], Mapping[str, bool]]) -> tuple[Job, Catalog]:
         """The job and the catalog by which to price `lines`. The first lines decide.
 
-        `unread` names what the lines have that is not read and may be money.
+        `unread` is a `Draft`'s.
         """
         if self.tally.transactions and not self.counted_as:  # a window has been fed already
             self._may_count = False
@@ -100,23 +108,22 @@ class Account:
             self._may_count = False
             return self.job, self.catalog
         if self.counted_as is None:
-            self._refuse_unread_money(place, list(unread()))
+            self._refuse_unread_money(place, unread())
             self.counted_as = _counting(self.job), replace(self.catalog, weights=None)
         return self.counted_as
 
-    def _refuse_unread_money(self, place: str, names: list[str]) -> None:
-        if self.catalog.maybe_prices:
-            raise InputError(
-                f"{place} has no prices, and no column of the catalog is known to hold them. Set "
-                f"input.catalog_fields.price to one of {paths.listed(list(self.catalog.maybe_prices))}, or "
-                'to "" to mine by count'
-            )
+    def _refuse_unread_money(self, place: str, names: Mapping[str, bool]) -> None:
+        by_count = Choice({"mine.measure": "weighted_support"}, "ranks by count")
+        if listed := self.catalog.maybe_prices:
+            choices = [Choice({"input.catalog_fields.price": name}, "if it is a unit's") for name in listed]
+            problem = f"{place} has no prices, and no column of the catalog is known to hold them"
+            raise AmbiguousInput(problem, [*choices, by_count])
         if names and self.job.input.fields.price is None:
-            raise InputError(
-                f"{place}: nothing is known to be a price, but {paths.listed(names)} may be money. Name a "
-                "unit's price with input.fields.price or a line's total with input.fields.utility; "
-                f"or mine by count with {COUNTING}"
-            )
+            meanings = {"price": "if it is for one unit", "utility": "if it is for the whole line"}
+            of_lines = [name for name, is_of_line in names.items() if is_of_line]
+            choices = [field_choice(field, name, meanings[field]) for name in of_lines[:6] for field in meanings]
+            problem = f"{place}: nothing is known to be a price, but {paths.listed(list(names))} may be money"
+            raise AmbiguousInput(problem, [*choices, by_count])
 
 
 def _counting(job: Job) -> Job:

@@ -66,13 +66,16 @@ class Names:
 
     def find(self, rows: Iterable[Sequence[str | None]]) -> FoundHeader:
         best, best_score = FoundHeader((), 0, False), (-1, -1)
+        first: tuple[str, ...] = ()
         for count, row in enumerate(itertools.islice(rows, ROWS_ABOVE_HEADER), 1):
             names = tuple((cell or "").strip() for cell in row)
+            first = names if count == 1 else first
             if self.is_header(names):
                 return FoundHeader(names, count, True)
             if (score := self._score(names)) > best_score:
                 best, best_score = FoundHeader(names, count, False), score
-        return best
+        has_words = best_score[1] > 0  # in a file of numbers, 0, 1, 2 is as good a basket as any
+        return FoundHeader(first, 1, True) if has_words and counted_columns(first) else best
 
     def find_in_text(self, head: bytes) -> FoundHeader:
         text, found = head.decode(errors="replace"), []
@@ -117,6 +120,18 @@ class SalesNames(Names):
     def is_header(self, names: Sequence[str]) -> bool:
         is_one_cell = len(names) == 1 and "items" in self.candidates(names)
         return super().is_header(names) or is_one_cell or "item" in numbered_columns(names)
+
+
+def counted_columns(names: Sequence[str]) -> list[int]:
+    """The columns of a data frame that was made from lists, if they are called 0, 1, 2 and so on."""
+    columns = [at for at, name in enumerate(names) if not is_index(name)]
+    is_counted = len(columns) > 1 and [names[at] for at in columns] == list(map(str, range(len(columns))))
+    return columns if is_counted else []
+
+
+def is_index(name: str) -> bool:
+    """Whether a data frame's index is saved under this name."""
+    return bool(re.fullmatch(r"|index|unnamed\d+", plain(name)))
 
 
 def numbered_columns(names: Sequence[str]) -> dict[str, dict[int, int]]:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from mhui_stream.errors import InputError
 from mhui_stream.reading import paths
 from mhui_stream.reading.files.account import Account, sounds_like_money
 from mhui_stream.reading.files.json_values import JsonTexts
 from mhui_stream.reading.files.parts import Draft, Part, assemble
+from mhui_stream.reading.messages.debezium import ChangeEvents
 from mhui_stream.reading.messages.inspection import Inspector, add_paths, message_at
 from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.transcoding import from_json, from_objects, repack_json
@@ -26,9 +28,17 @@ class ObjectReader:
         self._reader = MessageReader(account.job, on_topic=False)
         self._inspector = Inspector(self._reader, account.catalog)
         self._items = account.job.input.fields.paths["items"]
+        self._changes = None
+        if account.job.input.records == "debezium":
+            as_json = structs.replace(account.job.input, format="json")
+            self._changes = ChangeEvents(structs.replace(account.job, input=as_json))
 
     def read_objects(self, transactions: Iterable[Mapping[str, Any] | Iterable[Any]]) -> Part:
         given, faults = list(transactions), Faults()
+        if self._changes:
+            return self.read_json(
+                JsonTexts("the list", list(map(msgspec.json.encode, given)), range(len(given)), "event")
+            )
         shaped = [one if isinstance(one, dict | Mapping) else {self._items: one} for one in given]
         messages = self._reader.read(from_objects(shaped, faults), faults)
         if padded := [row for row in faults if shaped[row] is not given[row] and _is_padded(given[row])]:
@@ -48,7 +58,10 @@ class ObjectReader:
             rewrite = bytes.strip if self._account.job.input.format == "json" else repack_json
             return [b"" if row in faults else rewrite(text) for row, text in enumerate(values)]
 
-        messages = self._reader.read(from_json(values, faults), faults)
+        if self._changes:
+            messages = self._reader.read_changes(self._changes(values, [None] * len(values), faults), faults)
+        else:
+            messages = self._reader.read(from_json(values, faults), faults)
         return self._part(texts.name, messages, faults, texts.place, written)
 
     def check_paths(self) -> None:
@@ -66,7 +79,7 @@ class ObjectReader:
     ) -> Part:
         self._inspector.note_paths(messages)
         if doubt := self._inspector.doubt(messages):
-            raise InputError(f"{name}: {doubt}")
+            raise doubt.at(name)
         draft = Draft(
             name,
             messages.lines,
@@ -82,12 +95,12 @@ class ObjectReader:
         self._account.tally.rows += messages.count
         return part
 
-    def _maybe_money(self, messages: Messages) -> list[str]:
+    def _maybe_money(self, messages: Messages) -> dict[str, bool]:
         settings = self._account.job.input
         message = message_at(messages, messages.lines.transaction_of(0))
         within = paths.lines_path(message, settings.fields.items)
         lines = paths.value_at(message, within) if within and settings.records == "orders" else [message]
-        return list(filter(sounds_like_money, paths.paths_of(lines)))
+        return dict.fromkeys(filter(sounds_like_money, paths.paths_of(lines)), True)
 
 
 def _is_padding(item: object) -> bool:

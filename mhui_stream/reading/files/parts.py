@@ -1,6 +1,6 @@
 """The last step of reading any kind of file: from what was written to a batch, and to its account."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -35,8 +35,8 @@ class Draft(NamedTuple):
     by_line: bool = False
     filtered: Bools | None = None
     """The transactions that are left out."""
-    unread: Callable[[], Iterable[str]] = list
-    """The names of what is not read and may be money."""
+    unread: Callable[[], Mapping[str, bool]] = dict
+    """The names of what is not read and may be money, each with whether it may be a line's."""
     explain: Callable[[Faults], None] | None = None
     """Adds to the faults' messages."""
 
@@ -74,10 +74,7 @@ def assemble(draft: Draft, account: Account) -> Part:
         batch = batch.trimmed()
     account.tally.leave_out(FILTERED, 0 if draft.filtered is None else int(draft.filtered.sum()))
     account.tally.leave_out(RETURNS, priced.returns)
-    account.tally.transactions += len(batch)
-    # In halves, since the amounts of many transactions may add up to more than 64 bits.
-    money = (int((batch.amounts >> 32).sum()) << 32) + int((batch.amounts & (2**32 - 1)).sum())
-    account.tally.money += Decimal(money).scaleb(-job.input.decimals)
+    account.tally.add(batch, job)
 
     def messages() -> list[bytes]:
         return list(map(draft.messages(lines, priced.batch).__getitem__, kept.tolist()))

@@ -15,6 +15,7 @@ from mhui_stream.job import Job
 from mhui_stream.job.input import Input
 from mhui_stream.reading.amounts import price
 from mhui_stream.reading.messages import avro
+from mhui_stream.reading.messages.debezium import ChangeEvents
 from mhui_stream.reading.messages.encoder import pack_message
 from mhui_stream.reading.messages.inspection import Inspector, add_paths
 from mhui_stream.reading.messages.reader import MessageReader, Messages
@@ -55,7 +56,8 @@ class MessageDecoder:
         self._reader = MessageReader(job, on_topic=True)
         self._inspector = Inspector(self._reader, catalog)
         self._inspected = 0
-        self._transcode = _TRANSCODERS.get(job.input.format) or RegistryTranscoder(job.input)
+        self._changes = ChangeEvents(job) if job.input.records == "debezium" else None
+        self._transcode = transcoder_for(job.input)
 
     def decode(
         self,
@@ -73,7 +75,10 @@ class MessageDecoder:
             records, stamps = [value for value in values if value is not None], stamps[rows]
             keys = keys and [keys[row] for row in rows.tolist()]
         faults: Faults = {}
-        messages = self._reader.read(self._transcode(records, faults), faults)
+        if self._changes:
+            messages = self._reader.read_changes(self._changes(records, keys, faults), faults)
+        else:
+            messages = self._reader.read(self._transcode(records, faults), faults)
         batch = self._batch(messages, keys, stamps, faults)
         self._inspect(messages)
         if not faults and messages.lines.void is None:
@@ -109,7 +114,7 @@ class MessageDecoder:
         self._inspector.note_paths(messages)
         if self._inspected < _INSPECTED_RECORDS:
             self._inspected += messages.count
-            warning = self._inspector.doubt(messages)
+            warning: object = self._inspector.doubt(messages)
             if self._inspected >= _INSPECTED_RECORDS:
                 warning = warning or self.unseen_path()
             if warning:
@@ -132,6 +137,11 @@ class MessageDecoder:
                     f"({self._job.input.max_future}) past its record's, {iso_time(int(stamps[row]))}",
                 )
             faults.setdefault(row, fault)
+
+
+def transcoder_for(settings: Input) -> Callable[[Sequence[bytes], Faults], Packed]:
+    """What rewrites records of `input.format` as MessagePack."""
+    return _TRANSCODERS.get(settings.format) or RegistryTranscoder(settings)
 
 
 def warm_up(job: Job) -> None:

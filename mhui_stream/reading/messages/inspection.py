@@ -10,8 +10,10 @@ import numpy as np
 
 from mhui_stream.job import Job
 from mhui_stream.reading import doubts, filters, paths
+from mhui_stream.reading.choices import AmbiguousInput, spell_setting
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.reader import MessageReader, Messages
+from mhui_stream.reading.messages.transcoding import as_object
 from mhui_stream.reading.names import OF_AN_ORDER, plain
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Fault, Faults
@@ -36,7 +38,9 @@ class Inspector:
     def __init__(self, reader: MessageReader, catalog: Catalog) -> None:
         self._job, self._catalog = reader.job, catalog
         stated = {
-            field: path for field, path in self._job.input.fields.given.items() if field in reader.wanted
+            field: path
+            for field, path in self._job.input.fields.given.items()
+            if field in reader.wanted and "*" not in path
         }
         self._unseen = stated | filters.required_paths(self._job.input)
         self._sample: list[Any] = []
@@ -60,27 +64,25 @@ class Inspector:
     def unseen_path(self) -> str | None:
         """What to say of a stated path that no record has had, if there have been records."""
         for field, path in self._unseen.items() if self._sample else ():
-            stated = f"input.{field}" if "." in field else doubts.setting(field, path)
+            stated = f"input.{field}" if "." in field else spell_setting(f"input.fields.{field}", path)
             return f"{stated} is a path that no record has; {_paths_found(self._sample, field, self._job)}"
         return None
 
-    def doubt(self, messages: Messages) -> str | None:
-        """What to say if the money of these records, or their currency, is in doubt."""
+    def doubt(self, messages: Messages) -> AmbiguousInput | None:
+        """The error for a file, if the money of these records or their currency is in doubt."""
         signs, named = self._currencies | messages.currencies, set(self._named_currencies)
         if "currency" in messages.places:
             values, codes = messages.values("currency")
             kept = np.unique(codes if messages.filtered is None else codes[~messages.filtered]).tolist()
-            named.update(str(values[code]).upper() for code in kept if values[code])
-        if len(named) > 1:
-            return doubts.choose_currency(named, _name_of(messages, "currency"))
+            named.update(str(values[code]) for code in kept if values[code])
+        if doubts.are_several(named):
+            return doubts.currency_doubt(named, _name_of(messages, "currency"))
         if len(signs) > 1:
-            return doubts.choose_currency(signs, None)
+            return doubts.currency_doubt(signs, None)
         self._currencies, self._named_currencies = signs, named
-        lines = messages.lines
-        readings = doubts.money_readings(
-            lines, self._job, self._catalog, lambda field: _name_of(messages, field)
+        return doubts.money_doubt(
+            messages.lines, self._job, self._catalog, lambda field: _name_of(messages, field)
         )
-        return doubts.choose_money(readings, len(lines.items)) if readings else None
 
 
 def add_paths(messages: Messages, faults: Faults) -> None:
@@ -94,14 +96,7 @@ def add_paths(messages: Messages, faults: Faults) -> None:
 def message_at(messages: Messages, row: int) -> Any:
     """The record as Python objects, or None."""
     start, stop = messages.records.spans[row].tolist()
-    try:
-        return (
-            msgspec.msgpack.decode(messages.records.data[start:stop].data)
-            if stop - start < _LARGEST_LISTED
-            else None
-        )
-    except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError):
-        return None
+    return as_object(messages.records, row) if stop - start < _LARGEST_LISTED else None
 
 
 def _paths_found(sample: list[Any], field: str, job: Job) -> str:

@@ -9,16 +9,17 @@ import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints, Words
 from mhui_stream.batch import NO_TIME
-from mhui_stream.digests import digests_of
+from mhui_stream.digests import digests_of, short_digests_of
 from mhui_stream.job import Job
 from mhui_stream.reading import filters, rules
-from mhui_stream.reading.doubts import choose_currency
+from mhui_stream.reading.doubts import currency_doubt
 from mhui_stream.reading.drafts import NUMBERS, Headings, Lines
 from mhui_stream.reading.messages import columns, scanner
+from mhui_stream.reading.messages.debezium import Changes
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.transcoding import Packed
-from mhui_stream.reading.messages.wanted import UNSTATED_QUANTITY, wanted_fields
-from mhui_stream.reading.numbers import AmountReader, Numbers, currency_of
+from mhui_stream.reading.messages.wanted import LATER_DISCOUNTS, UNSTATED_QUANTITY, wanted_fields
+from mhui_stream.reading.numbers import EXACT, AmountReader, Numbers, currency_of
 from mhui_stream.reading.rules import Fault, Faults
 from mhui_stream.reading.spans import gather, intern, merge_alike
 from mhui_stream.reading.times import UNREAD, TimeReader
@@ -48,9 +49,16 @@ class MessageReader:
         self.times = TimeReader(job, job.input.fields.time or "time")
         self.amounts = AmountReader(job.input.decimal_mark)
 
-    def read(self, records: Packed, faults: Faults, deleted: Bools | None = None) -> "Messages":
-        """Records that break a rule are added to `faults`. `deleted` marks those that remove a line."""
-        return Messages(self, records, faults, deleted)
+    def read(self, records: Packed, faults: Faults) -> "Messages":
+        """Records that break a rule are added to `faults`."""
+        return Messages(self, records, faults, None)
+
+    def read_changes(self, changes: Changes, faults: Faults) -> "Messages":
+        """As `read`, for the rows of Debezium's events."""
+        messages = Messages(self, changes.packed, faults, changes.removed)
+        if not self.job.input.fields.line:
+            messages.headings = messages.headings._replace(line_ids=short_digests_of(changes.lines))
+        return messages
 
 
 class Messages:
@@ -125,6 +133,7 @@ class Messages:
         label_texts, labels = self._labels()
         names, items = self._items()
         numbers = {field: self._numbers(field) for field in _NUMBERS if field in self.places}
+        self._add_up_discounts(numbers)
         if UNSTATED_QUANTITY in self.places:
             elsewhere = ~columns.blanks(self._data, self.places[UNSTATED_QUANTITY])
             lines = np.flatnonzero(elsewhere & (self.places.get("quantity", ABSENT) == ABSENT))
@@ -132,6 +141,18 @@ class Messages:
             message = f'a line has a quantity, but not at input.fields.quantity = "{stated}"'
             self._refuse_lines(lines, Fault("MissingQuantity", message))
         return Lines(names, self._starts, items, numbers, label_texts, labels)
+
+    def _add_up_discounts(self, numbers: dict[str, Numbers]) -> None:
+        """Add those of a list's later entries to that of its first."""
+        for field in (field for field in LATER_DISCOUNTS if field in self.places):
+            later = self._numbers(field)
+            lines = np.flatnonzero(~np.isnan(later.floats))
+            if field == LATER_DISCOUNTS[-1]:
+                problem = f"a line has more than {len(LATER_DISCOUNTS)} discounts"
+                self._refuse_lines(lines, Fault("BadAmount", problem))
+            total = numbers.setdefault("discount", Numbers(np.full(len(later.floats), np.nan), {}))
+            sums = [EXACT.add(total.exact(line) or 0, later.exact(line) or 0) for line in lines.tolist()]
+            total.with_exact(lines, sums, np.arange(len(lines), dtype=np.int32))
 
     def _items(self) -> tuple[list[str], Codes]:
         places, fields = self.places["item"], self.reader.job.input.fields
@@ -178,7 +199,7 @@ class Messages:
         for row, code in zip((self._starts.searchsorted(marked, "right") - 1).tolist(), codes, strict=True):
             if (sign := signs[code]) and firsts.setdefault(row, sign) != sign:
                 self._refuse(
-                    row, Fault("BadAmount", choose_currency({firsts[row], sign}, None)), of_lines=True
+                    row, Fault("BadAmount", str(currency_doubt({firsts[row], sign}, None))), of_lines=True
                 )
 
     def _headings(self, deleted: Bools | None) -> Headings:
@@ -259,7 +280,7 @@ class Messages:
             except Fault as fault:
                 values.append(spare)
                 refusals[code] = fault.with_traceback(None), self._is_surely(field, _unpack_or_none(token))
-        of_lines = field in ("item", *_NUMBERS)
+        of_lines = field in ("item", *_NUMBERS, *LATER_DISCOUNTS)
         for at in np.flatnonzero(np.isin(codes, list(refusals))).tolist() if refusals else ():
             index, (refusal, is_sure) = int(indexes[at]), refusals[codes[at]]
             if is_sure or places[index] < RANK:

@@ -78,6 +78,15 @@ def from_json(texts: Sequence[bytes], faults: Faults) -> Packed:
     return Packed(data, spans)
 
 
+def as_object(records: Packed, row: int) -> Any:
+    """One record as Python objects; None if it is damaged."""
+    start, stop = records.spans[row].tolist()
+    try:
+        return msgspec.msgpack.decode(records.data[start:stop].data)
+    except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError):
+        return None
+
+
 def _lengths(records: Sequence[bytes]) -> Ints:
     return np.fromiter(map(len, records), np.int64, len(records))
 

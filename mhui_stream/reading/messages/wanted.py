@@ -10,6 +10,8 @@ _OWN_NAMES = ("id", "time", "key", "items", "item", "quantity", "price", "utilit
 
 UNSTATED_QUANTITY = "unstated quantity"
 """A usual name for the quantity, in a job that says that it is somewhere else."""
+LATER_DISCOUNTS = tuple(f"discount {index}" for index in range(1, 17))
+"""The entries after the first of a list such as `discounts.*.amount`. The last is one too many."""
 
 
 def wanted_fields(job: Job, on_topic: bool) -> list[Wanted]:
@@ -33,7 +35,12 @@ def wanted_fields(job: Job, on_topic: bool) -> list[Wanted]:
     wanted = []
     for field in sorted(fields):
         of_line = not is_flat and field not in OF_AN_ORDER
-        if path := stated.get(field):
+        if field == "discount" and "*" in (steps := stated[field].split(".")):
+            for index, name in enumerate((field, *LATER_DISCOUNTS)):
+                wanted.append(
+                    Wanted(name, of_line, ".".join(str(index) if step == "*" else step for step in steps))
+                )
+        elif path := stated.get(field):
             wanted.append(Wanted(field, of_line, path))
         else:
             names = tuple(name for name in usual.get(field, ()) if name not in taken or field == "customer")

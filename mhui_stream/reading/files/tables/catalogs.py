@@ -11,7 +11,7 @@ import polars as pl
 from mhui_stream.batch import MAX_TRANSACTION_AMOUNT
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
-from mhui_stream.reading.doubts import choose_currency
+from mhui_stream.reading.doubts import currency_doubt
 from mhui_stream.reading.files.account import Account, sounds_like_money
 from mhui_stream.reading.files.headers import CatalogNames, listed
 from mhui_stream.reading.files.json_values import json_texts
@@ -112,7 +112,7 @@ def _numbers(
     if faults:
         raise InputError(f"{place(min(faults))}: {faults[min(faults)].message}")
     if len(reader.currencies) > 1:
-        raise InputError(f"{job.input.catalog}: {choose_currency(reader.currencies, None)}")
+        raise currency_doubt(reader.currencies, None).at(str(job.input.catalog))
     heaviest = MAX_TRANSACTION_AMOUNT // 10**job.input.decimals
     found: dict[str, dict[str, Decimal]] = {field: {} for field in columns}
     for field, numbers in columns.items():

@@ -99,15 +99,15 @@ class Sample:
             == self.table(order=order, cell=column).drop_nulls()["order"].n_unique()
         )
 
-    def follows(self, column: int, item: int) -> bool | None:
-        """Whether an item nearly always has the same text in the column; None if no item comes twice."""
+    def follows(self, column: int, item: int) -> bool:
+        """Whether an item nearly always has the same text in the column, and some item comes twice."""
         rows = self.table(item=item, cell=column).drop_nulls()
         repeats = rows.select(
             (pl.col("cell") == pl.col("cell").first().over("item")).filter(
                 ~pl.col("item").is_first_distinct()
             )
         )
-        return bool(repeats.mean().item() > 0.7) if len(repeats) else None
+        return len(repeats) > 0 and bool(repeats.mean().item() > 0.7)
 
     def grows_with(self, price: int, quantity: int, item: int) -> bool:
         """Whether an item's price is more often a multiple of its price for one than that price itself."""

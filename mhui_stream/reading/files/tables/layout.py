@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mhui_stream.errors import InputError
+from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.files.headers import Names
 from mhui_stream.reading.names import plain
 
@@ -25,6 +26,10 @@ class Layout(NamedTuple):
     percentages: Sequence[str] = ()
     """The fields that write a quarter as 25."""
 
+    @property
+    def unread(self) -> list[int]:
+        return [at for at in range(len(self.names)) if at not in self.columns.values()]
+
     def name(self, field: str) -> str:
         return self.names[self.columns[field]] if field in self.columns else field
 
@@ -35,5 +40,9 @@ def require_one_name(layout: Layout, names: Names, place: str) -> None:
         spell = str if layout.name(field) == names.stated.get(field) else plain
         alike = [name for name in layout.names if spell(name) == spell(layout.name(field))]
         if len(alike) > 1:
-            fix = "rename one" if alike[0] == alike[1] else f"set {names.section}.{field} to one of them"
-            raise InputError(f"{place}: {alike[0]!r} and {alike[1]!r} could both be the {field}; {fix}")
+            problem = f"{place}: {alike[0]!r} and {alike[1]!r} could both be the {field}"
+            if alike[0] == alike[1]:
+                raise InputError(f"{problem}; rename one")
+            raise AmbiguousInput(
+                problem, [Choice({f"{names.section}.{field}": name}, "reads it") for name in alike]
+            )

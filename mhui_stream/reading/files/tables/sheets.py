@@ -19,10 +19,8 @@ from mhui_stream.reading.files.parts import SKIP
 from mhui_stream.reading.rules import Fault, Faults, shown
 
 FRAME_ROWS = 400_000
-NO_HEADER = (
-    "If the file has no header, add one that names its columns, such as order_id,item. "
-    'input.file_format = "baskets" reads every cell of a line as an item.'
-)
+NO_HEADER = "If the file has no header, add one that names its columns, such as order_id,item."
+AS_BASKETS = 'If every cell of a line is an item, set input.file_format = "baskets".'
 
 
 class Sheet(NamedTuple):

@@ -10,7 +10,6 @@ import polars as pl
 from mhui_stream.arrays import Bools, Ints
 from mhui_stream.batch import NO_TIME, Batch
 from mhui_stream.digests import digests_of, short_digests_of
-from mhui_stream.errors import InputError
 from mhui_stream.reading import doubts, filters, rules
 from mhui_stream.reading.drafts import Headings, Lines
 from mhui_stream.reading.files.account import FILTERED, Account
@@ -238,18 +237,15 @@ class _Table:
         return customers["customer"].gather(firsts).str.replace(r"^(\d+)\.0$", "$1").to_list()
 
     def _check_money(self, rows: pl.DataFrame, lines: Lines) -> None:
-        problem = None
         if "currency" in rows.columns:
             counting = rows if lines.void is None else rows.filter(~lines.void)
-            self._currencies.update(counting["currency"].drop_nulls().unique().str.to_uppercase())
-        if len(self._currencies) > 1:
-            problem = doubts.choose_currency(self._currencies, self._layout.name("currency"))
-        elif len(self._numbers.currencies) > 1:
-            problem = doubts.choose_currency(self._numbers.currencies, None)
-        elif readings := doubts.money_readings(lines, self._job, self._account.catalog, self._layout.name):
-            problem = doubts.choose_money(readings, len(rows))
-        if problem:
-            raise InputError(f"{self._name}: {problem}")
+            self._currencies.update(counting["currency"].drop_nulls().unique())
+        if doubts.are_several(self._currencies):
+            raise doubts.currency_doubt(self._currencies, self._layout.name("currency")).at(self._name)
+        if len(self._numbers.currencies) > 1:
+            raise doubts.currency_doubt(self._numbers.currencies, None).at(self._name)
+        if doubt := doubts.money_doubt(lines, self._job, self._account.catalog, self._layout.name):
+            raise doubt.at(self._name)
 
     def _messages(self, rows: pl.DataFrame, firsts: Ints, lines: Lines, batch: Batch) -> list[bytes]:
         """They have the columns that the job's filters test, so that they pass those on the topic too."""

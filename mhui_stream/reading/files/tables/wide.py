@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from mhui_stream.job import Job
+from mhui_stream.reading.files.headers import counted_columns, is_index
 from mhui_stream.reading.files.tables import cells
 from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout
 from mhui_stream.reading.names import plain
 
-_INDEX = re.compile(r"|index|unnamed\d+")
-"""What a data frame's index is saved as."""
 _ZERO = r"^0+([.,]0*)?$"
 _BRACKETED = r"^(\[.*\]|\{.*\}|\(.*,.*\))$"
 _IN_BRACKETS = r"""'[^']*'|"[^"]*"|[^,\s'"][^,]*"""
@@ -34,7 +33,7 @@ def matrix_columns(
     }
     columns = []
     for at, name in enumerate(names):
-        if _INDEX.fullmatch(plain(name)):
+        if is_index(name):
             continue
         if (
             sample.is_plain(at)
@@ -49,13 +48,13 @@ def matrix_columns(
     return columns if is_stated or (len(columns) > 1 and any(map(sample.filled, columns))) else []
 
 
-def counted_columns(names: Sequence[str], sample: Sample) -> dict[str, dict[int, int]]:
-    """The items of a data frame that was made from lists, whose columns are called 0, 1, 2 and so on."""
-    columns = [at for at, name in enumerate(names) if not _INDEX.fullmatch(plain(name))]
-    is_counted = len(columns) > 1 and [names[at] for at in columns] == list(map(str, range(len(columns))))
-    # A table with no header gets the same names, but its rows are all as long, or it has a column of ids.
-    is_ragged = is_counted and sample.filled(columns[-1]) < len(sample)
-    has_baskets = is_ragged or (is_counted and not any(map(sample.is_numeric, columns)))
+def listed_columns(names: Sequence[str], sample: Sample) -> dict[str, dict[int, int]]:
+    """The items' columns in a data frame that was made from lists of them."""
+    if not (columns := counted_columns(names)):
+        return {}
+    # A table with no header gets the same names, but its rows are all as long, and it has numbers or ids.
+    is_ragged = sample.filled(columns[-1]) < len(sample)
+    has_baskets = is_ragged or not any(map(sample.is_numeric, columns))
     return {"item": dict(enumerate(columns))} if has_baskets else {}
 
 

@@ -7,6 +7,7 @@ import fastexcel
 
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
+from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.files.headers import Names, SalesNames, listed
 from mhui_stream.reading.files.opening import InputFile
 from mhui_stream.reading.files.tables.sheets import Sheet, numbered
@@ -29,10 +30,8 @@ def sales_sheets(file: InputFile, job: Job) -> list[Sheet]:
         or every
     )
     if len({frozenset(map(plain, sheet.columns)) - {""} for sheet in chosen.values()}) > 1:
-        choices = "".join(
-            f'\n  input.sheet = "{title}"  has {listed(sheet.columns)}' for title, sheet in chosen.items()
-        )
-        raise InputError(f"{file.name}: its sheets have different columns. Set one of:{choices}")
+        choices = [Choice({"input.sheet": title}, f"has {listed(chosen[title].columns)}") for title in chosen]
+        raise AmbiguousInput(f"{file.name}: its sheets have different columns", choices)
     if others := [title for title in every if title not in chosen]:
         logging.getLogger(__name__).info(
             "%s: no sales are read from the sheets %s", file.name, listed(others)

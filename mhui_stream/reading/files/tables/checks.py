@@ -1,0 +1,122 @@
+"""Checks a layout as a whole against the table's first rows, and tells the user what is read."""
+
+import logging
+import re
+from collections.abc import Collection
+
+from mhui_stream.job import Job
+from mhui_stream.job.input import Fields
+from mhui_stream.reading.choices import AmbiguousInput, field_choice, spell_setting
+from mhui_stream.reading.files.tables.evidence import Sample
+from mhui_stream.reading.files.tables.layout import Layout
+from mhui_stream.reading.names import plain
+
+_log = logging.getLogger(__name__)
+
+_TILL = re.compile(r"store|shop|outlet|branch|location|till|register|terminal|^pos(id|no)?$")
+_QUANTITY = re.compile(r"qty|quantit")
+_CANCELLED = r"(?i)^(wc-)?(cancell?ed|void(ed)?|failed)$"
+_SOME_SECONDS = r":\d\d:(0[1-9]|[1-5]\d)"
+_OF_AMAZON = ("amazonorderid", "quantitypurchased")
+"""Columns of its order reports, whose `item-price` is for the whole line."""
+
+
+def check(layout: Layout, sample: Sample, needed: Collection[str], job: Job) -> None:
+    """Refuse a layout that the data speaks against, unless the job has stated the field in doubt."""
+    columns, stated = layout.columns, job.input.fields.given
+    if "item" not in columns:
+        return
+    is_by_unit = "utility" not in columns and ("price" in columns or bool(job.input.catalog))
+    if is_by_unit and "quantity" in needed and "quantity" not in columns:
+        _check_no_quantity(layout)
+    if (
+        is_by_unit
+        and {"price", "quantity"} <= columns.keys()
+        and "price" not in stated
+        and "total" not in columns
+    ):
+        _check_price_is_for_one(layout, sample)
+    if "time" in columns and "id" not in stated:
+        _check_id_groups(layout, sample)
+    if "time" in columns and "key" not in columns and "key" not in stated:
+        _check_one_till(layout, sample)
+
+
+def _check_no_quantity(layout: Layout) -> None:
+    likely = [layout.names[at] for at in layout.unread if _QUANTITY.search(plain(layout.names[at]))]
+    if likely:
+        choices = [field_choice("quantity", name, "multiplies the price by it") for name in likely]
+        one_each = field_choice("quantity", "", "takes each row as one unit")
+        raise AmbiguousInput("no column is known to hold the quantity", [*choices, one_each])
+
+
+def _check_price_is_for_one(layout: Layout, sample: Sample) -> None:
+    name, (price, quantity, item) = (
+        layout.name("price"),
+        map(layout.columns.__getitem__, ("price", "quantity", "item")),
+    )
+    if re.search("unit|each", plain(name)) or not (sample.numbers(quantity) > 1).any():
+        return
+    if any(plain(each) in _OF_AMAZON for each in layout.names) or sample.grows_with(price, quantity, item):
+        paid = sample.numbers(price)
+        choices = [
+            field_choice("utility", name, f"gives {paid.sum():,.2f}"),
+            field_choice("price", name, f"gives {(paid * sample.numbers(quantity)).sum():,.2f}"),
+        ]
+        raise AmbiguousInput(
+            f"in its first {len(sample):,} rows, {name!r} seems to be the price of a whole line", choices
+        )
+
+
+def _check_id_groups(layout: Layout, sample: Sample) -> None:
+    """Some tills give each line an id of its own. The lines of a sale then share only their second."""
+    moment = layout.columns.get("clock", layout.columns["time"])
+    if len(sample) <= 20 or not sample.is_unique(layout.columns["id"]):
+        return
+    visits = sample.distinct(
+        *(at for field, at in layout.columns.items() if field in ("time", "clock", "key"))
+    )
+    if visits < 0.85 * len(sample) and sample.cells(moment).str.contains(_SOME_SECONDS).any():
+        choices = [
+            field_choice("id", layout.names[moment], f"gives {visits:,} transactions"),
+            field_choice("id", layout.name("id"), f"gives {len(sample):,}, of one line each"),
+        ]
+        problem = f"{layout.name('id')!r} is new on each of its first {len(sample):,} rows"
+        raise AmbiguousInput(f"{problem}, though many share a second", choices)
+
+
+def _check_one_till(layout: Layout, sample: Sample) -> None:
+    order, moment = layout.columns["id"], layout.columns.get("clock", layout.columns["time"])
+    for till in (at for at in layout.unread if _TILL.search(plain(layout.names[at]))):
+        if not (sample.is_same_within(till, order) or sample.is_same_within(moment, order)):
+            name = layout.names[till]
+            choices = [field_choice("key", name, "keeps them apart"), field_choice("key", "", "joins them")]
+            raise AmbiguousInput(
+                f"rows with one {layout.name('id')!r} differ in their time and in {name!r}", choices
+            )
+
+
+def report(layout: Layout, sample: Sample, place: str, job: Job) -> None:
+    shown = (*Fields.__struct_fields__, *["total"] * ("price" not in layout.columns))
+    read = [f"{field} from {layout.name(field)!r}" for field in layout.columns if field in shown]
+    _log.info(
+        "%s: reading %s",
+        place,
+        ", ".join(read + ["a basket from each row"] * bool(layout.matrix or layout.numbered)),
+    )
+    is_one_each = "price" in layout.columns and not {"quantity", "utility", "total"} & layout.columns.keys()
+    if is_one_each and layout.unread and job.input.fields.quantity is None:
+        _log.warning("%s: each row counts as one unit, unless input.fields.quantity names a column", place)
+    for at in () if job.input.where or job.input.unless else layout.unread:
+        if value := _cancelling_value(plain(layout.names[at]), sample, at):
+            setting = spell_setting(f"input.unless.{layout.names[at]}", value)
+            _log.warning("%s: cancelled orders count too; %s leaves them out", place, setting)
+
+
+def _cancelling_value(name: str, sample: Sample, column: int) -> str | None:
+    if name in ("cancelledat", "canceledat"):
+        return "*" if sample.filled(column) else None
+    if "status" not in name:
+        return None
+    cells = sample.cells(column)
+    return next(iter(cells.filter(cells.str.contains(_CANCELLED))), None)

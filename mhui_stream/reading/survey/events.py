@@ -1,0 +1,58 @@
+"""Tells a topic's sales from its other events, and from orders that were cancelled."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from mhui_stream.reading.choices import Choice
+from mhui_stream.reading.names import plain
+from mhui_stream.reading.survey.proposal import Proposal
+from mhui_stream.reading.survey.shapes import Shape
+
+_KINDS = ("event", "eventname", "eventtype", "type", "kind", "topic", "action")
+_SALES = (
+    r"^purchase$|order.?completed|checkout.session.completed|invoice.paid",
+    r"(order|sale|checkout|payment|invoice)s?.?(paid|completed?|placed|succeeded|confirmed)",
+    r"(order|sale)s?.?created?|^(order|sale|purchase)s?$",
+)
+"""What the event of a sale is called, surest first."""
+_UNSOLD = re.compile(r"cancell?ed|void(ed)?|failed|draft|expired|declined", re.IGNORECASE)
+_FEW = 30
+
+
+def propose_filters(everything: Shape, orders: Shape, holders: Sequence[str], proposal: Proposal) -> None:
+    """`orders` are the messages that have lines."""
+    if proposal.is_stated("input.where", "input.unless"):
+        return
+    own = [path for holder in holders for path in everything.values if path.startswith(holder) and "." not in path[len(holder) :]]
+    names = {path: plain(path.rpartition(".")[2]) for path in own}
+    kinds = [path for kind in _KINDS for path in own if names[path] == kind]
+    _propose_kind([*kinds, *(path for path in own if re.fullmatch(r"events\.\d+\.name", path))], everything, orders, proposal)
+    for path, name in names.items():
+        values = orders.plain_values(path)
+        if name in ("cancelledat", "canceledat"):
+            proposal.set(f"input.unless.{path}", "*", "leaves out cancelled orders")
+        elif name == "test" and True in values:
+            proposal.set(f"input.unless.{path}", "true", "leaves out test orders")
+        elif name == "state" and "COMPLETED" in values:
+            proposal.set(f"input.where.{path}", "COMPLETED", "an open order may yet change")
+        elif name.endswith(("status", "state")):
+            if unsold := sorted({value for value in values if isinstance(value, str) and _UNSOLD.fullmatch(value)}):
+                proposal.set(f"input.unless.{path}", unsold, "these were not sold")
+
+
+def _propose_kind(candidates: Sequence[str], everything: Shape, orders: Shape, proposal: Proposal) -> None:
+    counts = {path: Counter(value for value in orders.plain_values(path) if isinstance(value, str)) for path in candidates}
+    counts = {path: seen for path, seen in counts.items() if 0 < len(seen) <= _FEW}
+    sales = ((path, kind) for words in _SALES for path, seen in counts.items() for kind, _ in seen.most_common() if re.search(words, kind, re.IGNORECASE))
+    # Failing a known word, a field by which some messages have lines and others do not.
+    telling = ((path, seen.most_common(1)[0][0]) for path, seen in counts.items() if set(everything.plain_values(path)) - set(seen))
+    if found := next(sales, None) or next(telling, None):
+        path, best = found
+        kinds = [best, *(kind for kind, _ in counts[path].most_common(6) if kind != best)]
+        outcome = f"of the {everything.count:,} records sampled"
+        proposal.choose([Choice({f"input.where.{path}": kind}, f"{counts[path][kind]:,} {outcome}") for kind in kinds])
+        return
+    for path, seen in counts.items():
+        for kind, count in seen.most_common(6) if len(seen) > 1 else ():
+            proposal.offer(f"input.where.{path}", kind, f"would keep only {count:,} of the {everything.count:,} sampled")

@@ -1,0 +1,146 @@
+"""Proposes the settings for messages of an unknown shape."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mhui_stream.errors import InputError
+from mhui_stream.job import Job
+from mhui_stream.reading import filters, paths
+from mhui_stream.reading.choices import Choice
+from mhui_stream.reading.rules import Fault
+from mhui_stream.reading.survey import shapes
+from mhui_stream.reading.survey.events import propose_filters
+from mhui_stream.reading.survey.money import propose_currency, propose_money
+from mhui_stream.reading.survey.proposal import Proposal
+from mhui_stream.reading.survey.shapes import Shape
+from mhui_stream.reading.times import TimeReader
+
+
+def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
+    """`sample` has the messages as Python objects."""
+    messages = [message for message in sample if isinstance(message, dict)]
+    if rows := [row for message in messages if (row := _changed_row(message))]:
+        proposal.set("input.records", "debezium", "change events, each for one line of an order")
+        messages = rows if proposal.job().input.records == "debezium" else messages
+    job = proposal.job()
+    at = None if job.input.records != "orders" else job.input.fields.items or shapes.lines_path(messages)
+    everything = Shape(messages)
+    holders = shapes.holders_of(at, everything)
+    if at:
+        with_lines = [message for message in messages if paths.value_at(message, at)]
+        proposal.set("input.fields.items", at)
+    else:
+        items = [job.input.fields.item] if job.input.fields.item else everything.find("item", holders[:1], at_least=0)
+        with_lines = [message for message in messages if items and paths.value_at(message, items[0])]
+    if not with_lines:
+        raise InputError(
+            f"none of the {len(sample):,} records sampled has a list of lines, or is one. Say where they are "
+            f"with --set input.fields.items=PATH. The paths are {paths.listed(paths.paths_of(messages))}"
+        )
+    if not at and job.input.records == "orders":
+        proposal.set("input.records", "lines", "each record is one line of an order")
+    propose_filters(everything, Shape(with_lines), holders, proposal)
+    kept = _kept(with_lines, proposal.job()) or with_lines
+    orders = Shape(kept)
+    lines = Shape([line for order in kept for line in paths.value_at(order, at)]) if at else orders
+    _propose_order(orders, holders, at is None, proposal)
+    prefix = "" if at else holders[0]
+    _propose_line(lines, prefix, proposal)
+    currencies = Counter[str]()
+    for path in orders.find("currency", holders)[:1]:
+        currencies.update(map(str, orders.plain_values(path)))
+        propose_currency(path, currencies, proposal)
+    for path in [] if currencies else lines.find("currency", ["", "gross_sales_money."])[:1]:
+        currencies.update(map(str, lines.plain_values(path)))
+    propose_money(lines, prefix, currencies, proposal)
+    if at:
+        _propose_repeats(kept, proposal)
+
+
+def _changed_row(message: dict[str, Any]) -> Any:
+    """The row of one of Debezium's events, with or without its envelope."""
+    event = message.get("payload") if "payload" in message else message
+    return event.get("after") if isinstance(event, dict) and {"op", "before", "after"} <= event.keys() else None
+
+
+def _kept(messages: list[Any], job: Job) -> list[Any]:
+    def values_at(_: str, path: str) -> tuple[list[Any], Any]:
+        return [paths.value_at(message, path) for message in messages], np.arange(len(messages))
+
+    unwanted, _ = filters.judge(job.input, len(messages), values_at)
+    return [message for message, is_unwanted in zip(messages, unwanted, strict=True) if not is_unwanted]
+
+
+def _propose_order(orders: Shape, holders: list[str], is_by_line: bool, proposal: Proposal) -> None:
+    ids = orders.find("id", holders)
+    if is_by_line:  # where a bare `id` is the line's own
+        own = [path for path in ids if path.rpartition(".")[2].lower() == "id"]
+        ids = [path for path in ids if path not in own] or ids
+        for path in own[:1] if ids[:1] != own[:1] and proposal.job().input.records == "lines" else ():
+            proposal.offer("input.fields.line", path, "if a later record with this id replaces the line")
+    for path in ids[:1]:
+        proposal.set("input.fields.id", path)
+    for path in orders.find("customer", holders, at_least=0)[:1]:
+        proposal.set("input.fields.customer", path, "kept only as a digest")
+    for path in orders.find("key", holders)[:1]:
+        if path.lower() != "key":
+            proposal.set("input.fields.key", path, "the store")
+            if (stores := len(set(orders.plain_values(path)))) > 1:
+                proposal.offer("window.scope", "key", f"an answer for each store; the sample has {stores:,}")
+    if not proposal.is_stated("input.fields.time"):
+        any(_propose_time(path, orders.plain_values(path), proposal) for path in orders.times(holders))
+
+
+def _propose_time(path: str, values: list[Any], proposal: Proposal) -> bool:
+    """Take the path as the time, if some setting reads all its values."""
+    if proposal.job().input.records == "debezium":  # whose schema says what its numbers count
+        proposal.set("input.fields.time", path)
+        return True
+    spellings = [Choice({})]
+    if (fault := _first_fault(values, proposal.job())) and not proposal.is_stated("input.time_unit", "input.time_format"):
+        offered = fault.choices or [Choice({"input.time_unit": unit}) for unit in ("us", "ns")]
+        spellings = [each for each in offered if not _first_fault(values, proposal.job(*(f"{key}={value}" for key, value in each.settings.items())))]
+    if spellings:
+        proposal.set("input.fields.time", path)
+        proposal.choose(spellings)
+    return bool(spellings)
+
+
+def _first_fault(values: list[Any], job: Job) -> Fault | None:
+    reader = TimeReader(job, "the time")
+    try:
+        times = list(map(reader.read, values))
+    except Fault as fault:
+        return fault
+    return Fault("BadTime", "the time is before 1980") if times and max(times) < 315_532_800_000 else None
+
+
+def _propose_line(lines: Shape, prefix: str, proposal: Proposal) -> None:
+    taken = [value for key, value in proposal.settings.items() if key == "input.fields.id" and proposal.job().input.records != "orders"]
+    items = [path for path in lines.find("item", [prefix]) if path not in taken]
+    # Stripe has the product inside its price, and a description beside it.
+    items = [path for path in lines.values if path.endswith(".product") and lines.plain_values(path)] or items
+    for path in items[:1]:
+        proposal.set("input.fields.item", path)
+    for path in [path for path in lines.find("label", [prefix]) if path not in items[:1]][:1]:
+        proposal.set("input.fields.label", path, "its name, which also stands in for a blank item")
+    for path in lines.find("quantity", [prefix], at_least=0)[:1]:
+        proposal.set("input.fields.quantity", path)
+
+
+def _propose_repeats(orders: list[Any], proposal: Proposal) -> None:
+    """An order that comes again, changed or cancelled, must take the place of the first."""
+    job, firsts = proposal.job(), dict[str, Any]()
+    if not job.input.fields.id:
+        return
+    for order in orders:
+        whose = (paths.value_at(order, path) for path in (job.input.fields.id, job.input.fields.key) if path)
+        if paths.value_at(order, job.input.fields.id) is not None and firsts.setdefault(str(list(whose)), order) != order:
+            proposal.set("input.same_id", "replace", "orders come again when they change; the last counts")
+            proposal.offer("input.same_id", "distinct", "if different orders may have the same id")
+            return
+    if job.input.unless:
+        proposal.set("input.same_id", "replace", "so that a cancellation withdraws its order")

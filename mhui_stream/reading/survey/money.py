@@ -1,0 +1,106 @@
+"""Finds what a line brought in: after its discounts, before tax, and in whole units of its currency."""
+
+import contextlib
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+
+from mhui_stream.reading.choices import Choice, field_choice
+from mhui_stream.reading.doubts import says_rate
+from mhui_stream.reading.files.account import sounds_like_money
+from mhui_stream.reading.numbers import AmountReader
+from mhui_stream.reading.rules import Fault
+from mhui_stream.reading.survey.proposal import Proposal
+from mhui_stream.reading.survey.shapes import Shape
+
+_IN_CENTS = (
+    ("gross_sales_money.amount", "total_discount_money.amount"),  # Square
+    ("amount_subtotal", "amount_discount"),  # Stripe's checkout sessions
+    ("amount", "discount_amounts.*.amount"),  # Stripe's invoices
+)
+"""A line's total and its discount, as some well-known systems write them."""
+_CENTS = re.compile(r"cents|pence|minor|_money\b|unit_amount", re.IGNORECASE)
+_NO_CENTS = ("JPY", "KRW", "VND", "CLP")
+
+
+def propose_money(lines: Shape, prefix: str, currencies: Counter[str], proposal: Proposal) -> None:
+    """`prefix` is where a line's fields start."""
+    stated = (f"input.fields.{field}" for field in ("price", "utility", "discount", "discount_rate"))
+    if proposal.is_stated(*stated, "mine.measure"):
+        return
+    has_cents = not any(currency.upper() in _NO_CENTS for currency, _ in currencies.most_common(1))
+    for total, discount in _IN_CENTS:
+        if lines.plain_values(total) and discount.partition(".*")[0] in lines.values:
+            proposal.set("input.fields.utility", total, "the line's total, before discounts and tax")
+            proposal.set("input.fields.discount", discount)
+            if has_cents:
+                proposal.set("input.scale", 0.01, "the amounts are in cents")
+            return
+    if (path := _propose_amount(lines, prefix, proposal)) is None:
+        return
+    numbers = _numbers(lines, path)
+    if has_cents and _CENTS.search(path):
+        proposal.set("input.scale", 0.01, "the amounts are in cents")
+    elif has_cents and numbers and all(type(value) is int for value in lines.plain_values(path)) and statistics.median(numbers) >= 100:
+        proposal.offer("input.scale", 0.01, "if the amounts, which are all whole, are in cents")
+
+
+def _propose_amount(lines: Shape, prefix: str, proposal: Proposal) -> str | None:
+    """Returns the path of the money, if there is any."""
+    prices, totals, utilities = (lines.find(field, [prefix]) for field in ("price", "total", "utility"))
+    if utilities:
+        proposal.set("input.fields.utility", utilities[0])
+        return utilities[0]
+    if prices:
+        proposal.set("input.fields.price", prices[0], "for one unit")
+        for total in totals[:2]:
+            proposal.offer("input.fields.utility", total, "if this is what the line brought in")
+        _propose_discount(lines, prefix, proposal)
+        return prices[0]
+    if totals:
+        proposal.choose([field_choice("utility", total, "the line's total") for total in totals[:3]])
+        return totals[0]
+    if alike := [path for path in lines.values if sounds_like_money(path) and _numbers(lines, path)]:
+        meanings = {"price": "if it is for one unit", "utility": "if it is for the whole line"}
+        proposal.choose([field_choice(field, path, meanings[field]) for path in alike[:3] for field in meanings])
+        return alike[0]
+    if not proposal.is_stated("input.catalog"):
+        proposal.set("mine.measure", "weighted_support", "the sales have no prices, so rank by count")
+    return None
+
+
+def _propose_discount(lines: Shape, prefix: str, proposal: Proposal) -> None:
+    found = lines.find("rebate", [prefix], at_least=0)
+    numbers = _numbers(lines, found[0]) if found else []
+    if "discount_allocations" in lines.values and (any(lines.values["discount_allocations"]) or not any(numbers)):
+        # Shopify's own total_discount leaves out a line's share of a discount on the whole order.
+        proposal.set("input.fields.discount", "discount_allocations.*.amount", "with its share of the order's")
+    elif found == ["discount"] and "item_id" in lines.values and not "sku" in lines.values:
+        choices = [field_choice("discount", "", "Google Analytics has taken it off the price already")]
+        proposal.choose([*choices, field_choice("discount", "discount", "if it is still to come off the line")])
+    elif found:
+        choices = [field_choice("discount", "", "if the price is already net")]
+        if not says_rate(found[0]):
+            choices.insert(0, field_choice("discount", found[0], "an amount off the line"))
+        if all(0 <= number <= 1 for number in numbers) and (any(number % 1 for number in numbers) or says_rate(found[0])) and not re.search("total|amount", found[0]):
+            choices.insert(0, field_choice("discount_rate", found[0], "a fraction off the line"))
+        proposal.choose(choices)
+
+
+def propose_currency(path: str, currencies: Counter[str], proposal: Proposal) -> None:
+    if len({currency.upper() for currency in currencies}) > 1:
+        kept: Sequence[Choice] = [
+            Choice({f"input.where.{path}": currency}, f"{count:,} sampled; currencies cannot be added up")
+            for currency, count in currencies.most_common(6)
+        ]
+        proposal.choose(kept)
+
+
+def _numbers(lines: Shape, path: str) -> list[Decimal]:
+    numbers = []
+    for value in lines.plain_values(path):
+        with contextlib.suppress(Fault):
+            numbers.append(AmountReader(None).read_rate(value, path))
+    return numbers

@@ -1,0 +1,213 @@
+"""`init`, alone and fitted to events in the shapes that well-known systems publish. The values are invented."""
+
+import json
+import re
+import tomllib
+
+import pytest
+
+from mhui_stream.cli.main import main
+from mhui_stream.job import load_job
+from mhui_stream.kafka.topics import apply_topics
+from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading.messages import MessageDecoder
+from tests.kafka.support import send
+from tests.reading.support import NOW, baskets
+from tests.reading.test_exports import AMAZON, GROCERIES, INSTACART
+
+ISO, SECONDS = "2024-03-14T09:00:00Z", 1_710_406_800
+
+
+def shopify(number, cancelled=None):
+    def line(sku, name, quantity, price, *discounts):
+        shares = [{"amount": amount, "discount_application_index": 0} for amount in discounts]
+        own = {"id": 86, "product_id": 63, "sku": sku, "title": name, "name": name, "quantity": quantity}
+        taxes = [{"title": "VAT", "price": "1.00", "rate": 0.2}]
+        return own | {"price": price, "total_discount": "0.00", "discount_allocations": shares, "tax_lines": taxes}
+
+    lines = [line("mug", "Blue mug", 2, "12.00", "3.00", "1.00"), line(None, "tea", 1, "5.00")]
+    return {
+        **{"id": 8200 + number, "order_number": 1000 + number, "name": f"#{1000 + number}", "test": False},
+        **{"created_at": "2024-03-14T05:00:00-04:00", "cancelled_at": cancelled, "currency": "USD"},
+        **{"total_price": "31.00", "customer": {"id": 115, "created_at": "2020-01-01T00:00:00Z"}},
+        "fulfillments": [{"id": 9, "line_items": lines[:1]}] * (number % 2),
+        "shipping_lines": [{"id": 27, "title": "Post", "price": "4.00"}],
+        "line_items": lines,
+    }
+
+
+def square(number, state="COMPLETED"):
+    def line(item, quantity, base, gross, discount):
+        amounts = {"base_price": base, "gross_sales": gross, "total_discount": discount, "total_tax": 90}
+        amounts["total"] = gross - discount + 90
+        money = {f"{name}_money": {"amount": cents, "currency": "USD"} for name, cents in amounts.items()}
+        return {"uid": "u1", "catalog_object_id": item, "name": item.title(), "quantity": quantity} | money
+
+    lines = [line("mug", "2", 1000, 2200, 200), line("tea", "1", 500, 500, 0)]  # the mug has a modifier
+    order = {"id": f"o{number}", "location_id": "L1", "customer_id": "C1", "created_at": ISO, "state": state}
+    return {"order": order | {"line_items": lines, "total_money": {"amount": 2680, "currency": "USD"}}}
+
+
+def stripe(number, kind, lines):
+    sale = {"id": f"s_{number}", "created": SECONDS, "currency": "usd", "customer": "cus_1"}
+    sale |= {name: {"object": "list", "data": data} for name, data in lines.items()}
+    return {"id": f"evt_{number}{kind}", "created": SECONDS + 9, "type": kind, "data": {"object": sale}}
+
+
+def stripe_checkout(number, kind="checkout.session.completed"):
+    def line(item, quantity, unit, discount):
+        amounts = {"amount_subtotal": quantity * unit, "amount_discount": discount, "amount_tax": 90}
+        price = {"id": "price_1", "product": item, "unit_amount": unit}
+        own = {"id": "li_1", "description": item.title(), "quantity": quantity, "price": price}
+        return own | amounts | {"amount_total": quantity * unit - discount + 90}
+
+    return stripe(number, kind, {"line_items": [line("mug", 2, 1100, 200), line("tea", 1, 500, 0)]})
+
+
+def stripe_invoice(number, kind="invoice.paid"):
+    def line(item, quantity, amount, *discounts):
+        own = {"id": "il_1", "description": f"{quantity} of {item}", "quantity": quantity, "amount": amount}
+        shares = [{"amount": cents, "discount": "di_1"} for cents in discounts]
+        return own | {"discount_amounts": shares, "pricing": {"price_details": {"product": item}}}
+
+    return stripe(number, kind, {"lines": [line("mug", 2, 2200, 200), line("tea", 1, 500)]})
+
+
+def segment(number, event="Order Completed"):
+    products = [
+        {"product_id": "507", "sku": "mug", "name": "Blue mug", "price": 10, "quantity": 2},
+        {"product_id": "505", "sku": "tea", "name": "Loose tea", "price": 5},
+    ]
+    properties = {"order_id": f"o{number}", "total": 29, "currency": "USD", "products": products}
+    return {"type": "track", "event": event, "userId": "u1", "timestamp": ISO, "properties": properties}
+
+
+def ga4(number, name="purchase"):
+    items = [
+        {"item_id": "mug", "item_name": "Blue mug", "price": 10, "discount": 2, "quantity": 2},
+        {"item_id": "tea", "item_name": "Loose tea", "price": 5, "quantity": 1},
+    ]
+    params = {"transaction_id": f"T{number}", "currency": "USD", "value": 25, "items": items}
+    return {"client_id": "1.2", "timestamp_micros": SECONDS * 10**6, "events": [{"name": name, "params": params}]}
+
+
+def own(number):
+    lines = [{"product": {"code": "mug"}, "count": 2, "unitPriceCents": 1000}]
+    lines.append({"product": {"code": "tea"}, "count": 1, "unitPriceCents": 500})
+    return {"kind": "sold", "order": {"number": number, "bookedAt": "14/03/2024 09:00", "cart": lines}}
+
+
+EVENTS = {
+    "shopify": [shopify(1), shopify(2), shopify(3), shopify(3, cancelled=ISO)],
+    "square": [square(1, "OPEN"), square(1), square(2), square(3, "CANCELED")],
+    "stripe checkout": [stripe_checkout(3, "checkout.session.expired"), stripe_checkout(1), stripe_checkout(2)],
+    "stripe invoice": [stripe_invoice(1, "invoice.created"), stripe_invoice(1), stripe_invoice(2), stripe(4, "charge.succeeded", {})],
+    "segment": [*[segment(3, "Checkout Started")] * 3, segment(1), segment(2), {"type": "page", "name": "Home"}],
+    "ga4": [ga4(1, "begin_checkout"), ga4(1), ga4(2), ga4(2, "refund")],
+    "a shop's own": [{"kind": "viewed", "page": 7}, own(1), own(2)],
+}
+
+
+@pytest.fixture
+def started(tmp_path, capsys):
+    def start(text, *options, name="sales.jsonl"):
+        (tmp_path / name).write_text(text)
+        path = tmp_path / "job.toml"
+        assert main(["init", str(path), "--from", str(tmp_path / name), *options]) == 0, capsys.readouterr().err
+        start.said = capsys.readouterr().err
+        return path, tmp_path / name
+
+    return start
+
+
+def as_lines(events):
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+@pytest.mark.parametrize("system", EVENTS)
+def test_order_events_give_the_right_money(system, started, mine):
+    path, sales = started(as_lines(EVENTS[system]))
+    assert " 20.00 + " in started.said
+    [result] = mine("--job", path, sales, "--set=mine.bundles=", "--set=mine.top_k=1").results
+    [best] = result["itemsets"]
+    assert (result["window"]["transactions"], best["items"], best["utility"]) == (2, ["mug", "tea"], 50)
+    values = [json.dumps(event).encode() for event in EVENTS[system]]
+    decoded = MessageDecoder(load_job(path), Catalog()).decode(values, None, [NOW] * len(values))
+    assert (decoded.rejects, set(decoded.batch.times.tolist())) == ([], {SECONDS * 1000})
+    assert baskets(decoded.batch)[0] == [("mug", 200_000), ("tea", 50_000)]
+    assert system == "a shop's own" or decoded.batch.customers.all()
+
+
+def test_a_record_for_each_line(started, mine):
+    rows = [{"id": n, "order_id": 1, "sku": sku, "price": 5, "ts": ISO} for n, sku in enumerate(["mug", "tea"])]
+    path, sales = started(as_lines({"row": row} for row in rows))
+    assert load_job(path).input.records == "lines"
+    assert '# line = "row.id"' in path.read_text()
+    assert mine("--job", path, sales).results[0]["window"]["transactions"] == 1
+    path.unlink()
+    path, sales = started(as_lines({"before": None, "after": row | {"ts": ISO}, "op": "c"} for row in rows))
+    assert load_job(path).input.records == "debezium"
+    assert mine("--job", path, sales).results[0]["window"]["utility"] == 10
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (AMAZON, ['utility = "item-price" .* gives 25.00', '# price = "item-price" .* gives 45.00']),
+        (GROCERIES, ['id = "Member_number"', 'measure = "weighted_support"', 'size = "7d"']),
+        (INSTACART, ['# size = "7d"']),
+        ("id,sku,price,date\n1,a,2,01/02/2024\n", ['time_format = "%d/%m/%Y"', '# time_format = "%m/%d/%Y"']),
+    ],
+)
+def test_a_table_gets_its_likeliest_reading_and_the_others_as_comments(text, lines, started, mine):
+    path, sales = started(text, name="sales.csv")
+    assert [line for line in lines if not re.search(f"^{line}", path.read_text(), re.MULTILINE)] == []
+    assert mine("--job", path, sales).code == 0
+
+
+def test_what_is_stated_wins(started):
+    path, _ = started(as_lines(EVENTS["segment"]), "--set=input.where.event=Checkout Started", "--set=input.fields.item=product_id")
+    job = load_job(path)
+    assert (job.input.where, job.input.fields.item) == ({"event": "Checkout Started"}, "product_id")
+
+
+def test_records_with_no_lines_give_their_paths_and_no_job(tmp_path, capsys):
+    (tmp_path / "a.jsonl").write_text('{"sensor": {"heat": 20}}')
+    assert main(["init", str(tmp_path / "job.toml"), "--from", str(tmp_path / "a.jsonl")]) == 2
+    assert "'sensor.heat'" in capsys.readouterr().err
+    assert not (tmp_path / "job.toml").exists()
+
+
+def test_from_an_unknown_topic_to_its_sales(new_job, tmp_path, capfd):
+    job, path = new_job(topics={"partitions": 2}, input={"format": "json"}, window={"size": "1d", "slide": "1d", "scope": "global"}), tmp_path / "job.toml"
+    apply_topics(job)
+    words = ["init", str(path), "--topic", job.input.topics[0], f"--set=kafka.bootstrap.servers={job.kafka['bootstrap.servers']}"]
+    assert main(words) == 2
+    assert "no records" in capfd.readouterr().err
+    send(job, EVENTS["segment"][:4], partition=0)
+    send(job, EVENTS["segment"][4:], partition=1)
+    assert main(words) == 0
+    assert "2 transactions worth 50.00" in capfd.readouterr().err
+    assert main(["replay", "--job", str(path)]) == 0
+    [result] = map(json.loads, capfd.readouterr().out.splitlines())
+    assert (result["window"]["transactions"], result["window"]["utility"]) == (2, 50)
+
+
+def test_init_writes_out_the_defaults_and_the_options_and_replaces_nothing(tmp_path, capsys):
+    path = tmp_path / "shop.toml"
+    settings = ["input.fields.item=sku", "kafka.client.id=till", "topics.partitions=3", "name=shop"]
+    assert main(["init", str(path), *(f"--set={setting}" for setting in settings)]) == 0
+    job = load_job(path)
+    assert job.mine == load_job().conditions
+    assert (job.name, job.input.fields.item, job.topics.partitions) == ("shop", "sku", 3)
+    assert (job.window.scope, job.kafka["client.id"]) == ("global", "till")
+    assert main(["init", str(path)]) == 2
+    assert "--force" in capsys.readouterr().err
+    assert load_job(path) == job
+
+
+def test_every_commented_line_of_the_template_is_valid_too(tmp_path, capsys):
+    main(["init", "-"])
+    text = re.sub(r"^# ", "", capsys.readouterr().out, flags=re.MULTILINE)
+    (tmp_path / 'job.toml').write_text(text)
+    assert load_job(tmp_path / 'job.toml').input.same_id == tomllib.loads(text)["input"]["same_id"] == "replace"
