@@ -54,7 +54,8 @@ def run(arguments: argparse.Namespace) -> None:
     options = proposal.options()
     if (arguments.topic or arguments.sales) and (catalog := proposal.job().input.catalog) and target != "-":
         # It was read from here, and the job's paths start at its own folder.
-        options.append(f"input.catalog={catalog if os.path.isabs(catalog) else os.path.relpath(catalog, Path(target).parent)}")
+        moved = catalog if os.path.isabs(catalog) else os.path.relpath(catalog, Path(target).parent)
+        options.append(f"input.catalog={moved}")
     text = job_text(options, proposal.reasons, proposal.others)
     if target == "-":
         sys.stdout.write(text)
@@ -93,7 +94,9 @@ def _survey_topic(topic: str, proposal: Proposal) -> Yield:
     if len(spans) == 1:
         proposal.set("window.scope", "partition", 'the topic has only one; with more, use "global"')
     if not found.job.input.fields.key and 1 < len(set(keys)) <= len(keys) // 20:
-        proposal.offer("window.scope", "key", f"an answer for each record key; the sample has {len(set(keys))}")
+        proposal.offer(
+            "window.scope", "key", f"an answer for each record key; the sample has {len(set(keys))}"
+        )
     return found
 
 
@@ -116,6 +119,8 @@ def _show(found: Yield, proposal: Proposal) -> None:
         if lines:
             note("  " + " + ".join(lines) + " + ..." * (stop - start > _SHOWN_LINES))
     if proposal.others:
-        note("The job has these as comments. If one is right, put it in place of the line that it contradicts:")
+        note(
+            "The job has these as comments. If one is right, put it in place of the line that it contradicts:"
+        )
         for choice in proposal.others:
             note(f"  {choice}")

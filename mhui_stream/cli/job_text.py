@@ -17,7 +17,7 @@ name = "weekly-bundles"          # names the consumer group, the internal topics
 
 [input]
 topics = ["transactions"]
-format = "msgpack"               # or "json"
+format = "msgpack"               # msgpack, json, avro, json-schema or protobuf
 # catalog = "products.csv"       # columns: item, and any of price, cost, label and category
 # same_id = "replace"            # a repeated id amends the order; by default only exact retries are dropped
 

@@ -1,4 +1,4 @@
-"""`init`, alone and fitted to events in the shapes that well-known systems publish. The values are invented."""
+"""`init`, alone and fitted to events in well-known systems' shapes. The values are invented."""
 
 import json
 import re
@@ -23,13 +23,24 @@ def shopify(number, cancelled=None):
         shares = [{"amount": amount, "discount_application_index": 0} for amount in discounts]
         own = {"id": 86, "product_id": 63, "sku": sku, "title": name, "name": name, "quantity": quantity}
         taxes = [{"title": "VAT", "price": "1.00", "rate": 0.2}]
-        return own | {"price": price, "total_discount": "0.00", "discount_allocations": shares, "tax_lines": taxes}
+        return own | {
+            "price": price,
+            "total_discount": "0.00",
+            "discount_allocations": shares,
+            "tax_lines": taxes,
+        }
 
     lines = [line("mug", "Blue mug", 2, "12.00", "3.00", "1.00"), line(None, "tea", 1, "5.00")]
     return {
-        **{"id": 8200 + number, "order_number": 1000 + number, "name": f"#{1000 + number}", "test": False},
-        **{"created_at": "2024-03-14T05:00:00-04:00", "cancelled_at": cancelled, "currency": "USD"},
-        **{"total_price": "31.00", "customer": {"id": 115, "created_at": "2020-01-01T00:00:00Z"}},
+        "id": 8200 + number,
+        "order_number": 1000 + number,
+        "name": f"#{1000 + number}",
+        "test": False,
+        "created_at": "2024-03-14T05:00:00-04:00",
+        "cancelled_at": cancelled,
+        "currency": "USD",
+        "total_price": "31.00",
+        "customer": {"id": 115, "created_at": "2020-01-01T00:00:00Z"},
         "fulfillments": [{"id": 9, "line_items": lines[:1]}] * (number % 2),
         "shipping_lines": [{"id": 27, "title": "Post", "price": "4.00"}],
         "line_items": lines,
@@ -88,7 +99,11 @@ def ga4(number, name="purchase"):
         {"item_id": "tea", "item_name": "Loose tea", "price": 5, "quantity": 1},
     ]
     params = {"transaction_id": f"T{number}", "currency": "USD", "value": 25, "items": items}
-    return {"client_id": "1.2", "timestamp_micros": SECONDS * 10**6, "events": [{"name": name, "params": params}]}
+    return {
+        "client_id": "1.2",
+        "timestamp_micros": SECONDS * 10**6,
+        "events": [{"name": name, "params": params}],
+    }
 
 
 def own(number):
@@ -100,9 +115,23 @@ def own(number):
 EVENTS = {
     "shopify": [shopify(1), shopify(2), shopify(3), shopify(3, cancelled=ISO)],
     "square": [square(1, "OPEN"), square(1), square(2), square(3, "CANCELED")],
-    "stripe checkout": [stripe_checkout(3, "checkout.session.expired"), stripe_checkout(1), stripe_checkout(2)],
-    "stripe invoice": [stripe_invoice(1, "invoice.created"), stripe_invoice(1), stripe_invoice(2), stripe(4, "charge.succeeded", {})],
-    "segment": [*[segment(3, "Checkout Started")] * 3, segment(1), segment(2), {"type": "page", "name": "Home"}],
+    "stripe checkout": [
+        stripe_checkout(3, "checkout.session.expired"),
+        stripe_checkout(1),
+        stripe_checkout(2),
+    ],
+    "stripe invoice": [
+        stripe_invoice(1, "invoice.created"),
+        stripe_invoice(1),
+        stripe_invoice(2),
+        stripe(4, "charge.succeeded", {}),
+    ],
+    "segment": [
+        *[segment(3, "Checkout Started")] * 3,
+        segment(1),
+        segment(2),
+        {"type": "page", "name": "Home"},
+    ],
     "ga4": [ga4(1, "begin_checkout"), ga4(1), ga4(2), ga4(2, "refund")],
     "a shop's own": [{"kind": "viewed", "page": 7}, own(1), own(2)],
 }
@@ -113,7 +142,9 @@ def started(tmp_path, capsys):
     def start(text, *options, name="sales.jsonl"):
         (tmp_path / name).write_text(text)
         path = tmp_path / "job.toml"
-        assert main(["init", str(path), "--from", str(tmp_path / name), *options]) == 0, capsys.readouterr().err
+        assert main(["init", str(path), "--from", str(tmp_path / name), *options]) == 0, (
+            capsys.readouterr().err
+        )
         start.said = capsys.readouterr().err
         return path, tmp_path / name
 
@@ -139,7 +170,9 @@ def test_order_events_give_the_right_money(system, started, mine):
 
 
 def test_a_record_for_each_line(started, mine):
-    rows = [{"id": n, "order_id": 1, "sku": sku, "price": 5, "ts": ISO} for n, sku in enumerate(["mug", "tea"])]
+    rows = [
+        {"id": n, "order_id": 1, "sku": sku, "price": 5, "ts": ISO} for n, sku in enumerate(["mug", "tea"])
+    ]
     path, sales = started(as_lines({"row": row} for row in rows))
     assert load_job(path).input.records == "lines"
     assert '# line = "row.id"' in path.read_text()
@@ -166,7 +199,11 @@ def test_a_table_gets_its_likeliest_reading_and_the_others_as_comments(text, lin
 
 
 def test_what_is_stated_wins(started):
-    path, _ = started(as_lines(EVENTS["segment"]), "--set=input.where.event=Checkout Started", "--set=input.fields.item=product_id")
+    path, _ = started(
+        as_lines(EVENTS["segment"]),
+        "--set=input.where.event=Checkout Started",
+        "--set=input.fields.item=product_id",
+    )
     job = load_job(path)
     assert (job.input.where, job.input.fields.item) == ({"event": "Checkout Started"}, "product_id")
 
@@ -179,9 +216,22 @@ def test_records_with_no_lines_give_their_paths_and_no_job(tmp_path, capsys):
 
 
 def test_from_an_unknown_topic_to_its_sales(new_job, tmp_path, capfd):
-    job, path = new_job(topics={"partitions": 2}, input={"format": "json"}, window={"size": "1d", "slide": "1d", "scope": "global"}), tmp_path / "job.toml"
+    job, path = (
+        new_job(
+            topics={"partitions": 2},
+            input={"format": "json"},
+            window={"size": "1d", "slide": "1d", "scope": "global"},
+        ),
+        tmp_path / "job.toml",
+    )
     apply_topics(job)
-    words = ["init", str(path), "--topic", job.input.topics[0], f"--set=kafka.bootstrap.servers={job.kafka['bootstrap.servers']}"]
+    words = [
+        "init",
+        str(path),
+        "--topic",
+        job.input.topics[0],
+        f"--set=kafka.bootstrap.servers={job.kafka['bootstrap.servers']}",
+    ]
     assert main(words) == 2
     assert "no records" in capfd.readouterr().err
     send(job, EVENTS["segment"][:4], partition=0)
@@ -209,5 +259,7 @@ def test_init_writes_out_the_defaults_and_the_options_and_replaces_nothing(tmp_p
 def test_every_commented_line_of_the_template_is_valid_too(tmp_path, capsys):
     main(["init", "-"])
     text = re.sub(r"^# ", "", capsys.readouterr().out, flags=re.MULTILINE)
-    (tmp_path / 'job.toml').write_text(text)
-    assert load_job(tmp_path / 'job.toml').input.same_id == tomllib.loads(text)["input"]["same_id"] == "replace"
+    (tmp_path / "job.toml").write_text(text)
+    assert (
+        load_job(tmp_path / "job.toml").input.same_id == tomllib.loads(text)["input"]["same_id"] == "replace"
+    )

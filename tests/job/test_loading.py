@@ -1,9 +1,7 @@
 import re
-import tomllib
 
 import pytest
 
-from mhui_stream.cli.main import main
 from mhui_stream.errors import JobError
 from mhui_stream.job import load_job
 

@@ -91,7 +91,9 @@ class Account:
         self.tally.leave_out(BAD, len(faults))
         self.tally.first_bad_row = self.tally.first_bad_row or problem
 
-    def terms_for(self, lines: Lines, place: str, unread: Callable[[], Mapping[str, bool]]) -> tuple[Job, Catalog]:
+    def terms_for(
+        self, lines: Lines, place: str, unread: Callable[[], Mapping[str, bool]]
+    ) -> tuple[Job, Catalog]:
         """The job and the catalog by which to price `lines`. The first lines decide.
 
         `unread` is a `Draft`'s.
@@ -121,7 +123,9 @@ class Account:
         if names and self.job.input.fields.price is None:
             meanings = {"price": "if it is for one unit", "utility": "if it is for the whole line"}
             of_lines = [name for name, is_of_line in names.items() if is_of_line]
-            choices = [field_choice(field, name, meanings[field]) for name in of_lines[:6] for field in meanings]
+            choices = [
+                field_choice(field, name, meanings[field]) for name in of_lines[:6] for field in meanings
+            ]
             problem = f"{place}: nothing is known to be a price, but {paths.listed(list(names))} may be money"
             raise AmbiguousInput(problem, [*choices, by_count])
 

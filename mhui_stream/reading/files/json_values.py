@@ -12,7 +12,7 @@ from mhui_stream.job import Job
 from mhui_stream.reading import paths
 from mhui_stream.reading.files.opening import Block, InputFile, decoded
 from mhui_stream.reading.messages.transcoding import parse_json
-from mhui_stream.reading.names import OF_A_LINE, plain
+from mhui_stream.reading.names import OF_A_LINE, SURE_IDS, plain
 from mhui_stream.reading.rules import Fault
 
 _LIST = re.compile(rb"\s*\[\s*([{\[]|\]\s*$)")
@@ -116,19 +116,19 @@ def _wrapper(text: bytes, job: Job) -> str | None:
     except (msgspec.MsgspecError, RecursionError):
         return None
     stated = job.input.fields.items
-    lists = (
-        {name: inner[0] for name, inner in value.items() if paths.has_objects(inner)}
-        if isinstance(value, dict)
-        else {}
-    )
-    if stated and paths.lines_path(value, stated):
+    if not isinstance(value, dict) or (stated and paths.lines_path(value, stated)):
         return None
-    for name, entry in lists.items():
-        is_a_line = name == paths.lines_path(value, None) and any(
-            plain(key) in OF_A_LINE["item"] for key in entry
-        )
-        if not is_a_line and (
-            paths.lines_path(entry, stated) or (name in _WRAPPERS and not paths.lines_path(value, None))
+    if own := paths.lines_path(value, None):  # `items` may be a page of orders, each with items of its own
+        entry = value[own][0] if paths.has_objects(value[own]) else {}
+        is_a_line = any(plain(key) in OF_A_LINE["item"] for key in entry)
+        return own if paths.lines_path(entry, stated) and not is_a_line else None
+    # An order's shipments and refunds have lines too.
+    is_an_order = any(plain(key) in (*SURE_IDS, "id") for key in value)
+    for name, inner in value.items():
+        if (
+            paths.has_objects(inner)
+            and not is_an_order
+            and (name in _WRAPPERS or paths.lines_path(inner[0], stated))
         ):
             return str(name)
     return None

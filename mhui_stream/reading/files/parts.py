@@ -1,7 +1,6 @@
 """The last step of reading any kind of file: from what was written to a batch, and to its account."""
 
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np

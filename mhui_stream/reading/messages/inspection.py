@@ -5,7 +5,6 @@ A file is refused for these. On a topic they can only be reported, since they de
 
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from mhui_stream.job import Job

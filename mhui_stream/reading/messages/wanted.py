@@ -30,6 +30,8 @@ def wanted_fields(job: Job, on_topic: bool) -> list[Wanted]:
     if on_topic:  # the key of a window is the record's, and a `key` in its value could be anything
         own.remove("key")
         usual["key"] = () if job.window.scope == "key" else usual["key"][1:]
+    if stated.get("utility"):  # a price is then only a fallback
+        own.remove("price")
     if stated.get("quantity"):
         fields.add(UNSTATED_QUANTITY)
     wanted = []

@@ -24,10 +24,20 @@ def propose_filters(everything: Shape, orders: Shape, holders: Sequence[str], pr
     """`orders` are the messages that have lines."""
     if proposal.is_stated("input.where", "input.unless"):
         return
-    own = [path for holder in holders for path in everything.values if path.startswith(holder) and "." not in path[len(holder) :]]
+    own = [
+        path
+        for holder in holders
+        for path in everything.values
+        if path.startswith(holder) and "." not in path[len(holder) :]
+    ]
     names = {path: plain(path.rpartition(".")[2]) for path in own}
     kinds = [path for kind in _KINDS for path in own if names[path] == kind]
-    _propose_kind([*kinds, *(path for path in own if re.fullmatch(r"events\.\d+\.name", path))], everything, orders, proposal)
+    _propose_kind(
+        [*kinds, *(path for path in own if re.fullmatch(r"events\.\d+\.name", path))],
+        everything,
+        orders,
+        proposal,
+    )
     for path, name in names.items():
         values = orders.plain_values(path)
         if name in ("cancelledat", "canceledat"):
@@ -36,23 +46,41 @@ def propose_filters(everything: Shape, orders: Shape, holders: Sequence[str], pr
             proposal.set(f"input.unless.{path}", "true", "leaves out test orders")
         elif name == "state" and "COMPLETED" in values:
             proposal.set(f"input.where.{path}", "COMPLETED", "an open order may yet change")
-        elif name.endswith(("status", "state")):
-            if unsold := sorted({value for value in values if isinstance(value, str) and _UNSOLD.fullmatch(value)}):
-                proposal.set(f"input.unless.{path}", unsold, "these were not sold")
+        elif name.endswith(("status", "state")) and (
+            unsold := set(filter(_UNSOLD.fullmatch, map(str, values)))
+        ):
+            proposal.set(f"input.unless.{path}", sorted(unsold), "these were not sold")
 
 
 def _propose_kind(candidates: Sequence[str], everything: Shape, orders: Shape, proposal: Proposal) -> None:
-    counts = {path: Counter(value for value in orders.plain_values(path) if isinstance(value, str)) for path in candidates}
+    counts = {
+        path: Counter(value for value in orders.plain_values(path) if isinstance(value, str))
+        for path in candidates
+    }
     counts = {path: seen for path, seen in counts.items() if 0 < len(seen) <= _FEW}
-    sales = ((path, kind) for words in _SALES for path, seen in counts.items() for kind, _ in seen.most_common() if re.search(words, kind, re.IGNORECASE))
+    sales = (
+        (path, kind)
+        for words in _SALES
+        for path, seen in counts.items()
+        for kind, _ in seen.most_common()
+        if re.search(words, kind, re.IGNORECASE)
+    )
     # Failing a known word, a field by which some messages have lines and others do not.
-    telling = ((path, seen.most_common(1)[0][0]) for path, seen in counts.items() if set(everything.plain_values(path)) - set(seen))
+    telling = (
+        (path, seen.most_common(1)[0][0])
+        for path, seen in counts.items()
+        if set(everything.plain_values(path)) - set(seen)
+    )
     if found := next(sales, None) or next(telling, None):
         path, best = found
         kinds = [best, *(kind for kind, _ in counts[path].most_common(6) if kind != best)]
         outcome = f"of the {everything.count:,} records sampled"
-        proposal.choose([Choice({f"input.where.{path}": kind}, f"{counts[path][kind]:,} {outcome}") for kind in kinds])
+        proposal.choose(
+            [Choice({f"input.where.{path}": kind}, f"{counts[path][kind]:,} {outcome}") for kind in kinds]
+        )
         return
     for path, seen in counts.items():
         for kind, count in seen.most_common(6) if len(seen) > 1 else ():
-            proposal.offer(f"input.where.{path}", kind, f"would keep only {count:,} of the {everything.count:,} sampled")
+            proposal.offer(
+                f"input.where.{path}", kind, f"would keep only {count:,} of the {everything.count:,} sampled"
+            )

@@ -33,7 +33,11 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
         with_lines = [message for message in messages if paths.value_at(message, at)]
         proposal.set("input.fields.items", at)
     else:
-        items = [job.input.fields.item] if job.input.fields.item else everything.find("item", holders[:1], at_least=0)
+        items = (
+            [job.input.fields.item]
+            if job.input.fields.item
+            else everything.find("item", holders[:1], at_least=0)
+        )
         with_lines = [message for message in messages if items and paths.value_at(message, items[0])]
     if not with_lines:
         raise InputError(
@@ -63,7 +67,9 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
 def _changed_row(message: dict[str, Any]) -> Any:
     """The row of one of Debezium's events, with or without its envelope."""
     event = message.get("payload") if "payload" in message else message
-    return event.get("after") if isinstance(event, dict) and {"op", "before", "after"} <= event.keys() else None
+    return (
+        event.get("after") if isinstance(event, dict) and {"op", "before", "after"} <= event.keys() else None
+    )
 
 
 def _kept(messages: list[Any], job: Job) -> list[Any]:
@@ -100,9 +106,17 @@ def _propose_time(path: str, values: list[Any], proposal: Proposal) -> bool:
         proposal.set("input.fields.time", path)
         return True
     spellings = [Choice({})]
-    if (fault := _first_fault(values, proposal.job())) and not proposal.is_stated("input.time_unit", "input.time_format"):
+    if (fault := _first_fault(values, proposal.job())) and not proposal.is_stated(
+        "input.time_unit", "input.time_format"
+    ):
         offered = fault.choices or [Choice({"input.time_unit": unit}) for unit in ("us", "ns")]
-        spellings = [each for each in offered if not _first_fault(values, proposal.job(*(f"{key}={value}" for key, value in each.settings.items())))]
+        spellings = [
+            each
+            for each in offered
+            if not _first_fault(
+                values, proposal.job(*(f"{key}={value}" for key, value in each.settings.items()))
+            )
+        ]
     if spellings:
         proposal.set("input.fields.time", path)
         proposal.choose(spellings)
@@ -119,7 +133,11 @@ def _first_fault(values: list[Any], job: Job) -> Fault | None:
 
 
 def _propose_line(lines: Shape, prefix: str, proposal: Proposal) -> None:
-    taken = [value for key, value in proposal.settings.items() if key == "input.fields.id" and proposal.job().input.records != "orders"]
+    taken = [
+        value
+        for key, value in proposal.settings.items()
+        if key == "input.fields.id" and proposal.job().input.records != "orders"
+    ]
     items = [path for path in lines.find("item", [prefix]) if path not in taken]
     # Stripe has the product inside its price, and a description beside it.
     items = [path for path in lines.values if path.endswith(".product") and lines.plain_values(path)] or items
@@ -138,7 +156,10 @@ def _propose_repeats(orders: list[Any], proposal: Proposal) -> None:
         return
     for order in orders:
         whose = (paths.value_at(order, path) for path in (job.input.fields.id, job.input.fields.key) if path)
-        if paths.value_at(order, job.input.fields.id) is not None and firsts.setdefault(str(list(whose)), order) != order:
+        if (
+            paths.value_at(order, job.input.fields.id) is not None
+            and firsts.setdefault(str(list(whose)), order) != order
+        ):
             proposal.set("input.same_id", "replace", "orders come again when they change; the last counts")
             proposal.offer("input.same_id", "distinct", "if different orders may have the same id")
             return

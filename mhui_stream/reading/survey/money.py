@@ -43,7 +43,12 @@ def propose_money(lines: Shape, prefix: str, currencies: Counter[str], proposal:
     numbers = _numbers(lines, path)
     if has_cents and _CENTS.search(path):
         proposal.set("input.scale", 0.01, "the amounts are in cents")
-    elif has_cents and numbers and all(type(value) is int for value in lines.plain_values(path)) and statistics.median(numbers) >= 100:
+    elif (
+        has_cents
+        and numbers
+        and all(type(value) is int for value in lines.plain_values(path))
+        and statistics.median(numbers) >= 100
+    ):
         proposal.offer("input.scale", 0.01, "if the amounts, which are all whole, are in cents")
 
 
@@ -64,7 +69,9 @@ def _propose_amount(lines: Shape, prefix: str, proposal: Proposal) -> str | None
         return totals[0]
     if alike := [path for path in lines.values if sounds_like_money(path) and _numbers(lines, path)]:
         meanings = {"price": "if it is for one unit", "utility": "if it is for the whole line"}
-        proposal.choose([field_choice(field, path, meanings[field]) for path in alike[:3] for field in meanings])
+        proposal.choose(
+            [field_choice(field, path, meanings[field]) for path in alike[:3] for field in meanings]
+        )
         return alike[0]
     if not proposal.is_stated("input.catalog"):
         proposal.set("mine.measure", "weighted_support", "the sales have no prices, so rank by count")
@@ -74,17 +81,27 @@ def _propose_amount(lines: Shape, prefix: str, proposal: Proposal) -> str | None
 def _propose_discount(lines: Shape, prefix: str, proposal: Proposal) -> None:
     found = lines.find("rebate", [prefix], at_least=0)
     numbers = _numbers(lines, found[0]) if found else []
-    if "discount_allocations" in lines.values and (any(lines.values["discount_allocations"]) or not any(numbers)):
+    if "discount_allocations" in lines.values and (
+        any(lines.values["discount_allocations"]) or not any(numbers)
+    ):
         # Shopify's own total_discount leaves out a line's share of a discount on the whole order.
-        proposal.set("input.fields.discount", "discount_allocations.*.amount", "with its share of the order's")
-    elif found == ["discount"] and "item_id" in lines.values and not "sku" in lines.values:
+        proposal.set(
+            "input.fields.discount", "discount_allocations.*.amount", "with its share of the order's"
+        )
+    elif found == ["discount"] and "item_id" in lines.values and "sku" not in lines.values:
         choices = [field_choice("discount", "", "Google Analytics has taken it off the price already")]
-        proposal.choose([*choices, field_choice("discount", "discount", "if it is still to come off the line")])
+        proposal.choose(
+            [*choices, field_choice("discount", "discount", "if it is still to come off the line")]
+        )
     elif found:
         choices = [field_choice("discount", "", "if the price is already net")]
         if not says_rate(found[0]):
             choices.insert(0, field_choice("discount", found[0], "an amount off the line"))
-        if all(0 <= number <= 1 for number in numbers) and (any(number % 1 for number in numbers) or says_rate(found[0])) and not re.search("total|amount", found[0]):
+        if (
+            all(0 <= number <= 1 for number in numbers)
+            and (any(number % 1 for number in numbers) or says_rate(found[0]))
+            and not re.search("total|amount", found[0])
+        ):
             choices.insert(0, field_choice("discount_rate", found[0], "a fraction off the line"))
         proposal.choose(choices)
 

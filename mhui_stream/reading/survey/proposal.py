@@ -42,7 +42,10 @@ class Proposal:
 
     def options(self) -> list[str]:
         """All the settings, as `--set` takes them."""
-        spelled = {key: "" if value is None else json.dumps(value, ensure_ascii=False) for key, value in self.settings.items()}
+        spelled = {
+            key: "" if value is None else json.dumps(value, ensure_ascii=False)
+            for key, value in self.settings.items()
+        }
         return [*(f"{key}={text}" for key, text in spelled.items()), *self.stated]
 
     def job(self, *base: str) -> Job:

@@ -37,7 +37,11 @@ class Shape:
                 self.values.setdefault(path, []).append(value)
 
     def plain_values(self, path: str) -> list[Any]:
-        return [value for value in self.values.get(path, ()) if value not in (None, "") and not isinstance(value, dict | list)]
+        return [
+            value
+            for value in self.values.get(path, ())
+            if value not in (None, "") and not isinstance(value, dict | list)
+        ]
 
     def find(self, field: str, holders: Iterable[str] = ("",), at_least: float = 0.5) -> list[str]:
         """The paths that could be a field, best first. `holders` are the objects to look in, in order."""
@@ -54,8 +58,17 @@ class Shape:
 
     def times(self, holders: Sequence[str]) -> list[str]:
         """Those with a usual name; then any that sound like a time."""
-        own = (path for holder in holders for path in self.values if path.startswith(holder) and "." not in path[len(holder) :])
-        alike = [path for path in own if _A_TIME.search(path.rpartition(".")[2]) and len(self.plain_values(path)) == self.count]
+        own = (
+            path
+            for holder in holders
+            for path in self.values
+            if path.startswith(holder) and "." not in path[len(holder) :]
+        )
+        alike = [
+            path
+            for path in own
+            if _A_TIME.search(path.rpartition(".")[2]) and len(self.plain_values(path)) == self.count
+        ]
         return list(dict.fromkeys([*self.find("time", holders), *alike]))
 
 
@@ -93,7 +106,9 @@ def lines_path(messages: Sequence[Any]) -> str | None:
     # A list that is named for lines wins however little they show, since they may be bare items.
     scores = {path: score(path) for path in lists}
     likely = [path for path, (is_named, evidence, *_) in scores.items() if is_named or evidence]
-    return max(likely, key=lambda path: (scores[path][0], bool(scores[path][1]), *scores[path][2:]), default=None)
+    return max(
+        likely, key=lambda path: (scores[path][0], bool(scores[path][1]), *scores[path][2:]), default=None
+    )
 
 
 def holders_of(lines: str | None, orders: Shape) -> list[str]:

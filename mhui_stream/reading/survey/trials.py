@@ -6,8 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mhui_stream.batch import NO_TRANSACTIONS, Batch
 from mhui_stream.errors import InputError
@@ -49,7 +48,9 @@ def survey_records(
     packed = transcoder_for(proposal.job().input)(records, {})
     propose_for_messages([as_object(packed, row) for row in range(len(records))], proposal)
     job = proposal.job(*_WINDOWED * (not proposal.is_stated("window.kind")))
-    batch, _, rejects, tombstones, filtered = MessageDecoder(job, load_catalog(job)).decode(values, keys, stamps)
+    batch, _, rejects, tombstones, filtered = MessageDecoder(job, load_catalog(job)).decode(
+        values, keys, stamps
+    )
     tally = Tally(len(values))
     tally.add(batch, job)
     tally.leave_out(FILTERED, filtered)
@@ -70,7 +71,7 @@ def _format(records: Sequence[bytes], job: Job) -> str:
     record = next(record for record in records if record[:1] == first)
     identity = int.from_bytes(record[1:5]) if first == b"\0" else uuid.UUID(bytes=record[1:17].ljust(16))
     try:
-        kind = SchemaRegistry(job.input).look_up(identity).kind
+        kind = SchemaRegistry(job.input, "value").look_up(identity).kind
     except Fault as fault:
         raise InputError(f"{fault.message}; is input.registry.url this topic's?") from None
     return "json-schema" if kind == "JSON" else kind.lower()

@@ -203,7 +203,9 @@ class Mapper:
         """A line's total, and another that disagrees with it. An order's total is neither."""
         sample, has_price = self._sample, "price" in self._columns
         enough = 1 if has_price else _ENOUGH_ORDERS
-        totals = [at for at in self._open("total") if sample.filled(at) and not self._is_of_orders(at, enough)]
+        totals = [
+            at for at in self._open("total") if sample.filled(at) and not self._is_of_orders(at, enough)
+        ]
         if has_price:
             totals = [at for at in totals if sample.numbers(at).count()]
         totals = [at for at in totals if self._plain[at] not in GROSS_TOTALS] or totals

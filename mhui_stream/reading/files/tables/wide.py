@@ -1,6 +1,5 @@
 """Tables with a basket in each row: in one cell, in numbered columns, or in a column for each item."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -10,7 +9,6 @@ from mhui_stream.reading.files.headers import counted_columns, is_index
 from mhui_stream.reading.files.tables import cells
 from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout
-from mhui_stream.reading.names import plain
 
 _ZERO = r"^0+([.,]0*)?$"
 _BRACKETED = r"^(\[.*\]|\{.*\}|\(.*,.*\))$"
