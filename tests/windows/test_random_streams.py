@@ -8,13 +8,14 @@ import pytest
 from mhui_stream.model import Source
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.state import Journal, decode_relayed, encode_relayed
-from mhui_stream.windows import Engine, GlobalEngine, Relay
+from mhui_stream.windows import Engine, GlobalEngine, Relay, roster
 from tests.windows.reference import Reference
 from tests.windows.streams import (
     WEIGHTS,
     batch_of,
     by_source,
     expected_results,
+    particulars,
     random_cuts,
     random_job,
     random_stream,
@@ -23,6 +24,8 @@ from tests.windows.streams import (
 )
 
 pytestmark = pytest.mark.usefixtures("tight_memory")
+
+RECORDS = ["orders", "orders", "orders", "lines", "debezium"]
 
 
 class Restarting:
@@ -44,24 +47,33 @@ class Restarting:
                 return True
         return False
 
+    def summary(self, result):
+        return summary(result) | {"particulars": particulars(self.it.contents(result))}
+
+    def finish(self):
+        return map(self.summary, self.it.finish())
+
     def drain(self):
         self.maybe_restart()
         results = self.it.results()
         while result := next(results, None):
-            yield result
+            yield self.summary(result)
             if self.maybe_restart() or self.rng.random() < 0.05:
                 results = self.it.results()
+            elif self.rng.random() < 0.02:
+                list(self.it.previews())
         if self.rng.random() < 0.2:
             assert not any(result.final for result in self.it.previews())
 
 
 @pytest.mark.parametrize("kind", ["time", "count"])
 @pytest.mark.parametrize("seed", range(250))
-def test_any_batching_and_any_restart_give_the_reference_results(seed, kind):
+def test_any_batching_and_any_restart_give_the_reference_results(seed, kind, monkeypatch):
     rng = random.Random(f"{kind}{seed}")
-    job = random_job(rng, kind)
+    job = random_job(rng, kind, records=RECORDS[seed % 5])
+    monkeypatch.setattr(roster, "MOST_RESTING", rng.choice([1, 2, 1000]))
     records = random_stream(rng, job, 90)
-    reference = Reference(job)
+    reference = Reference(job, roster.MOST_RESTING)
     for record in records:
         reference.feed(record)
     reference.finish()
@@ -75,9 +87,9 @@ def test_any_batching_and_any_restart_give_the_reference_results(seed, kind):
         fed += len(cut)
         if rng.random() < 0.8:  # admission may run ahead of mining
             results += engine.drain()
-    results += engine.it.finish()
+    results += engine.finish()
 
-    assert by_source(map(summary, results)) == by_source(expected_results(job, reference.windows))
+    assert by_source(results) == by_source(expected_results(job, reference.windows))
     assert too_late == [row for row, verdict in enumerate(reference.verdicts) if verdict == "too late"]
     assert +verdicts == Counter(verdict for verdict in reference.verdicts if verdict != "too late")
 
@@ -99,13 +111,13 @@ def merged_results(rng, job, partitions):
         for message in encode_relayed(relayed):
             assert engine.it.merge(decode_relayed(message)).rejects == []
         results += engine.drain()
-    return [summary(result) for result in [*results, *engine.it.finish()]]
+    return [*results, *engine.finish()]
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_global_scope_of_one_partition_is_that_partition(seed):
     rng = random.Random(seed)
-    job = random_job(rng, "time", "global")
+    job = random_job(rng, "time", "global", RECORDS[seed % 5])
     records = random_stream(rng, job, 90)
     reference = Reference(job)
     for record in records:
@@ -117,7 +129,7 @@ def test_the_global_scope_of_one_partition_is_that_partition(seed):
 @pytest.mark.parametrize("seed", range(40))
 def test_global_results_do_not_depend_on_which_partition_is_ahead(seed):
     rng = random.Random(seed)
-    job = random_job(rng, "time", "global")
+    job = random_job(rng, "time", "global", RECORDS[seed % 4])
     records = random_stream(rng, job, 120)
     partitions = [
         [record for record in records if record.key == key] for key in ("north", "south/east", None)
