@@ -6,7 +6,7 @@ import numpy as np
 
 from mhui_stream.arrays import Bytes, Codes, Ints, Words
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.windows.clock import Clock, tick
+from mhui_stream.windows.clock import Clock, latest_time, tick
 from mhui_stream.windows.rows import LATE, OLD_IDENTITY, WITHDRAWN, Rows, Sources, find_slot, link
 
 # A verdict on a transaction.
@@ -73,11 +73,12 @@ def admit(
         if len(new.old_identities) and slot >= 0 and not in_window(rows, slots[slot], first_open, policy):
             slot = _identify_as_of_old(new, index, policy, rows, row, slots, first_open)
         original = slots[slot] if slot >= 0 else -1
-        if not policy.replace and in_window(rows, original, first_open, policy):
+        is_known = in_window(rows, original, first_open, policy)
+        if is_known and not policy.replace:
             out.verdict[index] = REPEAT
             continue
 
-        hear(new, index, policy.ticks, clock, out)
+        hear(new, index, policy.ticks, is_known, clock, out)
         first_open = open_for(new, index, policy, clock, sources)
         withdraws = policy.replace and slot >= 0 and new.starts[index] == new.starts[index + 1]
         if in_window(rows, original, first_open, policy):
@@ -107,9 +108,12 @@ def open_for(new: Arrivals, index: int, policy: Policy, clock: Clock, sources: S
 
 
 @inline
-def hear(new: Arrivals, index: int, ticks: bool, clock: Clock, out: Verdicts) -> None:
-    """Tell the clock of a transaction, if it `ticks`, and note where the clock stands."""
-    if ticks:
+def hear(new: Arrivals, index: int, ticks: bool, amends: bool, clock: Clock, out: Verdicts) -> None:
+    """Tell the clock of a transaction, if it `ticks`, and note where the clock stands.
+
+    One that `amends` an order may well carry that order's old time, which is no sign of a slow clock.
+    """
+    if ticks and not (amends and new.times[index] <= latest_time(clock)):
         tick(clock, new.times[index], new.first_open[index], new.offsets[index], new.marks[index])
     out.stream_time[index], out.moved_by[index] = clock.now[0].time, clock.now[0].offset
 

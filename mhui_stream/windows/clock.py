@@ -100,7 +100,7 @@ def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64)
         _note_late(clock)
     if time <= now.time:
         _note_step(clock, 0)
-    elif dial.first_waiting == dial.end_of_waiting or _waiting(clock, dial.end_of_waiting - 1).time < time:
+    elif time > latest_time(clock):
         reading = _waiting(clock, dial.end_of_waiting)
         _set(reading, time, first_open, offset, dial.heard)
         reading.witnessed_from = witnessed_from
@@ -116,6 +116,14 @@ def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64)
         dial.first_waiting += 1
     if now.time != BEFORE_ALL:
         _follow_majority(clock, time, first_open, offset)
+
+
+@inline
+def latest_time(clock: Clock) -> int:
+    """The latest time that has been believed or still waits."""
+    dial = clock.dial[0]
+    is_waiting = dial.first_waiting < dial.end_of_waiting
+    return int(_waiting(clock, dial.end_of_waiting - 1).time if is_waiting else clock.now[0].time)
 
 
 @inline
@@ -187,7 +195,7 @@ def _is_confirmed(clock: Clock, reading: Element) -> bool:
         return True
 
     has_started = clock.now[0].time != BEFORE_ALL
-    lasted = _waiting(clock, dial.end_of_waiting - 1).time - reading.time
+    lasted = latest_time(clock) - reading.time
     if has_started:
         # A few steps show a slow stream only if they are all that there has been.
         may_be_slow = dial.steps >= RECENT_STEPS or dial.heard <= RECENT_STEPS

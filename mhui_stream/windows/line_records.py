@@ -44,11 +44,12 @@ def admit_lines(
     row = first_row
     for index in range(len(new.times)):
         has_line = new.starts[index] < new.starts[index + 1]
-        hear(new, index, policy.ticks and has_line, clock, out)  # a removal's time means nothing
-        first_open = open_for(new, index, policy, clock, sources)
         rows.source[row] = new.sources[index]
         slot = identify(rows, row, new.identities, index, slots)
         order = slots[slot] if slot >= 0 else -1
+        amends = in_window(rows, order, open_for(new, index, policy, clock, sources), policy)
+        hear(new, index, policy.ticks and has_line, amends, clock, out)  # a removal's time means nothing
+        first_open = open_for(new, index, policy, clock, sources)
         joins = in_window(rows, order, first_open, policy)
         if has_line and not joins and is_too_late(new, index, policy, first_open):
             out.verdict[index] = TOO_LATE

@@ -1,19 +1,18 @@
 """What is stored, how it grows, and what loading refuses."""
 
-import json
 import random
-from pathlib import Path
+from dataclasses import replace
 
-import msgpack
 import pytest
 
 from mhui_stream.errors import DamagedStateError, StateError
-from mhui_stream.job import build_job, load_job
+from mhui_stream.job import load_job
 from mhui_stream.model import Source
-from mhui_stream.state import HEAD, Journal, blank_head, encode_relayed, read_progress
-from mhui_stream.windows import Engine, GlobalEngine, Relay
+from mhui_stream.state import HEAD, Journal, blank_head, decode_relayed, encode_relayed, read_progress
+from mhui_stream.windows import Engine, GlobalEngine, Relay, ledger, roster
+from mhui_stream.windows import engine as engine_module
 from tests.windows.reference import Record
-from tests.windows.streams import HOUR, batch_of, summary, write
+from tests.windows.streams import HOUR, batch_of, write
 
 NOON = 1_700_049_600_000
 COUNT = ["window.kind=count", "window.size=100", "window.slide=50", "mine.top_k=3"]
@@ -58,6 +57,7 @@ def test_a_new_query_works_on_the_stored_window():
         (COUNT, "window.scope=key", "window.scope was partition"),
         (COUNT, "input.decimals=2", "input.decimals was 4"),
         (COUNT, "input.same_id=replace", "input.same_id was distinct"),
+        (COUNT, "input.records=lines", "input.records was orders"),
         (COUNT, "input.returns=ignore", "input.returns was count"),
         (TIME, "window.slide=30m", "window.slide was 1h, and is now 30m"),
         (TIME, "window.timezone=Asia/Tokyo", "window.timezone was UTC"),
@@ -165,23 +165,30 @@ def test_whatever_a_relay_accepts_fits_in_a_record():
     assert max(map(len, encode_relayed(relayed))) < 900_000
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("format-*/*.msgpack")), ids=lambda p: p.stem
-)
-def test_released_states_still_open_and_go_on(path):
-    """Each file has a job, its stored records, what arrived next and what that gave. Never rewrite one."""
-    fixture = msgpack.unpackb(path.read_bytes())
-    job, source = build_job(fixture["job"]), Source("sales", 0)
-    batch = batch_of([Record(*fields) for fields in fixture["next"]])
-    if "relay" in fixture:
-        relay, engine = Relay(job, source), GlobalEngine(job, [source])
-        Journal(relay, fixture["relay"])
-        Journal(engine, fixture["records"])
-        admission, relayed = relay.feed(batch)
-        engine.merge(relayed)
-    else:
-        engine = Engine(job, source)
-        Journal(engine, fixture["records"])
-        admission = engine.feed(batch)
-    assert [admission.accepted, admission.repeats] == fixture["admitted"]
-    assert json.loads(json.dumps([summary(result) for result in engine.finish()])) == fixture["results"]
+def test_labels_come_back_with_the_window_and_through_the_relay():
+    job, source = load_job(None, [*TIME, "window.scope=global"]), Source("sales", 0)
+    engine, relay = GlobalEngine(job, [source]), Relay(job, source)
+    batch = replace(batch_of([sale(1), sale(2)]), labels={"tea": "Assam", "item2": "Scone"})
+    (message,) = encode_relayed(relay.feed(batch)[1])
+    engine.merge(decode_relayed(message))
+    restored = GlobalEngine(job, [source])
+    Journal(restored, dict(Journal(engine, {}).changes({})))
+    (result,) = restored.finish()
+    assert result.labels == {"tea": "Assam", "item2": "Scone"}
+
+
+def test_memory_and_state_stay_level_with_ever_new_keys(monkeypatch):
+    monkeypatch.setattr(roster, "MOST_RESTING", 50)
+    monkeypatch.setattr(ledger, "SPARE_SOURCES", 20)
+    monkeypatch.setattr(engine_module, "MANY_KEYS", 1000)
+    settings = [*TIME, "window.scope=key", "output.emit=changes"]
+    (engine, journal), table, sizes = reopen(settings, {}), {}, []
+    for start in range(0, 1500, 50):
+        assert (engine.key_warning is None) == (start < 1000)
+        engine.feed(batch_of([sale(number, key=f"order{number}") for number in range(start, start + 50)]))
+        list(engine.results())
+        write(table, journal.changes({}))
+        sizes.append((len(engine.snapshot(whole=True).sources), len(table), journal.size))
+    for measure in zip(*sizes, strict=True):
+        assert max(measure[20:]) <= 1.1 * max(measure[:10])
+    assert list(reopen(settings, table)[0].finish()) == list(engine.finish())

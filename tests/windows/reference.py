@@ -145,7 +145,7 @@ class Reference:
         same = [] if self.same_id == "keep" else self._same_order(source, record)
         if self.same_id == "distinct" and any(entry.record.statement == record.statement for entry in same):
             return "repeat"
-        self._tick(record)
+        self._tick(record, amends=self.same_id == "replace" and same)
         withdraws = self.same_id == "replace" and record.id is not None and not record.lines
         if self.same_id == "replace" and (same := self._same_order(source, record)):
             same[0].parts = [] if withdraws else [record]
@@ -157,7 +157,7 @@ class Reference:
 
     def _feed_line(self, key, source, record):
         if record.lines:
-            self._tick(record)
+            self._tick(record, amends=self._same_order(source, record))
         same = self._same_order(source, record)
         if record.lines and not same and self._is_too_late(record):
             return "too late"
@@ -203,8 +203,10 @@ class Reference:
     def _window_start(self, unit):
         return self.units.back(unit, self.window.length // self.window.step - 1)
 
-    def _tick(self, record):
-        if self.window.by_time:
+    def _tick(self, record, amends):
+        if self.window.by_time and not (
+            amends and record.time <= (self.clock.waiting() or [self.clock.time])[-1]
+        ):
             self.clock.hear(record.time, self._mark(record))
         if self.clock.time is not None:
             self._close_before(self.units.holding(self.clock.time - self.window.grace_ms))

@@ -132,6 +132,13 @@ def test_a_cancelled_order_leaves_only_the_windows_still_to_come():
     assert [result.itemsets[0].items for result in results] == [("tea",), ("tea",), ("jam",)]
 
 
+def test_a_preview_between_two_results_does_not_end_them():
+    engine = Engine(job_with())
+    engine.feed(sales(0, 1, 2, 3))
+    steps = [(seen([result]), seen(engine.previews())) for result in engine.results()]
+    assert steps == [([(1, 1)], [(4, 2)]), ([(2, 2)], []), ([(3, 2)], [])]
+
+
 def test_windows_before_since_are_skipped_and_the_rest_are_unchanged():
     batch = sales(0, 0, 1, 2, 3, 9, 10, 11)
     whole = Engine(job_with())
@@ -167,7 +174,15 @@ class TestGlobalScope:
 
     def test_a_lagging_partition_holds_the_window_back(self):
         assert self.sell(self.busy, 0, 1, 2) == []
+        assert self.engine.holding_back == Source("sales", 1)
         assert self.sell(self.quiet, 0, 0.5, 1) == [(1, 3)]
+        self.sell(self.quiet, 2)
+        assert self.engine.holding_back is None
+
+    def test_an_idle_one_does_not_with_a_step_that_nothing_has_confirmed(self):
+        self.sell(self.busy, 0, 1, 2, 3)
+        self.sell(self.quiet, 0, 0.5, 1, 500)
+        assert self.merge(self.quiet.idle()) == [(2, 5), (3, 3)]
 
     def test_a_partition_is_waited_for_even_if_a_broker_forgets_to_list_it(self):
         self.sell(self.quiet, 0, 0)

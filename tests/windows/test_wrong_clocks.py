@@ -151,6 +151,14 @@ def test_a_fast_till_that_has_set_the_time_loses_it_to_the_others():
     assert times[rejects[-1].row] < times[100] + HOUR
 
 
+@pytest.mark.parametrize("source", [{"same_id": "replace"}, {"records": "lines"}])
+def test_changes_to_old_orders_are_no_slow_clock(source):
+    orders = [sale(time, number) for number, time in enumerate(trade(None, MINUTE, regular=True))]
+    engine = Engine(job_with(WEEKLY, **source))
+    engine.feed(batch_of([each for n in range(len(orders)) for each in (orders[n], orders[max(n - 90, 0)])]))
+    assert engine.stream_time == orders[-1].time
+
+
 def test_a_sale_that_is_too_late_names_the_offset_that_moved_the_clock():
     engine = Engine(job_with(HOURLY))
     engine.feed(batch_of([sale(OPENING + hour * HOUR, hour) for hour in range(6)]), np.arange(70, 76))
