@@ -98,9 +98,9 @@ def _of_settings(topic: Topic, found: Found, advice: str) -> Iterator[Problem]:
 
 
 def _of_durability(name: str, found: Found, replicas: int, advice: str) -> Iterator[Problem]:
-    if found.replicas < replicas:
+    if 0 < found.replicas < replicas:  # a service may list none
         message = (
-            f"has {found.replicas} replica{'s' * (found.replicas != 1)} and needs {replicas}, or it could go "
+            f"has {found.replicas} replica{'s' * (found.replicas > 1)} and needs {replicas}, or it could go "
             "with a broker. Add replicas with kafka-reassign-partitions.sh, or accept fewer with "
             "topics.replication_factor."
         )

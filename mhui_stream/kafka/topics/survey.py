@@ -128,7 +128,11 @@ def _configs(
                 if failure.args[0].code() in NO_ANSWER:
                     raise
             else:
-                configs[resource.name] = {each.name: each.value for each in entries if each.value is not None}
+                configs[resource.name] = {
+                    each.name: each.value
+                    for each in entries
+                    if each.value or (each.name, each.value) == ("cleanup.policy", "")  # which means none
+                }
         return configs
 
     return ask(admin, read, timeouts) if names else {}
