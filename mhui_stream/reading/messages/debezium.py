@@ -145,7 +145,8 @@ def _require_the_same_line(event: _Event, table: Table) -> None:
         raise Fault(
             "MissingId",
             f"the deleted row has no {table.order}, so its line stays; the database must log whole rows "
-            "(in PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL)",
+            "(in PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL). If the record's key is the line's own "
+            "id, leave out input.fields.line instead",
         )
     for column in (table.order, table.line) if event.op == "u" else ():
         if column in before and column in after and before[column] != after[column]:
