@@ -5,10 +5,12 @@ import base64
 import json
 import os
 import signal
+import ssl
 import threading
 import time
 import urllib.parse
 import uuid
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -22,6 +24,7 @@ from mhui_stream.job.cluster import resolve
 from mhui_stream.kafka.connection import client_config, connect, faust_credentials
 from mhui_stream.kafka.tokens import Token, Tokens
 from mhui_stream.kafka.topics import count_partitions
+from tests.kafka.certificates import issue
 from tests.kafka.support import DAILY, TOP, sales, send, worker
 
 SECRET = "correct-horse-battery"
@@ -62,13 +65,22 @@ class Provider(BaseHTTPRequestHandler):
         pass
 
 
+@contextmanager
+def providing(tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        server.issued, server.url = [], f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture(scope="module")
 def provider():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
-        server.issued, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with providing() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -152,16 +164,30 @@ def test_a_refusal_is_one_line_with_no_secret(cli, oidc_job, provider, settings,
     assert not [secret for secret in (SECRET, "wrong-secret", *provider.issued) if secret in line]
 
 
+def test_the_secret_goes_only_to_a_provider_that_can_be_verified(oidc_job, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    issue(tmp_path, "provider", issue(tmp_path, "ca"))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "provider.crt", tmp_path / "provider.key")
+    with providing(tls) as server:
+        kafka = oidc_job().kafka | {"sasl.oauthbearer.token.endpoint.url": server.url}
+        with pytest.raises(ClusterError, match="certificate verify failed"):
+            connect(build_job({"kafka": kafka}))
+        assert not server.issued
+        connect(build_job({"kafka": kafka | {"https.ca.location": str(tmp_path / "ca.crt")}}))
+        assert server.issued
+
+
 def test_a_token_is_shared_renewed_early_and_kept_while_its_issuer_is_away(monkeypatch):
     now, answers = 0, ["first", None, None, "second"]
     monkeypatch.setattr("mhui_stream.kafka.tokens.time", type("Clock", (), {"time": lambda: now}))
 
-    def issue():
+    def next_token():
         if value := answers.pop(0):
             return Token(value, now + 100)
         raise ClusterError("away")
 
-    tokens = Tokens(issue, {})
+    tokens = Tokens(next_token, {})
     for now in (0, 49, 50):  # noqa: B007
         assert tokens.current().value == "first"
     now = 100
