@@ -14,8 +14,6 @@ from mhui_stream.reading.messages.schema_registry import Registered, RegistryUna
 from mhui_stream.reading.messages.transcoding import Packed, from_json, from_msgpack
 from mhui_stream.reading.rules import MAX_RECORD_BYTES, Fault, Faults, too_large
 
-__all__ = ["RegistryTranscoder", "RegistryUnavailable"]
-
 Transcoder = Callable[[Sequence[bytes], Faults], Packed]
 
 _FORMATS = {"AVRO": "avro", "JSON": "json-schema", "PROTOBUF": "protobuf"}
