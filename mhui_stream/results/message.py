@@ -120,7 +120,7 @@ class _Bundle(Itemset, frozen=True, omit_defaults=False):
 
 
 def _spelt_out(itemsets: list[Itemset]) -> list[Itemset]:
-    if itemsets and itemsets[0].lift is not None:
+    if itemsets and itemsets[0].excess is not None:
         return [_Bundle(*structs.astuple(itemset)) for itemset in itemsets]
     return itemsets
 

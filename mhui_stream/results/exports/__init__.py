@@ -20,7 +20,6 @@ class ExportPlan(NamedTuple):
 
     variants: Sequence[Variant]
     labels: Mapping[str, str]
-    weights: Mapping[str, int] | None = None
 
 
 Plan = ExportPlan  # until its callers have switched

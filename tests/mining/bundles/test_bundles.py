@@ -45,7 +45,7 @@ def test_an_unconfirmed_pair_says_why():
 def test_the_largest_baskets_are_left_out_when_the_work_is_too_much():
     usual, stocktake = [order("jam", "tea")] * 20 + background(), order(*map(str, range(60_000)))
     (result,), (without,) = run(job_for(), [stocktake, *usual]), run(job_for(), usual)
-    assert not result.complete and "more than 32,767 items were left out: 1 of 321" in result.advice
+    assert not result.complete and "32,768 items or more were left out: 1 of 321" in result.advice
     assert result.itemsets == without.itemsets != []
     (result,) = run(job_for(max_work=1), usual)
     assert (result.complete, list(result.itemsets)) == (False, [])
