@@ -23,7 +23,7 @@ from mhui_stream.windows import Engine
 
 File = str | PathLike[str]
 
-REPEATS, REJECTED = "repeated", "too late or too far ahead"
+REPEATS, REJECTED = "repeated", "rejected by the window"
 _UNASKED = (REPEATS, BAD, TOTALS)
 """The reasons for leaving rows out that a caller may not expect. Rejects have their own warning."""
 

@@ -107,3 +107,26 @@ def test_the_docstrings_run():
     outcome = doctest.testmod(api)
     assert outcome.attempted > 0
     assert outcome.failed == 0
+
+
+@pytest.mark.parametrize("padding", [None, float("nan"), ""])
+def test_padded_lists_with_no_money_are_mined_by_count(padding):
+    with pytest.warns(mhui_stream.InputWarning, match="no prices"):
+        result = mine([["tea", "jam"], ["tea", padding]], top_k=2)
+    assert [(each.items, each.utility) for each in result.itemsets] == [(("tea",), 2), (("jam",), 1)]
+
+
+def test_a_stream_that_began_with_no_money_takes_none_later():
+    stream = Stream(window={"kind": "count", "size": 2}, top_k=1)
+    with pytest.warns(mhui_stream.InputWarning):
+        stream.feed([["tea"]])
+    with pytest.raises(InputError, match="has prices"):
+        stream.feed([[{"item": "tea", "price": 2}]])
+
+
+def test_what_is_dropped_is_reported():
+    stream = Stream(input={"bad_rows": "skip", "unless": {"test": True}}, top_k=1)
+    sale = {"id": 1, "test": False, "items": [{"item": "tea", "price": 2}]}
+    with pytest.warns(mhui_stream.InputWarning, match="1 bad, .*1 repeated"):
+        stream.feed([sale, sale, sale | {"test": True}, {"items": [{"price": 1}]}])
+    assert (stream.tally.rows, sum(stream.tally.left_out.values())) == (4, 3)

@@ -50,6 +50,8 @@ def refuse_overwriting(name: str, inputs: Iterable[str]) -> None:
     if not os.path.isfile(name):
         raise JobError(f"--out {name} is not a regular file")
     target = os.stat(name)
+    if not target.st_size:  # as a run that found nothing leaves it
+        return
     for path in inputs:
         with contextlib.suppress(OSError, InputError):  # its reader reports a missing input
             sources = [path] if os.path.isfile(path) else input_files([path], quiet=True)

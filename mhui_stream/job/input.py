@@ -42,8 +42,7 @@ class Fields(Section, frozen=True):
             raise ValueError("input.fields.items and input.fields.item cannot be empty")
         if self.discount and self.discount_rate:
             raise ValueError("give input.fields.discount or input.fields.discount_rate, not both")
-        paths = self.paths
-        if paths["items"] in (paths.get("id"), paths.get("time"), paths.get("key")):
+        if (self.items or "items") in (self.id, self.time, self.key):
             raise ValueError("input.fields.items cannot also be the id, time or key")
 
     @property

@@ -136,6 +136,8 @@ def _estimates(lines: Lines, job: Job, catalog: Catalog) -> tuple[Floats, Floats
     """`_exact_amount` in floats, or NaN; and the size of its terms, which bounds its error."""
     quantities, utilities = lines.of("quantity").floats, lines.of("utility").floats
     listed = listed_for(lines, catalog.float_prices)
+    if len(utilities) and len(lines.numbers) == 1 and not (len(listed) or job.input.takes_costs):
+        return utilities, utilities
     values = _takings(
         lines.items, utilities, quantities, lines.of("price").floats, listed, lines.of("total").floats
     )

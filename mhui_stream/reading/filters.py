@@ -44,8 +44,15 @@ def judge(
     return Verdicts(~passes, passes & fails)
 
 
+def paths(settings: Input) -> dict[str, str]:
+    """Each filter's name, such as `where.event`, and its path."""
+    return {f"where.{path}": path for path in settings.where} | {
+        f"unless.{path}": path for path in settings.unless
+    }
+
+
 def required_paths(settings: Input) -> dict[str, str]:
-    """Each filter's name and path, unless it provides for the path being absent."""
+    """Those of `paths` whose filter does not provide for their being absent."""
     return {
         f"{table}.{path}": path
         for table, conditions in (("where", settings.where), ("unless", settings.unless))

@@ -157,6 +157,8 @@ RIGHT = {
     ),
     "saved lists": ("0,1,2\nmug,tea,\nmug,tea,jam\n", [], [*COUNTED, {"mug": 0, "tea": 0, "jam": 0}]),
     "flags": ("order_id,mug,date,tea\n1,t,,t\n2,,t,\n", [], [*COUNTED, {"date": 0}]),
+    "flags and a note": ("mug,tea,jam,note\nTrue,True,False,by phone\n", [], COUNTED),
+    "baskets from Excel": ("sep=,\nmug,tea\nmug,tea\njam\n", [], [*COUNTED * 2, {"jam": 0}]),
     "quantities": ("mug,tea,jam\n2,1,0\n0,0,0\n", ["input.file_format=matrix"], [*COUNTED, {}]),
     "baskets in quotes": (
         '"mug,tea"\n"mug,tea"\n"jam,bun,tea"\n"tea"\n',
@@ -324,3 +326,9 @@ def test_frames_with_a_basket_in_each_row():
             *COUNTED,
             {"tea": 0},
         ]
+
+
+def test_names_that_look_alike_are_pointed_out(read, caplog):
+    assert len(read("id,store,sku,price\n1,North,Tea,1\n1,north,tea,1\n")) == 2
+    assert "'Tea' and 'tea' count as two items" in caplog.text
+    assert "'North' and 'north' count as two stores" in caplog.text

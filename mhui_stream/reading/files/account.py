@@ -1,23 +1,29 @@
 """What holds for a whole input, whichever files it comes in: every row is accounted for, in one currency."""
 
+import logging
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 import numpy as np
 from msgspec import structs
 
+from mhui_stream.arrays import Ints
 from mhui_stream.batch import Batch
+from mhui_stream.compiled import lean_kernel
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.reading import paths
 from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
 from mhui_stream.reading.drafts import MONEY, Lines
 from mhui_stream.reading.products import Catalog
-from mhui_stream.reading.rules import Faults
+from mhui_stream.reading.rules import Faults, shown
 from mhui_stream.results.text import counted
+
+_log = logging.getLogger(__name__)
 
 FILTERED = "filtered by input.where or input.unless"
 BAD = "bad"
@@ -46,9 +52,8 @@ class Tally:
 
     def add(self, batch: Batch, job: Job) -> None:
         self.transactions += len(batch)
-        # In halves, since the amounts of many transactions may add up to more than 64 bits.
-        money = (int((batch.amounts >> 32).sum()) << 32) + int((batch.amounts & (2**32 - 1)).sum())
-        self.money += Decimal(money).scaleb(-job.input.decimals)
+        high, low = _sum_in_halves(batch.amounts)
+        self.money += Decimal((high << 32) + low).scaleb(-job.input.decimals)
 
     def leave_out(self, reason: str, count: int) -> None:
         if count:
@@ -64,6 +69,16 @@ class Tally:
         return f"{text}\nThe first bad row is {self.first_bad_row}" if self.first_bad_row else text
 
 
+@lean_kernel
+def _sum_in_halves(amounts: Ints) -> tuple[int, int]:
+    """The amounts of many transactions may add up to more than 64 bits."""
+    high = low = 0
+    for line in range(len(amounts)):
+        high += amounts[line] >> 32
+        low += amounts[line] & 0xFFFFFFFF
+    return high, low
+
+
 def sounds_like_money(name: str) -> bool:
     return bool(_MONEY_WORDS.search(name)) and not _COUNT_WORDS.search(name.replace("_Items", "items"))
 
@@ -75,9 +90,12 @@ class Account:
         self.job, self.catalog, self.tally = job, catalog, Tally()
         self.counted_as: tuple[Job, Catalog] | None = None
         """The job and the catalog to mine by, once the input has turned out to have no money."""
+        self._misspelled: set[str] = set()
         stated = any(job.input.fields.given.get(field) for field in (*MONEY, "discount", "discount_rate"))
         has_money = stated or catalog.prices or job.input.takes_costs
-        self._may_count = may_count and job.mine.measure == "utility" and not has_money
+        self._may_count = (
+            may_count and (job.mine.measure, job.mine.algorithm) == ("utility", "auto") and not has_money
+        )
 
     def refuse(self, faults: Faults, place: Callable[[int], str], advice: str = "") -> None:
         """Stop at the first bad row, unless the job skips them. One that is only ambiguous is not bad."""
@@ -87,9 +105,22 @@ class Account:
         if doubtful:
             raise AmbiguousInput(problem, faults[first].choices)
         if self.job.input.bad_rows == "stop":
-            raise InputError(f"{problem}\n{advice}" if advice else problem)
+            raise InputError(f"{problem}. {advice}" if advice else problem)
         self.tally.leave_out(BAD, len(faults))
         self.tally.first_bad_row = self.tally.first_bad_row or problem
+
+    def note_spellings(self, names: Sequence[str | None], what: str, place: str) -> None:
+        """Names are compared exactly. Say so, once, if two of them look like one."""
+        if what in self._misspelled or (joined := "".join(filter(None, names))).isdigit() or not joined:
+            return
+        firsts: dict[str, str] = {}
+        for name in filter(None, names):
+            first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+            if first != name:
+                self._misspelled.add(what)
+                spelled = shown if first.isascii() or name.isascii() else ascii
+                _log.warning("%s: %s and %s count as two %s", place, spelled(first), spelled(name), what)
+                return
 
     def terms_for(
         self, lines: Lines, place: str, unread: Callable[[], Mapping[str, bool]]

@@ -32,6 +32,8 @@ def _read_block(block: Block, name: str, separator: str, account: Account) -> Pa
     except csv.Error as error:
         raise InputError(f"{name}, line {block.first_line + rows.line_num - 1}: {error}") from None
     baskets = dict(numbered)
+    if baskets.get(1, [""])[0].startswith("sep="):  # which tells Excel the separator
+        del baskets[1]
     if all(len(row) == 1 for row in baskets.values()):  # saved from a sheet with each basket in one cell
         baskets = {number: row[0].split(separator) for number, row in baskets.items()}
     known: dict[str, int] = {}
@@ -54,6 +56,7 @@ def bare_part(
             except Fault as fault:
                 for line in np.flatnonzero(lines.items == code).tolist():
                     faults.setdefault(lines.transaction_of(line), fault)
+    account.note_spellings(lines.names, "items", name)
     account.tally.rows += len(times)
     messages = functools.partial(write_messages, account.job, {})
     draft = Draft(

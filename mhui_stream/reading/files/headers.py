@@ -11,7 +11,7 @@ from msgspec import structs
 
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
-from mhui_stream.reading import paths
+from mhui_stream.reading import filters, paths
 from mhui_stream.reading.names import OF_A_CATALOG, OF_A_LINE, OF_AN_ORDER, plain
 
 SEPARATORS = ",;\t|"
@@ -113,8 +113,7 @@ class SalesNames(Names):
             stated["items"] = ""  # it is the path in this job's messages
         elif stated.get("items"):
             stated["item"] = ""
-        for table, conditions in (("where", job.input.where), ("unless", job.input.unless)):
-            stated |= {f"{table}.{path}": path for path in conditions}
+        stated |= filters.paths(job.input)
         super().__init__(OF_AN_ORDER | OF_A_LINE, stated, "input.fields")
 
     def is_header(self, names: Sequence[str]) -> bool:

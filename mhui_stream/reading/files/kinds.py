@@ -102,22 +102,20 @@ def _looks_like_baskets(file: InputFile, header: FoundHeader, job: Job) -> bool:
         return False
     lines = file.head.splitlines()[: -1 if len(file.head) == HEAD_BYTES else None]
     rows = [line.rstrip(mark + b" ").split(mark) for line in lines if line.strip()]
-    if (
-        len(rows) > 1
-        and all(cell.strip().lower() in _FLAGS for row in rows[1:] for cell in row[1:])
-        and mark in file.head
-    ):
-        return False  # a matrix
+    flags = [cell.strip().lower() in _FLAGS for row in rows[1:] for cell in row[1:]]
+    if (flags and sum(flags) >= 0.95 * len(flags)) or _opens_with_ids(rows):  # a matrix, or no bare baskets
+        return False
     # Only the later rows count: titles make the top of a table ragged too.
     is_ragged = len(set(map(len, rows[len(rows) // 2 :]))) > 1
-    if not is_ragged and (mark in file.head or file.suffix in _TABLE_SUFFIXES):
+    return is_ragged or (mark not in file.head and file.suffix not in _TABLE_SUFFIXES)
+
+
+def _opens_with_ids(rows: list[list[bytes]]) -> bool:
+    """Whether the rows' first cells count upwards, and so are no items."""
+    if len(rows) < 5 or not all(row[0].strip().isdigit() and len(row[0]) < 20 for row in rows[1:]):
         return False
-    firsts = [int(row[0]) for row in rows[1:] if row[0].strip().isdigit()]
-    return not (
-        len(firsts) == len(rows) - 1 >= 4
-        and all(a <= b <= a + 1 for a, b in itertools.pairwise(firsts))
-        and firsts[-1] > firsts[0] + 2
-    )
+    steps = [int(row[0]) - int(before[0]) for before, row in itertools.pairwise(rows[1:])]
+    return set(steps) <= {0, 1} and sum(steps) > 2
 
 
 def _json(file: InputFile, job: Job) -> Iterator[Content]:

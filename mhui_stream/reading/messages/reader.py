@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints, Words
@@ -16,22 +15,17 @@ from mhui_stream.reading.doubts import currency_doubt
 from mhui_stream.reading.drafts import NUMBERS, Headings, Lines
 from mhui_stream.reading.messages import columns, scanner
 from mhui_stream.reading.messages.debezium import Changes
+from mhui_stream.reading.messages.distinct import Distinct, unpack
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.transcoding import Packed
 from mhui_stream.reading.messages.wanted import LATER_DISCOUNTS, UNSTATED_QUANTITY, wanted_fields
 from mhui_stream.reading.numbers import EXACT, AmountReader, Numbers, currency_of
 from mhui_stream.reading.rules import Fault, Faults
-from mhui_stream.reading.spans import gather, intern, merge_alike
+from mhui_stream.reading.spans import merge_alike
 from mhui_stream.reading.times import UNREAD, TimeReader
 
 Value = TypeVar("Value")
 
-_SurelyShort = Annotated[str, msgspec.Meta(min_length=1, max_length=rules.MAX_NAME_BYTES // 4)]
-_plain_names = msgspec.msgpack.Decoder(list[_SurelyShort]).decode
-_plain_numbers = msgspec.msgpack.Decoder(list[int]).decode
-_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
-_decode = msgspec.msgpack.Decoder().decode
-_EXTENSIONS = b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8"
 _NUMBERS = (*NUMBERS, "rebate")
 
 
@@ -79,7 +73,11 @@ class Messages:
         if np.count_nonzero(self._verdicts):
             for row in np.flatnonzero(self._verdicts).tolist():
                 is_whole = self._verdicts[row] < scanner.NOT_A_MAP
-                self._refuse(row, _explain(self._verdicts[row], reader.job), of_lines=is_whole)
+                self._refuse(
+                    row,
+                    scanner.explain(self._verdicts[row], reader.job.input.fields.items or "items"),
+                    of_lines=is_whole,
+                )
         self.lines = self._lines()
         if self._emptied is not None:
             self.lines = self.lines.emptied(self._emptied)
@@ -93,8 +91,8 @@ class Messages:
         """The field's distinct values, with None for blank, and each record's index among them."""
         if (places := self.places.get(field)) is None:
             return [None], np.zeros(self.count, np.int32)
-        codes, tokens = self._distinct(np.where(columns.blanks(self._data, places), ABSENT, places))
-        return [_unpack_or_none(token) for token in _split(tokens)], codes
+        distinct = Distinct(self._data, np.where(columns.blanks(self._data, places), ABSENT, places))
+        return distinct.values(), distinct.codes
 
     def _filter(self, deleted: Bools | None) -> Bools | None:
         """Set `filtered`, and return the records whose lines do not count."""
@@ -161,17 +159,16 @@ class Messages:
             if fields.item and not fields.label:  # a mistaken path must not pass for a blank item
                 unnamed &= places != ABSENT
             places = np.where(unnamed, self.places["label"], places)
-        codes, tokens = self._distinct(places)
-        if (names := _as_names(tokens)) is None:
-            names, codes = self._read_each("item", places, None, rules.item_of, "")
-        return merge_alike(names, codes)
+        distinct = Distinct(self._data, places)
+        if (names := distinct.names()) is not None:
+            return merge_alike(names, distinct.codes)
+        return merge_alike(*self._read_each("item", places, None, rules.item_of, ""))
 
     def _labels(self) -> tuple[list[str | None], Codes | None]:
         if "label" not in self.places:
             return [], None
-        codes, tokens = self._distinct(self.places["label"])
-        values = _as_names(tokens) or map(_unpack_or_none, _split(tokens))
-        return list(map(rules.label_of, values)), codes
+        distinct = Distinct(self._data, self.places["label"])
+        return list(map(rules.label_of, distinct.names() or distinct.values())), distinct.codes
 
     def _numbers(self, field: str) -> Numbers:
         places, amounts = self.places[field], self.reader.amounts
@@ -251,12 +248,6 @@ class Messages:
             digests[marked] = digests_of(distinct)[codes]
         return digests
 
-    def _distinct(self, places: Ints) -> tuple[Codes, bytes]:
-        """Each token's code, and the distinct tokens as one MessagePack list."""
-        spans = columns.token_spans(self._data, places)
-        codes, firsts = intern(self._data, spans)
-        return codes, b"\xdd" + len(firsts).to_bytes(4) + gather(self._data, spans, firsts, 0).tobytes()
-
     def _read_each(
         self,
         field: str,
@@ -268,18 +259,19 @@ class Messages:
     ) -> tuple[list[Value], Codes]:
         """Read each distinct token among the marked ones in Python; one that is refused becomes `spare`."""
         indexes = np.arange(len(places)) if marked is None else marked
-        codes, joined = self._distinct(places[indexes])
-        tokens, path = _split(joined), self.reader.wanted[field].path or field
+        distinct = Distinct(self._data, places[indexes])
+        codes, path = distinct.codes, self.reader.wanted[field].path or field
         if learn and not self.reader.on_topic:
-            learn([value for value in map(_unpack_or_none, tokens) if isinstance(value, str)])
+            learn([value for value in distinct.values() if isinstance(value, str)])
         values: list[Value] = []
         refusals = {}
-        for code, token in enumerate(tokens):
+        for code, token in enumerate(distinct.tokens()):
+            value = None
             try:
-                values.append(read(_unpack(token, path), path))
+                values.append(read(value := unpack(token, path), path))
             except Fault as fault:
                 values.append(spare)
-                refusals[code] = fault.with_traceback(None), self._is_surely(field, _unpack_or_none(token))
+                refusals[code] = fault.with_traceback(None), self._is_surely(field, value)
         of_lines = field in ("item", *_NUMBERS, *LATER_DISCOUNTS)
         for at in np.flatnonzero(np.isin(codes, list(refusals))).tolist() if refusals else ():
             index, (refusal, is_sure) = int(indexes[at]), refusals[codes[at]]
@@ -299,61 +291,5 @@ class Messages:
         return field == "item"
 
 
-def _as_names(tokens: bytes) -> list[str] | None:
-    """The tokens as names, if they are all short texts or all whole numbers."""
-    try:
-        return _plain_names(tokens)
-    except (msgspec.MsgspecError, UnicodeDecodeError):
-        try:
-            return list(map(str, _plain_numbers(tokens)))
-        except (msgspec.MsgspecError, UnicodeDecodeError):
-            return None
-
-
-def _unpack(token: msgspec.Raw, path: str) -> object:
-    try:
-        value = _decode(token)
-    except (msgspec.MsgspecError, ValueError, OverflowError):
-        if bytes(token)[0] in _EXTENSIONS:
-            raise Fault("BadTime", f"{path} is a damaged MessagePack timestamp") from None
-        raise Fault("BadText", f"{path} is not valid UTF-8") from None
-    if type(value) is float and len(token) == 5:  # a float32 means the shortest decimal that names it
-        return float(str(np.float32(value)))
-    return value
-
-
-def _unpack_or_none(token: msgspec.Raw) -> object:
-    try:
-        return _unpack(token, "")
-    except Fault:
-        return None
-
-
 def _id_of(value: object, path: str) -> str:
     return value.hex() if isinstance(value, bytes) else rules.text_of(value, path, "BadId")
-
-
-def _explain(verdict: int, job: Job) -> Fault:
-    items = job.input.fields.items or "items"
-    match verdict:
-        case scanner.MALFORMED | scanner.TRAILING:
-            is_cut = verdict == scanner.MALFORMED
-            flaw = "is not valid MessagePack" if is_cut else "goes on after its first value"
-            return Fault(
-                "Malformed", f'the message {flaw}; is input.format = "msgpack" right for this topic?'
-            )
-        case scanner.NOT_A_MAP:
-            return Fault("NotATransaction", f"the message is not an object with {items} in it")
-        case scanner.NO_ITEMS:
-            return Fault(
-                "MissingItems",
-                f"there is no {items}; input.fields.items says where the lines are, input.where leaves out "
-                'other events, and input.records = "lines" takes a record for each line',
-            )
-        case scanner.NOT_A_LIST:
-            return Fault("BadItems", f"{items} must be a list of lines")
-        case scanner.TOO_MANY_LINES:
-            return rules.too_many_lines()
-        case scanner.TOO_DEEP:
-            return rules.too_deep()
-    return rules.too_large()

@@ -28,7 +28,15 @@ from mhui_stream.reading.messages.lookup import (
     usual_use,
 )
 from mhui_stream.reading.messages.tokens import ARRAY, INVALID, MAP, NIL, TEXT, token_at
-from mhui_stream.reading.rules import MAX_DEPTH, MAX_LINES, MAX_RECORD_BYTES
+from mhui_stream.reading.rules import (
+    MAX_DEPTH,
+    MAX_LINES,
+    MAX_RECORD_BYTES,
+    Fault,
+    too_deep,
+    too_large,
+    too_many_lines,
+)
 
 # The first four are the verdicts on a well-formed object, whose other fields can be read.
 SOUND, NO_ITEMS, NOT_A_LIST, TOO_MANY_LINES, NOT_A_MAP, MALFORMED, TRAILING, TOO_DEEP, TOO_LARGE = range(9)
@@ -71,10 +79,35 @@ class Scanner:
             for (field, slot), is_used in zip(self._slots.items(), used.tolist(), strict=True)
             if is_used
         }
-        if verdicts.max(initial=SOUND) >= NOT_A_MAP:  # such a record's tokens may run past the buffer
+        if (
+            np.count_nonzero(verdicts) and verdicts.max() >= NOT_A_MAP
+        ):  # such a record's tokens may run past the buffer
             for field in found.keys() - self._of_lines:
                 found[field][verdicts >= NOT_A_MAP] = ABSENT
         return Scan(verdicts, np.arange(len(spans) + 1) if self._is_flat else starts, found)
+
+
+def explain(verdict: int, items: str) -> Fault:
+    """Why a record is not sound. `items` is where its lines should be."""
+    if verdict in (MALFORMED, TRAILING):
+        is_cut = verdict == MALFORMED
+        flaw = "is not valid MessagePack" if is_cut else "goes on after its first value"
+        return Fault("Malformed", f'the message {flaw}; is input.format = "msgpack" right for this topic?')
+    if verdict == NOT_A_MAP:
+        return Fault("NotATransaction", f"the message is not an object with {items} in it")
+    if verdict == NO_ITEMS:
+        return Fault(
+            "MissingItems",
+            f"there is no {items}; input.fields.items says where the lines are, input.where leaves out "
+            'other events, and input.records = "lines" takes a record for each line',
+        )
+    if verdict == NOT_A_LIST:
+        return Fault("BadItems", f"{items} must be a list of lines")
+    if verdict == TOO_MANY_LINES:
+        return too_many_lines()
+    if verdict == TOO_DEEP:
+        return too_deep()
+    return too_large()
 
 
 @kernel
@@ -85,11 +118,11 @@ def _scan(
     verdicts = np.empty(len(spans), np.uint8)
     starts = np.zeros(len(spans) + 1, np.int64)
     stack = np.empty((MAX_DEPTH, 4), np.int64)
-    _open_slot(places, used, ITEM_SLOT)
+    _open_slot(places, used, ITEM_SLOT, places.shape[1])
     for row in range(len(spans)):
         first = starts[row]
         verdict, stop = _scan_record(
-            data, spans[row, 0], spans[row, 1], tables, stack, places, used, row, first
+            data, spans[row, 0], spans[row, 1], tables, stack, places, used, len(spans), row, first
         )
         if stop > places.shape[1]:
             starts[-1] = -1
@@ -112,6 +145,7 @@ def _scan_record(
     stack: Ints,
     places: Ints,
     used: Bools,
+    records: int,
     row: int,
     first_line: int,
 ) -> tuple[int, int]:
@@ -153,10 +187,11 @@ def _scan_record(
             slot, rank = uses[np.uint64(use), SLOT], uses[np.uint64(use), USE_RANK]
             # A usual name counts only if it holds the right kind of thing.
             if slot != ITEMS_SLOT and (rank == 0 or kind < ARRAY):
+                of_line = uses[np.uint64(use), OF_LINE]
                 if not used[np.uint64(slot)]:
-                    _open_slot(places, used, slot)
-                index = np.uint64(line - 1 if uses[np.uint64(use), OF_LINE] else row)
-                if rank <= places[np.uint64(slot), index]:
+                    _open_slot(places, used, slot, places.shape[1] if of_line else records)
+                index = np.uint64(line - 1 if of_line else row)
+                if rank == 0 or rank <= places[np.uint64(slot), index]:
                     places[np.uint64(slot), index] = rank + at
             elif slot == ITEMS_SLOT and rank <= items_rank and (rank == 0 or kind == ARRAY):
                 _forget_lines(uses, places, used, first_line, line)
@@ -196,10 +231,10 @@ def _scan_record(
 
 
 @inline
-def _open_slot(places: Ints, used: Bools, slot: int) -> None:
+def _open_slot(places: Ints, used: Bools, slot: int, count: int) -> None:
     used[slot] = True
-    for index in range(places.shape[1]):
-        places[slot, index] = ABSENT
+    for index in range(count):
+        places[np.uint64(slot), np.uint64(index)] = ABSENT
 
 
 @inline

@@ -1,6 +1,10 @@
 """Which fields a job needs of a message, and under which names."""
 
+import functools
+
 from mhui_stream.job import Job
+from mhui_stream.job.input import Fields
+from mhui_stream.reading import filters
 from mhui_stream.reading.messages.lookup import Wanted
 from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER, plain
 from mhui_stream.reading.needs import needed_fields
@@ -14,9 +18,18 @@ LATER_DISCOUNTS = tuple(f"discount {index}" for index in range(1, 17))
 """The entries after the first of a list such as `discounts.*.amount`. The last is one too many."""
 
 
-def wanted_fields(job: Job, on_topic: bool) -> list[Wanted]:
+def wanted_fields(job: Job, on_topic: bool) -> tuple[Wanted, ...]:
     """A filter's field is named by its setting, such as `where.event`."""
-    stated, is_flat = job.input.fields.given, job.input.records != "orders"
+    needed = needed_fields(job)
+    if on_topic and job.window.scope == "key" and not job.input.fields.key:
+        needed.discard("key")  # it is the record's
+    of_sales = _of_sales(job.input.fields, frozenset(needed), job.input.records != "orders", on_topic)
+    return *of_sales, *(Wanted(name, False, path) for name, path in filters.paths(job.input).items())
+
+
+@functools.lru_cache(16)  # the Python API may come with a new job for every few transactions
+def _of_sales(paths: Fields, needed: frozenset[str], is_flat: bool, on_topic: bool) -> list[Wanted]:
+    stated = paths.given
     taken = {plain(path) for path in stated.values()}
     usual = {**OF_AN_ORDER, **OF_A_LINE, UNSTATED_QUANTITY: OF_A_LINE["quantity"]}
     usual["customer"] += ("customer.id",)
@@ -26,10 +39,10 @@ def wanted_fields(job: Job, on_topic: bool) -> list[Wanted]:
         usual["label"] = tuple(name for name in usual["label"] if name != "name")
     else:
         usual["id"] = ("id", *usual["id"][:-1])
-    fields = needed_fields(job) - {"items"} if is_flat else needed_fields(job) | {"items"}
-    if on_topic:  # the key of a window is the record's, and a `key` in its value could be anything
+    fields = set(needed - {"items"} if is_flat else needed | {"items"})
+    if on_topic:  # where a field called `key` could be anything
         own.remove("key")
-        usual["key"] = () if job.window.scope == "key" else usual["key"][1:]
+        usual["key"] = usual["key"][1:]
     if stated.get("utility"):  # a price is then only a fallback
         own.remove("price")
     if stated.get("quantity"):
@@ -47,6 +60,4 @@ def wanted_fields(job: Job, on_topic: bool) -> list[Wanted]:
         else:
             names = tuple(name for name in usual.get(field, ()) if name not in taken or field == "customer")
             wanted.append(Wanted(field, of_line, field if field in own - taken else None, names))
-    for table, conditions in (("where", job.input.where), ("unless", job.input.unless)):
-        wanted += [Wanted(f"{table}.{path}", False, path) for path in conditions]
     return wanted

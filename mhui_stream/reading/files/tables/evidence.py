@@ -49,6 +49,12 @@ class Sample:
     def holds_only(self, column: int, words: tuple[str, ...]) -> bool:
         return self.cells(column).drop_nulls().str.to_lowercase().is_in(words).all()
 
+    def starts_with_one_of(self, column: int, words: tuple[str, ...]) -> bool:
+        """Of the first cell that is not null; this spares trimming the whole column."""
+        return any(
+            str(cell).strip().lower() in words for cell in self._frame[str(column)].drop_nulls().head(1)
+        )
+
     def is_numeric(self, column: int) -> bool:
         return self.numbers(column).count() == self.filled(column)
 

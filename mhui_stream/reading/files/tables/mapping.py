@@ -12,7 +12,7 @@ from mhui_stream.reading.doubts import says_rate
 from mhui_stream.reading.files.account import sounds_like_money
 from mhui_stream.reading.files.headers import SalesNames, listed, numbered_columns
 from mhui_stream.reading.files.tables import checks, wide
-from mhui_stream.reading.files.tables.evidence import Sample
+from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout, require_one_name
 from mhui_stream.reading.files.tables.sheets import AS_BASKETS, NO_HEADER
 from mhui_stream.reading.names import CLOCKS, DATES, GROSS_TOTALS, OF_A_LINE, SURE_IDS, plain
@@ -253,5 +253,8 @@ class Mapper:
             matrix = Choice({"input.file_format": "matrix"})
             return AmbiguousInput(f"{problem}.\nIf each column is an item, set {matrix}.", [matrix])
         if field == "item" and not self._columns:
-            problem += f".\n{NO_HEADER}" + f" {AS_BASKETS}" * (not numeric)
+            is_bare = not numeric and not any(
+                sample.starts_with_one_of(at, TRUE + FALSE) for at in everything
+            )
+            problem += f".\n{NO_HEADER}" + f" {AS_BASKETS}" * is_bare
         return AmbiguousInput(problem)

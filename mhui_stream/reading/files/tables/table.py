@@ -159,6 +159,8 @@ class _Table:
         if lines.void is not None:
             faults = {row: fault for row, fault in faults.items() if not lines.void[row]}
         self._check_money(rows, lines)
+        self._account.note_spellings(lines.names, "items", self._name)
+        self._account.note_spellings(headings.key_names, "stores", self._name)
         messages = functools.partial(self._messages, rows, firsts)
         draft = Draft(
             self._name,
@@ -250,6 +252,8 @@ class _Table:
     def _messages(self, rows: pl.DataFrame, firsts: Ints, lines: Lines, batch: Batch) -> list[bytes]:
         """They have the columns that the job's filters test, so that they pass those on the topic too."""
         paths = self._job.input.fields.paths
+        if self._job.input.records != "orders":  # where `id` may be the line's
+            paths["id"] = self._job.input.fields.id or "order_id"
         texts = {
             field.partition(".")[2]: rows[field].gather(firsts).to_list()
             for field in self._layout.columns

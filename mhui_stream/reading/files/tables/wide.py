@@ -29,21 +29,20 @@ def matrix_columns(
         if field in ("id", "time", "key", "customer") or "." in field
         for at in each
     }
-    columns = []
-    for at, name in enumerate(names):
-        if is_index(name):
-            continue
-        if (
-            sample.is_plain(at)
-            and sample.holds_only(at, TRUE + FALSE)
-            and (sample.filled(at) or at not in of_orders)
-        ):
-            columns.append(at)  # even if it is called "date" or "basket"
-        elif at not in of_orders:
-            if not is_stated:
-                return []
-            columns.append(at)
-    return columns if is_stated or (len(columns) > 1 and any(map(sample.filled, columns))) else []
+    named = [at for at, name in enumerate(names) if not is_index(name)]
+    if not is_stated and not any(sample.starts_with_one_of(at, TRUE + FALSE) for at in named):
+        return []
+    # One that is called "date" or "basket" is an item too, if it holds flags.
+    flags = [
+        at
+        for at in named
+        if sample.holds_only(at, TRUE + FALSE) and (sample.filled(at) or at not in of_orders)
+    ]
+    others = [at for at in named if at not in flags and at not in of_orders]
+    if is_stated:
+        return sorted(flags + others)
+    has_lines = any(at in others for field in ("item", "items") for at in candidates.get(field, ()))
+    return flags if len(flags) >= max(2, 3 * len(others)) and not has_lines else []
 
 
 def listed_columns(names: Sequence[str], sample: Sample) -> dict[str, dict[int, int]]:
