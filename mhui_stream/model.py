@@ -7,7 +7,7 @@ A figure is declared once, as a field of `Itemset`. Columns, the message, its sc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, repeat
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar, get_args, overload
 from urllib.parse import quote
 
 from msgspec import Meta, Struct, structs
@@ -106,6 +106,8 @@ def _declared(member: structs.FieldInfo) -> Figure:
 
 FIGURES: Mapping[str, Figure] = {member.name: _declared(member) for member in structs.fields(Itemset)[1:]}
 _PLAIN_FIGURES = [name for name, figure in FIGURES.items() if not figure.of_bundles]
+_BY_ITEM = {name for name, figure in FIGURES.items() if figure.by_item}
+_OPTIONAL_COUNTS = {each.name for each in structs.fields(Itemset)[1:] if get_args(each.type)[0] == int | None}
 
 Figures = Mapping[str, NDArray[Any]]
 """Figures as columns, with a cell for each itemset, or each item if `by_item`. A count of 0 means None."""
@@ -153,7 +155,7 @@ class Itemsets(Sequence[Row]):
     kind: type[Row] = Itemset  # type: ignore[assignment]
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self.items.starts) - 1
 
     def __iter__(self) -> Iterator[Row]:
         return self._read(iter(self.items), slice(None))
@@ -183,16 +185,14 @@ class Itemsets(Sequence[Row]):
         return (self.kind(**dict(zip(fields, cells, strict=True))) for cells in columns)
 
     def _cells(self, name: str, rows: slice) -> Iterable[Any]:
-        column, figure = self.figures.get(name), FIGURES.get(name)
+        column = self.figures.get(name)
         if column is None:
             return repeat(None)
-        if figure and figure.by_item:
+        if name in _BY_ITEM:
             by_item, starts = tuple(column.tolist()), self.items.starts.tolist()
             return [by_item[start:stop] for start, stop in pairwise(starts)][rows]
         cells: list[Any] = column[rows].tolist()
-        if figure and figure.kind == "count" and 0 in cells:
-            return [cell or None for cell in cells]
-        return cells
+        return [cell or None for cell in cells] if name in _OPTIONAL_COUNTS and 0 in cells else cells
 
 
 class Source(Struct, frozen=True):

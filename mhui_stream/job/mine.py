@@ -64,7 +64,9 @@ class Mining(Section, frozen=True):
 
     def with_defaults(self) -> "Mining":
         """A job that asks no question gets bundles, or a plain top 20 if its settings rule them out."""
+        if self.has_threshold or self.top_k:
+            return self
         if not self._against_bundles():
             longest = self.max_length or max(self.min_length or 2, 2)
             return structs.replace(self, bundles=self.bundles or DEFAULT_COUNT, max_length=longest)
-        return self if self.has_threshold or self.top_k else structs.replace(self, top_k=DEFAULT_COUNT)
+        return structs.replace(self, top_k=DEFAULT_COUNT)

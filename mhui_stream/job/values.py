@@ -3,6 +3,7 @@
 import json
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
@@ -31,6 +32,7 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         ]
 
 
+@lru_cache(maxsize=256)
 def milliseconds(duration: str, key: str) -> int:
     """Read a duration such as `7d` or `1h30m`, given as the value of `key`."""
     text = duration.strip().lower()

@@ -48,7 +48,7 @@ def mine_small(
     baskets: Baskets, items: Items, criteria: Criteria, threshold: Threshold, details: bool
 ) -> Ranking | None:
     """The best `criteria.keep` itemsets, or None if the window needs the full search after all."""
-    totals, ordered = np.empty((2, MOST_ITEMSETS + 1), TOTALS)
+    totals, ordered = np.empty(MOST_ITEMSETS + 1, TOTALS), np.empty(MOST_ITEMSETS, TOTALS)
     count, starts, codes, utility, support = _walk(baskets, items, criteria, threshold, totals, ordered)
     if count < 0:
         return None

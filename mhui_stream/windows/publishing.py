@@ -1,15 +1,15 @@
 """Mines one source's windows in turn, and turns the answers into results."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
 
-from mhui_stream.arrays import Codes, Ints
+from mhui_stream.arrays import Ints
 from mhui_stream.job import Job
 from mhui_stream.mining import mine_bundles, new_miner
-from mhui_stream.mining.interface import Answer, Extras, Partners, Ranking, Slides
+from mhui_stream.mining.interface import Answer, Partners, Ranking, Slides
+from mhui_stream.mining.ranking import NO_RANKING
 from mhui_stream.model import ItemLists, Itemset, Itemsets, Mover, Partner, Result, Row, Unconfirmed, Window
 from mhui_stream.windows.contents import contents_of
 from mhui_stream.windows.ledger import Ledger
@@ -63,46 +63,41 @@ class Publisher:
         return mine_bundles(job, contents, Slides(plan.entering, plan.leaving), recent_from)
 
     def _result(self, series: Series, window: Window, answer: Answer, ranks: Ints, left: Listing) -> Result:
-        result = Result(
-            id=f"{series.id}/{window.end}",
-            job=self._job.name,
-            run=self._run,
-            source=series.source,
-            window=window,
-            final=self._final,
+        vocabulary, extras = self._ledger.vocabulary, answer.extras
+        if extras and not window.full:
+            extras = extras._replace(rising=NO_RANKING, fading=NO_RANKING)
+        return Result(
+            f"{series.id}/{window.end}",
+            self._job.name,
+            self._run,
+            series.source,
+            window,
+            self._final,
             complete=answer.advice is None,
-            itemsets=self._itemsets(answer.ranking, Itemset, previous_rank=ranks),
-            left=ItemLists(self._ledger.vocabulary.names, *left),
+            itemsets=self._itemsets(answer.ranking, Itemset, ranks),
+            left=ItemLists(vocabulary.names, *left),
             advice=answer.advice,
             exact_to_length=answer.exact_to_length,
             candidates=answer.candidates or {},
             latent=self._itemsets(answer.latent, Itemset) if answer.latent else None,
+            unconfirmed=self._itemsets(extras.unconfirmed, Unconfirmed) if extras else None,
+            rising=self._itemsets(extras.rising, Mover) if extras else (),
+            fading=self._itemsets(extras.fading, Mover) if extras else (),
+            partners=self._partners(extras.partners) if extras and extras.partners else {},
+            labels=self._labels(answer.ranking, left, answer.latent, *(extras or ()))
+            if vocabulary.has_labels
+            else {},
             conditions=self._conditions,
             measure=self._job.mine.measure,
         )
-        named = [answer.ranking.items, left.items, *([answer.latent.items] if answer.latent else [])]
-        if answer.extras:
-            result = self._with_extras(result, answer.extras, named)
-        return replace(result, labels=self._labels(named)) if self._ledger.vocabulary.has_labels else result
 
-    def _with_extras(self, result: Result, extras: Extras, named: list[Codes]) -> Result:
-        """Adds their items to `named`."""
-        unconfirmed, rising, fading, partners = extras
-        named.append(unconfirmed.items)
-        result = replace(result, unconfirmed=self._itemsets(unconfirmed, Unconfirmed))
-        if result.window.full:
-            named += rising.items, fading.items
-            result = replace(
-                result, rising=self._itemsets(rising, Mover), fading=self._itemsets(fading, Mover)
-            )
-        if partners:
-            named.append(partners.items)
-            result = replace(result, partners=self._partners(partners))
-        return result
-
-    def _itemsets(self, ranking: Ranking, kind: type[Row], **more: Ints) -> Itemsets[Row]:
-        items = ItemLists(self._ledger.vocabulary.names, ranking.starts, ranking.items)
-        return Itemsets(items, {"utility": ranking.value / self._scale, **ranking.figures, **more}, kind)
+    def _itemsets(self, ranking: Ranking, kind: type[Row], ranks: Ints | None = None) -> Itemsets[Row]:
+        figures = {"utility": ranking.value / self._scale, **ranking.figures}
+        if ranks is not None:
+            figures["previous_rank"] = ranks
+        return Itemsets(
+            ItemLists(self._ledger.vocabulary.names, ranking.starts, ranking.items), figures, kind
+        )
 
     def _partners(self, links: Partners) -> dict[str, Sequence[Partner]]:
         names, partners = self._ledger.vocabulary.names, dict[str, list[Partner]]()
@@ -110,7 +105,8 @@ class Publisher:
             partners.setdefault(names[item], []).append(Partner(names[partner], confidence))
         return dict(partners)
 
-    def _labels(self, named: list[Codes]) -> dict[str, str]:
-        vocabulary = self._ledger.vocabulary
-        names = sorted(map(vocabulary.names.__getitem__, np.unique(np.concatenate(named)).tolist()))
+    def _labels(self, *lists: Ranking | Listing | Partners | None) -> dict[str, str]:
+        """Every partner is an item with partners too, since a link goes both ways."""
+        vocabulary, codes = self._ledger.vocabulary, np.concatenate([each.items for each in lists if each])
+        names = sorted(map(vocabulary.names.__getitem__, np.unique(codes).tolist()))
         return {name: label for name in names if (label := vocabulary.label(name))}

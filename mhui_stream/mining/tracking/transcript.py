@@ -41,10 +41,10 @@ def read_transcript(
     starts, codes, _, _ = take(watchlist.itemsets, transcript.rows[: len(totals)])
     found = Candidates(starts, codes, totals["utility"].copy(), totals["support"].copy())
     _, _, value, shown = describe(found, totals if details else None, average)
-    first = 0
+    first, columns = 0, list(shown.items())
     for slide, unchanged, stop in answers.tolist():
         rows, start = slice(first, stop), starts[first]
         itemsets = starts[first : stop + 1] - start, codes[start : starts[stop]]
-        own = {name: column[rows] for name, column in shown.items()}
+        own = {name: column[rows] for name, column in columns}
         yield slide, unchanged, Ranking(*itemsets, value[rows], own)
         first = stop

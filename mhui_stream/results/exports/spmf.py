@@ -44,7 +44,7 @@ class SpmfExport:
         spelling, codes = self._spelling_for(variant, itemsets.items)
         starts, utility = itemsets.items.starts, itemsets.figures["utility"]
         scale, row = 10**job.input.decimals, 0
-        while row < len(itemsets):
+        while row < len(utility):
             row, size = _format(spelling, starts, codes, utility, scale, row, self._buffer, self._tail)
             self._file.write(self._buffer.data[:size])
             if not size:
