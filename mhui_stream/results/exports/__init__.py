@@ -22,9 +22,6 @@ class ExportPlan(NamedTuple):
     labels: Mapping[str, str]
 
 
-Plan = ExportPlan  # until its callers have switched
-
-
 class Export(Protocol):
     """Is made from an open binary file and an `ExportPlan`, and writes results to the file as they come."""
 
