@@ -1,5 +1,6 @@
 """Failures that a user can act on. Each message names the cause, the place and the way out."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -32,6 +33,23 @@ class DamagedStateError(StateError):
 
 class ClusterError(MhuiError):
     """The Kafka cluster cannot be reached, or is not as the job needs it."""
+
+
+OUT_OF_MEMORY = (
+    "out of memory. Give the process more, or choose a shorter window.size, or spread the partitions over "
+    "more workers."
+)
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Also where a library has wrapped it, or where it was a thread's stack that did not fit."""
+    while error is not None:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            return True
+        if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

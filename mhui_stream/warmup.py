@@ -20,18 +20,27 @@ from mhui_stream.windows import Engine
 def warm_up(job: Job) -> None:
     """Get ready all that a worker needs for `job`."""
     messages.warm_up(job)
-    job = structs.replace(job, input=Input(), window=Windowing(kind="count", size=12))
-    job = structs.replace(job, mine=structs.replace(job.mine, min_utility=0, min_share=None, top_k=9))
+    mining.warm_up(job)
+    _run_engine(job, by_lines=job.input.records != "orders")
+
+
+def _run_engine(job: Job, by_lines: bool) -> None:
+    """The job's own question, on a few made-up sales."""
+    mine = structs.replace(job.conditions, recent=None)
+    if not mine.bundles:
+        mine = structs.replace(mine, min_utility=0, min_share=None, top_k=9)
+    section = Input(records="lines" if by_lines else "orders")
+    job = structs.replace(job, input=section, window=Windowing(kind="count", size=12), mine=mine)
     lines = [{"item": item, "quantity": 2, "price": 1.5} for item in "abc"]
-    values = [pack_message({"id": number, "items": lines}, job) for number in range(14)]
+    orders = [{"id": number, "items": lines} for number in range(14)]
+    records = [{"id": order["id"], **line} for order in orders for line in lines] if by_lines else orders
+    values = [pack_message(record, job) for record in records]
     engine = Engine(job)
     journal = Journal(engine, {})
-    engine.feed(MessageDecoder(job, Catalog()).decode(values, None, [0] * len(values)).batch)
+    engine.feed(MessageDecoder(job, Catalog()).decode(values, [None] * len(values), [0] * len(values)).batch)
     list(engine.results())
     journal.changes({})
     engine.tidy()
-    if job.mine.algorithm == "auto":
-        mining.warm_up()
 
 
 def warm_up_files() -> None:

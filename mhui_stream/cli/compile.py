@@ -20,7 +20,10 @@ def run(arguments: argparse.Namespace) -> None:
     began = time.monotonic()
     warm_up(load_job(arguments.job, arguments.set))
     if not arguments.job:  # with a job, only what its worker needs
+        warm_up(load_job(None, ["mine.top_k=1"]))
         warm_up_files()
+    if arguments.all:
+        warm_up(load_job(None, ["input.records=lines", "input.format=json", "mine.max_length=3"]))
     for algorithm in get_args(Algorithm) if arguments.all else ():
         measure = "weighted_support" if algorithm == "wsfi" else "utility"
         warm_up(

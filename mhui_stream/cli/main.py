@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from mhui_stream.errors import MhuiError
+from mhui_stream.errors import OUT_OF_MEMORY, MhuiError
 
 COMMANDS = {
     "demo": "start a local Kafka, a worker and a sample shop, and watch its bundles",
@@ -24,6 +24,7 @@ COMMANDS = {
     "explain": "show one bundle's figures, and why it is or is not listed",
     "dead-letters": "list rejected records by cause, or send them again",
     "reset": "start the job over from a time or from the beginning",
+    "skip-gaps": "let the job go on without input that was deleted before it was read",
     "generate": "write IBM Quest streams, such as T10I6D100K",
     "compile": "compile the kernels now, so that no later run waits",
 }
@@ -50,6 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print("mhui-stream:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return error.exit_code
+    except MemoryError:
+        print("mhui-stream:", OUT_OF_MEMORY, file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -6,6 +6,7 @@ from mhui_stream.job import load_job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "To pass over input that has expired, and keep the windows, use skip-gaps."
     parser.add_argument(
         "--from",
         dest="since",

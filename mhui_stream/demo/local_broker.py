@@ -177,9 +177,7 @@ class LocalCluster:
 
     def __enter__(self) -> Self:
         try:
-            with ThreadPoolExecutor(len(self.nodes)) as pool:  # none serves clients before there is a quorum
-                list(pool.map(LocalBroker.start, self.nodes.values()))
-            self.wait_in_sync()
+            self.start()
         except BaseException:
             self.__exit__()
             raise
@@ -188,6 +186,15 @@ class LocalCluster:
     def __exit__(self, *_: object) -> None:
         for node in self.nodes.values():
             node.close()
+
+    def start(self) -> None:
+        with ThreadPoolExecutor(len(self.nodes)) as pool:  # none serves clients before there is a quorum
+            list(pool.map(LocalBroker.start, self.nodes.values()))
+        self.wait_in_sync()
+
+    def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
+        for node in self.nodes.values():
+            node.stop(how)
 
     def wait_in_sync(self) -> None:
         """Wait until every broker is listed, and every replica has caught up."""

@@ -12,10 +12,11 @@ from mhui_stream.job.values import HOUR
 from mhui_stream.kafka.connection import REQUEST_TIMEOUT, connect, explained
 from mhui_stream.kafka.reader import read_results
 from mhui_stream.kafka.topics import check_topics, group_id
-from mhui_stream.kafka.worker.checkpoint import Checkpoint, Progress, Writer
+from mhui_stream.kafka.worker.checkpoint import Checkpoint, Progress
 from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics
 from mhui_stream.kafka.worker.fetch import Interrupted, Place
 from mhui_stream.kafka.worker.heads import stored_progress
+from mhui_stream.kafka.worker.writer import Writer
 from mhui_stream.state import HEAD, blank_head
 
 
@@ -36,7 +37,7 @@ def plan_reset(job: Job, since: int | None = None) -> list[Move]:
     runs = [each.run for each in before.values() or read_results(job, until_end=True, recent=10_000)]
     moves = []
     with explained("find where the job would start"):
-        shapes = cluster.shapes(consumed_topics(job))
+        shapes = cluster.insist(cluster.shapes, consumed_topics(job))
         for topic in consumed_topics(job):
             for place in (Place(topic, number) for number in range(shapes[topic].partitions)):
                 start = _first_offset(job, cluster, place, since)
@@ -61,10 +62,10 @@ def reset(job: Job, since: int | None = None) -> list[Move]:
         )
     try:
         with contextlib.ExitStack() as stack:
-            writers = {}
+            cluster, writers = Cluster(job), {}
             # First, so that nothing of the old run, such as a frozen worker's commit, can follow the plan.
             for move in plan_reset(job, since):
-                writer = Writer(job, move.place, REQUEST_TIMEOUT)
+                writer = Writer(job, move.place, cluster, REQUEST_TIMEOUT)
                 writers[move.place] = stack.enter_context(contextlib.closing(writer))
                 writer.take_over()
             moves = [move for move in plan_reset(job, since) if move.place in writers]

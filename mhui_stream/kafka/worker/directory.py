@@ -7,6 +7,8 @@ from typing import Self
 
 from mhui_stream.errors import JobError
 
+_NO_ID = "0" * 32
+
 
 class DataDirectory:
     """Locked against a second worker for the length of a `with` block."""
@@ -37,7 +39,7 @@ class DataDirectory:
 
     def table(self, changelog: str, topic_id: str) -> Path:
         """The folder for a changelog. What an earlier topic of that name left is deleted."""
-        folder = self.path / "tables" / changelog / topic_id
+        folder = self.path / "tables" / changelog / (topic_id or _NO_ID)
         for other in folder.parent.glob("*"):
             if other != folder:
                 shutil.rmtree(other, ignore_errors=True)

@@ -1,12 +1,13 @@
 """What the consumer hands to the rest of the worker: one partition's records, a fetch at a time."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 _ABORT = b"\0\0"
+_OFFSET = attrgetter("offset")
 
 
 class Place(NamedTuple):
@@ -39,24 +40,37 @@ class Fetch:
     log_end: int
     """Where the partition's committed records ended at the time."""
     records: Sequence[Record]
+    undone: Sequence[Record] = ()
+    """For a changelog: the aborted records, and after each run of them its marker, which has no key."""
     unreadable: bool = False
     """`records` is empty, because one of them has a header that aiokafka cannot read."""
     out_of_range: bool = False
     """The log no longer has offset `start`, and nothing more will be fetched."""
 
+    def pieces(self, most: int) -> Iterator["Fetch"]:
+        """The same offsets, with at most so many records in each."""
+        start = self.start
+        for first in range(0, len(self.records) - most, most):
+            stop = self.records[first + most].offset
+            yield replace(self, start=start, stop=stop, records=self.records[first : first + most])
+            start = stop
+        yield replace(
+            self, start=start, records=self.records[bisect_left(self.records, start, key=_OFFSET) :]
+        )
 
-def committed_records(
-    batches: Any, aborted: Iterable[tuple[int, int]], start: int
-) -> tuple[list[Record] | None, int]:
-    """The records of a response from offset `start` on, or None if one is unreadable, and the next offset.
 
-    `batches` is aiokafka's MemoryRecords; `aborted` has the producer and first offset of each aborted
-    transaction. aiokafka's own loop costs several times as much, and fails on a marker that compaction
-    has emptied.
+def read_batches(
+    batches: Any, aborted: Iterable[tuple[int, int]], start: int, keep_undone: bool = False
+) -> tuple[list[Record] | None, list[Record], int]:
+    """A response from offset `start` on: its committed records, its `Fetch.undone` and the next offset.
+
+    The first is None if a record is unreadable. `batches` is aiokafka's MemoryRecords, and `aborted` has
+    the producer and first offset of each aborted transaction.
     """
     to_begin = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting: set[int] = set()
     records: list[Record] = []
+    undone: list[Record] = []
     stop, readable = start, True
     while batches.has_next():
         batch = batches.next_batch()
@@ -68,13 +82,17 @@ def committed_records(
         if batch.is_control_batch:
             if any(marker.key[2:4] == _ABORT for marker in batch):
                 aborting.discard(batch.producer_id)
-        elif not (batch.is_transactional and batch.producer_id in aborting):
+                undone += [Record(batch.base_offset)] * keep_undone
+        elif batch.is_transactional and batch.producer_id in aborting:
+            undone += batch if keep_undone else ()
+        else:
             try:
                 records += batch
             except UnicodeDecodeError:
                 readable = False
-    return records[bisect_left(records, start, key=attrgetter("offset")) :] if readable else None, stop
+    records, undone = (some[bisect_left(some, start, key=_OFFSET) :] for some in (records, undone))
+    return records if readable else None, undone, stop
 
 
 class Interrupted(Exception):
-    """A partition's owner cannot go on, but a new one could start from the last checkpoint."""
+    """A partition cannot go on as it is, but could start again from its last checkpoint."""

@@ -4,6 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from mhui_stream.errors import is_out_of_memory
 from mhui_stream.results.text import printable
 
 _OURS = "mhui_stream"
@@ -13,10 +14,32 @@ def configure_logging(json: bool = False, level: int | str = logging.INFO) -> No
     """Log at `level`. Libraries add only their warnings: below that they log settings and records."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonFormatter() if json else _TextFormatter())
+    handler.addFilter(_OncePerMinute())
+    # Running out of memory stops the worker, which then says so itself.
+    handler.addFilter(lambda record: not (record.exc_info and is_out_of_memory(record.exc_info[1])))
     ours = logging.getLogger(_OURS)
     ours.setLevel(level.upper() if isinstance(level, str) else level)
     logging.basicConfig(handlers=[handler], level=max(ours.level, logging.WARNING), force=True)
     logging.captureWarnings(True)
+
+
+class _OncePerMinute(logging.Filter):
+    """Libraries log each attempt to reach a broker. Lets each of their messages through once a minute."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[tuple[str, str]] = set()
+        self._since = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith(_OURS) or logging.getLogger(_OURS).isEnabledFor(logging.DEBUG):
+            return True
+        if record.created > self._since + 60:
+            self._seen, self._since = set(), record.created
+        message = record.name, str(record.msg)
+        is_new = message not in self._seen
+        self._seen.add(message)
+        return is_new
 
 
 class _TextFormatter(logging.Formatter):

@@ -13,6 +13,7 @@ from mhui_stream.kafka.worker.status import OUTCOMES, WorkerStatus
 _PARTITION_GAUGES = (
     ("lag_records", "lag", 1, "Input records that are still to be read."),
     ("stream_timestamp_seconds", "stream_time", 1000, "The event time that has been reached."),
+    ("overdue_seconds", "overdue", 1, "For how long sales have come while a window should have closed."),
     ("held_transactions", "held", 1, "Transactions in memory."),
     ("state_bytes", "state_bytes", 1, "The size of the stored state."),
     ("recovery_remaining_records", "to_recover", 1, "Changelog records that are still to be read."),
@@ -61,6 +62,11 @@ class _StatusCollector(Collector):
         for reason in sorted(self._reasons):
             waiting.add_metric([reason], reason in waits)
         yield waiting
+        description = "For how long this input partition has held the global window back."
+        holding = GaugeMetricFamily("mhui_holding_back_seconds", description, labels=["topic", "partition"])
+        if slowest := status.holding_back:
+            holding.add_metric(list(map(str, slowest[0])), slowest[1])
+        yield holding
 
     def _counters(self) -> Iterator[Metric]:
         """Known series start at zero, or `increase` would miss the first dead letter."""
@@ -83,4 +89,7 @@ class _StatusCollector(Collector):
         )
         yield CounterMetricFamily(
             "mhui_late_transactions", "Transactions counted after their unit closed.", totals.results["late"]
+        )
+        yield CounterMetricFamily(
+            "mhui_resent_results", "Outputs written again after Kafka lost them.", totals.results["resent"]
         )

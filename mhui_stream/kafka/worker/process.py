@@ -11,13 +11,14 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from mhui_stream.errors import JobError, MhuiError
+from mhui_stream.errors import OUT_OF_MEMORY, JobError, MhuiError, is_out_of_memory
 from mhui_stream.job import Job
 from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.page import live_page
 from mhui_stream.kafka.worker.server import Server
 from mhui_stream.kafka.worker.service import Worker
 from mhui_stream.kafka.worker.status import Totals, WorkerStatus
+from mhui_stream.mining.threads import thread_count
 from mhui_stream.reading.catalog import Catalog, load_catalog
 from mhui_stream.warmup import warm_up
 
@@ -67,7 +68,11 @@ async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -
     except MhuiError as error:
         log.error("Stopped: %s", error)
         _exit(error.exit_code)
-    except Exception:
+    except Exception as error:
+        if is_out_of_memory(error):
+            held = sum(partition.held for partition in worker.status.partitions().values())
+            log.error("Stopped: %s It held %s transactions, and has lost none.", OUT_OF_MEMORY, f"{held:,}")
+            _exit(1)
         log.exception("Stopped by a fault in this program; nothing is lost")
         _exit(1)
     log.info("Stopped")
@@ -110,7 +115,7 @@ def _tune_malloc() -> None:
     """Left to itself, glibc comes to keep freed blocks of up to 32 MB, in an arena for every thread."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, os.cpu_count() or 1)
+        mallopt(_M_ARENA_MAX, thread_count())
         mallopt(_M_MMAP_THRESHOLD, 3 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 

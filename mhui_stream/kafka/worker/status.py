@@ -1,19 +1,24 @@
 """What a worker reports about itself, from any thread, for the probes, the metrics and the page."""
 
+import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Lock
 
 from prometheus_client import Histogram
 
+from mhui_stream.kafka.worker.fetch import Place
+
 STUCK_AFTER = 300.0
 """Seconds without a sign of life after which a worker counts as stuck."""
 
-OUTCOMES = ("accepted", "repeat", "tombstone", "dead_letter")
+OUTCOMES = ("accepted", "repeat", "tombstone", "filtered", "dead_letter")
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -23,11 +28,24 @@ class PartitionStatus:
     recovered: bool = False
     to_recover: int = 0
     """Changelog records that are still to be read."""
+    offset: int | None = None
+    """Of the next record to be consumed."""
     lag: int | None = None
+    accepted: int = 0
     stream_time: int | None = None
     held: int = 0
     """Transactions in memory."""
     state_bytes: int = 0
+    overdue: float = 0.0
+    """Seconds for which sales have come while a window should have closed."""
+    is_hungry: bool = False
+    """Whether it has consumed all that was fetched."""
+    is_ahead: bool = False
+    """Whether it waits for the other partitions of a global job."""
+    paused: str | None = None
+    """Why it waits for the Schema Registry."""
+    held_back_by: Place | None = None
+    """For the relay topic: the input partition that the global window waits for."""
 
 
 @dataclass
@@ -44,14 +62,17 @@ class Totals:
 class WorkerStatus:
     """A worker's progress and health."""
 
-    def __init__(self, stuck_after: float = STUCK_AFTER, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.compiled = False
         self.joined = False
         """Whether the group has given this worker its share, which may be no partition at all."""
+        self.is_fetching = False
+        """False from a rebalance until the tables have recovered."""
         self.stopping = False
+        self.holding_back: tuple[Place, float] | None = None
+        """The partition that the global window waits for, and for how many seconds it has."""
         self.mining_seconds = _histogram("mining", "Time spent mining the windows of one checkpoint.")
         self.commit_seconds = _histogram("commit", "Time spent committing one checkpoint.")
-        self._stuck_after = stuck_after
         self._clock = clock
         self._lock = Lock()
         self._partitions: dict[tuple[str, int], PartitionStatus] = {}
@@ -60,42 +81,44 @@ class WorkerStatus:
         self._beats: dict[str, float] = {}
 
     def partition(self, topic: str, partition: int) -> PartitionStatus:
-        """The status of an owned partition. A new one starts as not yet recovered."""
+        """A status for a newly owned partition, which starts as not yet recovered."""
         with self._lock:
-            return self._partitions.setdefault((topic, partition), PartitionStatus())
+            status = self._partitions[topic, partition] = PartitionStatus()
+        return status
 
     def release(self, topic: str, partition: int) -> None:
         """Forget a partition that has been revoked, so that two workers never both report it."""
         with self._lock:
             self._partitions.pop((topic, partition), None)
 
-    def count_records(
-        self, topic: str, accepted: int = 0, repeats: int = 0, tombstones: int = 0, causes: Iterable[str] = ()
-    ) -> None:
+    def count_records(self, topic: str, outcomes: Mapping[str, int], causes: Iterable[str] = ()) -> None:
         """Count committed input. `causes` has the cause of each dead letter."""
         dead = Counter(causes)
         with self._lock:
             self._totals.dead_letters.update(dead)
-            for outcome, count in zip(OUTCOMES, (accepted, repeats, tombstones, dead.total()), strict=True):
+            for outcome, count in {**outcomes, "dead_letter": dead.total()}.items():
                 self._totals.records[topic, outcome] += count
 
-    def count_results(self, final: int = 0, provisional: int = 0, incomplete: int = 0, late: int = 0) -> None:
-        """Count committed results, the incomplete ones among them, and the finals' late transactions."""
+    def count_results(self, **counts: int) -> None:
+        """Count what was committed: `final`, `provisional`, `incomplete`, `late` and `resent`."""
         with self._lock:
-            self._totals.results.update(
-                final=final, provisional=provisional, incomplete=incomplete, late=late
-            )
+            self._totals.results.update(counts)
 
-    def wait(self, reason: str, message: str) -> None:
-        """Say that work waits on something outside the worker. `reason` is a short, fixed name."""
-        with self._lock:
-            self._waits[reason] = message
+    def set_wait(self, reason: str, message: str | None) -> None:
+        """Say that work waits on something outside the worker, or with None that it no longer does.
 
-    def resume(self, reason: str) -> None:
-        """End a wait, if there is one. Its length does not count towards being stuck."""
+        `reason` is a short, fixed name. The message is logged when the wait begins.
+        """
         with self._lock:
-            if self._waits.pop(reason, None) is not None:
+            was_waiting = self._waits.pop(reason, None) is not None
+            if message:
+                self._waits[reason] = message
+            elif was_waiting and reason == "broker":
                 self._beats = dict.fromkeys(self._beats, self._clock())
+        if message and not was_waiting:
+            log.warning("%s", message)
+        elif was_waiting and not message:
+            log.info("No longer waiting: %s", reason)
 
     def beat(self, task: str) -> None:
         """Show that `task` is getting on. From now on it must keep doing so, until it rests."""
@@ -117,13 +140,14 @@ class WorkerStatus:
             self.rest(task)
 
     def why_stuck(self) -> list[str]:
-        """Empty when healthy. A worker that waits is not stuck, since a restart would not help it."""
+        """Empty when healthy. While Kafka is away a worker is not stuck: a restart would not help it."""
         with self._lock:
-            silences = {} if self._waits else {task: self._clock() - at for task, at in self._beats.items()}
+            beats = {} if "broker" in self._waits else self._beats
+            silences = {task: self._clock() - at for task, at in beats.items()}
         return [
             f"{task} has made no progress for {seconds:.0f} s"
             for task, seconds in silences.items()
-            if seconds > self._stuck_after
+            if seconds > STUCK_AFTER
         ]
 
     def why_not_ready(self) -> list[str]:
@@ -149,7 +173,8 @@ class WorkerStatus:
 
     def waits(self) -> dict[str, str]:
         with self._lock:
-            return dict(self._waits)
+            paused = next((each.paused for each in self._partitions.values() if each.paused), None)
+            return self._waits | ({"registry": paused} if paused else {})
 
 
 def _histogram(step: str, description: str) -> Histogram:

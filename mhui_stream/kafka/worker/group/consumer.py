@@ -1,8 +1,8 @@
-"""Everything that reaches into the private parts of Faust and aiokafka.
+"""Faust's consumer, made to deliver whole fetches from the positions that checkpoints give.
 
-Faust keeps the group, the agents, the tables and their recovery. What is changed here: an event is a
-whole fetch, only committed records are read, positions come from checkpoints, and a broker that is
-away is waited for. tests/worker/test_internals.py pins each private name that is used.
+It reaches into aiokafka's fetcher, whose own loop over records costs several times as much, fails on a
+marker that compaction has emptied, and cannot show aborted checkpoints. It reaches into the coordinator to
+rejoin, to leave at once, and to read what was committed beside an offset.
 """
 
 import asyncio
@@ -10,16 +10,15 @@ import contextlib
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
-import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.consumer.fetcher import FetchError, OffsetResetStrategy
 from aiokafka.protocol.group import LeaveGroupRequest
-from faust.tables.recovery import RebalanceAgain, Recovery
+from faust.tables.recovery import RebalanceAgain
 from faust.transport.drivers import aiokafka as driver
 from faust.types import Message
-from mode.threads import WorkerThread
 
-from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, committed_records
+from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, read_batches
+from mhui_stream.kafka.worker.group.client import Client
 
 T = TypeVar("T")
 
@@ -39,46 +38,9 @@ class Member(Protocol):
     def on_revoked(self) -> None: ...
     async def take_over(self, changelogs: Iterable[Place]) -> dict[Place, int] | None: ...
     def on_recovered(self) -> None: ...
-    def on_unreachable(self, error: Exception) -> None: ...
     def on_turn(self) -> None: ...
     def has_room(self, place: Place) -> bool: ...
     def on_refused(self, error: Exception) -> None: ...
-
-
-class App(faust.App):  # type: ignore[misc]
-    """A Faust app that consumes in batches for `member`. `client` has aiokafka's connection settings."""
-
-    def __init__(self, name: str, member: Member, client: Mapping[str, Any], **settings: Any) -> None:
-        self.member, self.client = member, client
-        super().__init__(name, TableManager=_TableManager, Table=_Table, **settings)
-
-    def _new_transport(self) -> Any:
-        return _Transport(self.conf.broker_consumer, self)
-
-
-class _Table(faust.Table):  # type: ignore[misc]
-    def _new_store(self) -> Any:
-        return self.options["store"](self)
-
-
-class _TableManager(faust.tables.TableManager):  # type: ignore[misc]
-    async def on_start(self) -> None:
-        """As Faust's, without its second of sleep."""
-        self._recovery = _Recovery(self.app, self, beacon=self.beacon, loop=self.loop)
-        await self._update_channels()
-        await self.recovery.start()
-
-
-class _Recovery(Recovery):  # type: ignore[misc]
-    async def _wait(self, coro: Any, timeout: float | None = None) -> None:
-        # Faust takes a timeout for a request to stop, and would then never recover again.
-        await super()._wait(coro)
-
-    async def on_recovery_completed(self, generation_id: int = 0) -> None:
-        # Faust empties the agents' queues in there, so no input may flow before it returns.
-        await super().on_recovery_completed(generation_id)
-        if not self.signal_recovery_start.is_set():
-            self.app.member.on_recovered()
 
 
 class _Listener(driver.ConsumerRebalanceListener):  # type: ignore[misc]
@@ -94,18 +56,9 @@ class _Listener(driver.ConsumerRebalanceListener):  # type: ignore[misc]
         await super().on_partitions_assigned(assigned)
 
 
-class _DaemonThread(WorkerThread):  # type: ignore[misc]
-    """Does not keep the process alive while it waits for a broker that is away."""
-
-    def start(self) -> None:
-        self.daemon = True
-        super().start()
-
-
 class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
     """Runs aiokafka, with its heartbeats, on an event loop of its own."""
 
-    Worker = _DaemonThread
     epoch = 0
     """Counts revocations. The group's generation does not rise when one member rejoins alone."""
 
@@ -114,24 +67,28 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         return self._ensure_consumer()
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(
+        connection = self.app.connection | driver.credentials_to_aiokafka_auth(
+            self.app.conf.broker_credentials
+        )
+        consumer = AIOKafkaConsumer(
             group_id=self.app.conf.id,
             partition_assignment_strategy=[self.app.assignor],
             isolation_level="read_committed",
             enable_auto_commit=False,
             auto_offset_reset="none",
             fetch_max_wait_ms=int(FETCH_WAIT * 1000),
-            **driver.credentials_to_aiokafka_auth(self.app.conf.broker_credentials),
-            **self.app.client,
+            **self.app.consuming,
+            **connection,
         )
+        consumer._client = Client(**connection)
+        return consumer
 
     async def on_start(self) -> None:
         while True:
             try:
                 await super().on_start()
                 break
-            except errors.KafkaError as error:
-                self.parent_loop.call_soon_threadsafe(self.app.member.on_unreachable, error)
+            except errors.KafkaError:  # it has logged why, and the worker's vitals see to patience
                 await self.client.stop()
                 await asyncio.sleep(1)
         if former := self.app.member.former_id:
@@ -181,10 +138,11 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     def _unpack(self, partition: TopicPartition, fetched: Any) -> Fetch | None:
         place = Place(*partition)
+        is_changelog = place.topic in self.app.tables.changelog_topics
         if isinstance(fetched, FetchError):
             with contextlib.suppress(errors.OffsetOutOfRangeError):
                 fetched.check_raise()
-            if self.consumer._is_changelog_tp(place):  # what is missing then shows when the state is loaded
+            if is_changelog:  # what is missing then shows when the state is loaded
                 self.client._fetcher.request_offset_reset([partition], OffsetResetStrategy.EARLIEST)
                 return None
             self.client.pause(partition)
@@ -193,13 +151,12 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             return None
         response = fetched._partition_records
         response._records_iterator.close()  # unused, and its cycle would keep the whole response alive
-        start = response.next_fetch_offset
-        records, stop = committed_records(response._records, response._aborted_transactions, start)
+        start, aborted = response.next_fetch_offset, response._aborted_transactions
+        records, undone, stop = read_batches(response._records, aborted, start, keep_undone=is_changelog)
         response.next_fetch_offset = stop
         fetched._update_position()
-        return Fetch(
-            place, start, stop, self.client.last_stable_offset(partition), records or [], records is None
-        )
+        log_end = self.client.last_stable_offset(partition)
+        return Fetch(place, start, stop, log_end, records or [], undone, unreadable=records is None)
 
 
 class Consumer(driver.Consumer):  # type: ignore[misc]
@@ -220,21 +177,21 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
     def rejoin(self) -> None:
         self._thread.soon(self._thread.client._coordinator.request_rejoin)
 
-    def has_published(self, place: Place) -> bool:
-        """Whether the group has an offset for `place`. This blocks.
+    async def published(self, place: Place) -> tuple[int, str] | None:
+        """The group's offset for `place` and the note beside it, if there is one.
 
         librdkafka's admin client can answer that too, but crashes while a coordinator is moving.
         """
-        asking = self._thread.client.committed(TopicPartition(*place))
-        answer = asyncio.run_coroutine_threadsafe(asking, self._thread.thread_loop)
+        partition = TopicPartition(*place)
+        asking = self._thread.client._coordinator.fetch_committed_offsets([partition])
         try:
-            return answer.result(_ANSWER_TIMEOUT) is not None
+            answer = (await asyncio.wait_for(self._thread.run(asking), _ANSWER_TIMEOUT)).get(partition)
         except (errors.KafkaError, TimeoutError) as error:
-            answer.cancel()
             raise Interrupted(f"the group's coordinator did not answer: {error!r}") from None
+        return None if answer is None or answer.offset < 0 else (answer.offset, answer.metadata or "")
 
-    async def publish_offsets(self, offsets: Mapping[Place, int]) -> bool:
-        """Commit the group's offsets. Returns whether that worked."""
+    async def publish(self, offsets: Mapping[Place, tuple[int, str]]) -> bool:
+        """Commit the group's offsets, each with a note. Returns whether that worked."""
         try:
             await self._thread.run(
                 self._thread.client.commit({TopicPartition(*place): at for place, at in offsets.items()})
@@ -245,7 +202,11 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
 
     async def leave(self) -> None:
         """Leave the group, so that the others need not wait for our session to end."""
-        if self._thread._consumer and self._thread.client._coordinator:
+        if (
+            self._thread._consumer
+            and self._thread.client._coordinator
+            and self._thread.thread_loop.is_running()
+        ):
             await self._thread.run(self._thread.client._coordinator.close())
 
     def _new_consumer_thread(self) -> _ConsumerThread:
@@ -268,17 +229,19 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
         ends = await self.app.member.take_over(Place(*changelog) for changelog in changelogs)
         if ends is None:
             raise RebalanceAgain
-        return dict(ends)
+        self._recovering = set(ends)
+        return {changelog: ends.get(changelog, 0) for changelog in changelogs}
 
     async def earliest_offsets(self, *changelogs: Any) -> Mapping[Place, int]:
         return dict.fromkeys(changelogs, 0)  # a table's store knows better
 
     async def seek_wait(self, offsets: Mapping[Any, int]) -> None:
         for changelog, offset in offsets.items():
-            self.fetch_from(Place(*changelog), offset)
+            if changelog in self._recovering:
+                self.fetch_from(Place(*changelog), offset)
 
     async def perform_seek(self) -> None:
-        """Each partition's owner seeks for itself, to the offset that is stored with its window."""
+        """Each partition seeks for itself, to the offset that is stored with its window."""
 
     async def verify_all_partitions_active(self) -> None:
         """Faust would take a paused partition for a fault."""
@@ -303,7 +266,7 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
     def _is_wanted(self, place: Place) -> bool:
         if place not in self._active_partitions:
             return False
-        if self._is_changelog_tp(place):
+        if place.topic in self.app.tables.changelog_topics:
             return bool(self.app.tables.changelog_queue.qsize() < _RECOVERY_BACKLOG)
         return bool(self.app.member.has_room(place))
 
@@ -322,5 +285,5 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
         )
 
 
-class _Transport(driver.Transport):  # type: ignore[misc]
+class Transport(driver.Transport):  # type: ignore[misc]
     Consumer = Consumer

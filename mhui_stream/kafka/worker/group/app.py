@@ -8,17 +8,19 @@ from typing import Any
 
 import faust
 from faust.assignor import PartitionAssignor
+from faust.tables.recovery import Recovery
 
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import bootstrap_servers, client_config, faust_credentials
 from mhui_stream.kafka.topics import group_id
 from mhui_stream.kafka.worker.cluster import consumed_topics
 from mhui_stream.kafka.worker.fetch import Fetch
-from mhui_stream.kafka.worker.internals import App, Member
-from mhui_stream.kafka.worker.store import Store
+from mhui_stream.kafka.worker.group.consumer import Member, Transport
+from mhui_stream.kafka.worker.group.store import Store
 
 SESSION_TIMEOUT_MS = 10_000
-METADATA_AGE_MS = 5_000
+METADATA_AGE_MS = 1_000
+"""How soon a broker that the cluster has given up is noticed."""
 
 
 def build_app(
@@ -27,17 +29,14 @@ def build_app(
     directory: Path,
     stores: Mapping[str, Callable[[Any], Store]],
     on_fetch: Callable[[Fetch], None],
-) -> App:
+) -> "App":
     """`stores` makes the store of each changelog's table, and `on_fetch` is given the input."""
-    # They log each attempt to reach a broker. What matters reaches the worker, which says it once.
-    if not logging.getLogger("mhui_stream").isEnabledFor(logging.DEBUG):
-        for library in ("aiokafka", "faust", "mode", App.__module__):
-            logging.getLogger(library).setLevel(logging.CRITICAL)
+    logging.getLogger(__package__).setLevel(logging.WARNING)  # Faust logs as the module of its subclass
     changelogs = consumed_topics(job)
     app = App(
         group_id(job),
         member,
-        _client_settings(job),
+        *_client_settings(job),
         env={},  # BROKER_URL and the like are meant for other programs
         broker_credentials=faust_credentials(job),
         datadir=directory,
@@ -67,22 +66,69 @@ def build_app(
     return app
 
 
-def _client_settings(job: Job) -> dict[str, Any]:
-    """aiokafka's settings, with those of `[kafka]` that concern a group's consumer."""
+class App(faust.App):  # type: ignore[misc]
+    """A Faust app that consumes in batches for `member`. The two mappings hold aiokafka's settings."""
+
+    def __init__(
+        self,
+        name: str,
+        member: Member,
+        connection: dict[str, Any],
+        consuming: dict[str, Any],
+        **settings: Any,
+    ) -> None:
+        self.member, self.connection, self.consuming = member, connection, consuming
+        super().__init__(name, TableManager=_TableManager, Table=_Table, **settings)
+
+    def _new_transport(self) -> Any:
+        return Transport(self.conf.broker_consumer, self)
+
+
+class _Table(faust.Table):  # type: ignore[misc]
+    def _new_store(self) -> Any:
+        """Faust's RocksDB store cannot write many entries and their offset as one."""
+        return self.options["store"](self)
+
+
+class _TableManager(faust.tables.TableManager):  # type: ignore[misc]
+    async def on_start(self) -> None:
+        """As Faust's, without the second of sleep that would be two fifths of a restart."""
+        self._recovery = _Recovery(self.app, self, beacon=self.beacon, loop=self.loop)
+        await self._update_channels()
+        await self.recovery.start()
+
+
+class _Recovery(Recovery):  # type: ignore[misc]
+    async def _wait(self, coro: Any, timeout: float | None = None) -> None:
+        # Faust takes a timeout for a request to stop, and would then never recover again.
+        await super()._wait(coro)
+
+    async def on_recovery_completed(self, generation_id: int = 0) -> None:
+        # Faust empties the agents' queues in there, so no input may flow before it returns.
+        await super().on_recovery_completed(generation_id)
+        if not self.signal_recovery_start.is_set():
+            self.app.member.on_recovered()
+
+
+def _client_settings(job: Job) -> tuple[dict[str, Any], dict[str, Any]]:
+    """aiokafka's settings for connecting and for consuming, with those of `[kafka]` that concern them."""
     stated = client_config(job)
     session = int(stated.get("session.timeout.ms", SESSION_TIMEOUT_MS))
-    return {
+    connection = {
         "bootstrap_servers": bootstrap_servers(job),
         "client_id": stated["client.id"],
+        "request_timeout_ms": session + 20_000,
+        "metadata_max_age_ms": int(stated.get("metadata.max.age.ms", METADATA_AGE_MS)),
+    }
+    consuming = {
         "client_rack": stated.get("client.rack"),
         "session_timeout_ms": session,
         "heartbeat_interval_ms": int(stated.get("heartbeat.interval.ms", min(1000, session // 5))),
         "rebalance_timeout_ms": session + 10_000,
-        "request_timeout_ms": session + 20_000,
-        "metadata_max_age_ms": int(stated.get("metadata.max.age.ms", METADATA_AGE_MS)),
         "max_partition_fetch_bytes": int(stated.get("max.partition.fetch.bytes", 1 << 20)),
         "fetch_max_bytes": int(stated.get("fetch.max.bytes", 16 << 20)),
     }
+    return connection, consuming
 
 
 class _PairingAssignor(PartitionAssignor):  # type: ignore[misc]

@@ -16,6 +16,8 @@ from aiokafka.record.util import calc_crc32c
 from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, WriteBatch, WriteOptions
 
 from mhui_stream.errors import DamagedStateError, StateError
+from mhui_stream.kafka.worker.checkpoint import Recovered
+from mhui_stream.kafka.worker.fetch import Place
 
 WRITE_BUFFER = 8 << 20
 _OFFSET = b"offset"
@@ -35,6 +37,7 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
         self._folder = folder
         self._fail = fail
         self._databases: dict[int, Rdict] = {}
+        self._recoveries: dict[int, Recovered] = {}
 
     def persisted_offset(self, tp: Any) -> int:
         """The offset of the last changelog record that was applied; -1 if none was."""
@@ -45,12 +48,18 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
         self.discard(tp.partition)
         return -1
 
+    def begin_recovery(self, changelog: Place) -> Recovered:
+        """The object in which the recovery of a partition will show how far it has come."""
+        recovered = self._recoveries[changelog.partition] = Recovered(self.persisted_offset(changelog))
+        return recovered
+
     def apply_changelog_batch(self, batch: Iterable[Any], **_: Any) -> None:
         """Faust calls this while it recovers."""
-        for event in batch:
-            fetch = event.value
+        for fetch in (event.value for event in batch):
+            recovered = self._recoveries[fetch.place.partition]
+            recovered.note(fetch)
             changes = {record.key: record.value for record in fetch.records if record.key is not None}
-            self.apply(fetch.place.partition, changes.items(), fetch.stop - 1)
+            self.apply(fetch.place.partition, changes.items(), recovered.settled_to)
 
     def apply(self, partition: int, changes: Iterable[tuple[bytes, bytes | None]], offset: int) -> None:
         """Write changelog records, the last of which was at `offset`, all or nothing."""
@@ -70,7 +79,7 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
             unwritable = StateError(f"cannot write to {self._folder}: {error}. Free or mend that disk.")
             self._fail(partition, DamagedStateError(str(error)) if "Corruption" in str(error) else unwritable)
 
-    def records(self, partition: int) -> dict[bytes, bytes]:
+    def entries(self, partition: int) -> dict[bytes, bytes]:
         try:
             return {key: value for key, value in self._scan(partition) if key != _OFFSET}
         except Exception as error:

@@ -1,0 +1,1 @@
+"""The Faust app: the worker's membership of its group, its fetches, and its tables with their recovery."""
