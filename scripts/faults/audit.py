@@ -13,6 +13,7 @@ from mhui_stream.kafka.replay import Replay
 from mhui_stream.kafka.worker.heads import stored_progress
 from mhui_stream.reading.catalog import load_catalog
 from mhui_stream.results.message import encode_result
+from scripts.faults.feed import LATE
 from scripts.faults.rig import wait_for
 
 
@@ -71,10 +72,18 @@ def audit(rig):
     assert max(origins.values(), default=1) == 1, f"a dead letter is there twice: {origins.most_common(1)}"
     causes = Counter(about["exception"] for about in letters)
     assert causes == tally.rejects, f"the dead letters are {causes}, and a replay rejects {tally.rejects}"
+    _check_none_was_made_late(rig)
     records = sum(1 for topic in job.input.topics for _ in read_topic(rig, topic))
     found = Audit(records, tally.accepted, tally.repeats, tally.tombstones, len(letters), finals)
     _check_accounts(job, found)
     return found
+
+
+def _check_none_was_made_late(rig):
+    """A replay would agree with a worker that a wrong clock had misled, so this goes by the feed's word."""
+    for record, about in dead_letters(rig):
+        if about["exception"] == "TooLate":
+            assert msgspec.msgpack.decode(record.value()).get(LATE, True), f"a punctual sale is lost: {about}"
 
 
 def _count(finals):
@@ -93,7 +102,9 @@ def _check_accounts(job, found):
     heads, counted = stored_progress(job), Counter()
     for place, head in heads.items():
         outcomes = {name: getattr(head, name) for name in Audit._fields[1:5]}
-        assert head.consumed == sum(outcomes.values()), f"the accounts of {place} do not add up: {head}"
+        assert head.consumed == sum(outcomes.values()) + head.filtered, (
+            f"the accounts of {place} do not add up: {head}"
+        )
         counted.update(outcomes)
         if place.topic in job.input.topics:
             counted["records"] += head.consumed

@@ -15,7 +15,7 @@ from mhui_stream.demo.local_broker import LocalBroker
 from mhui_stream.job import load_job
 from mhui_stream.kafka.connection import producer_config
 from mhui_stream.kafka.topics import changelog_topic
-from mhui_stream.kafka.worker.store import Store
+from mhui_stream.kafka.worker.group.store import Store
 from mhui_stream.reading.catalog import load_catalog
 from mhui_stream.reading.messages import MessageDecoder
 from mhui_stream.state import Journal
@@ -75,7 +75,7 @@ def check_trickle(folder, batches):
         store.apply(0, changes, number)
         seconds.append(time.process_time() - started)
         written += sum(len(value or b"") for _, value in changes)
-    records, restored = store.records(0), Engine(job)
+    records, restored = store.entries(0), Engine(job)
     Journal(restored, records)
     store.close()
     first, last = mean(seconds[100 : batches // 10]), mean(seconds[-batches // 10 :])

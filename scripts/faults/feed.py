@@ -10,6 +10,7 @@ from msgspec.msgpack import encode
 
 from mhui_stream.kafka.connection import producer_config
 from mhui_stream.kafka.topics import partition_counts
+from mhui_stream.kafka.worker.cluster import PROMPT
 
 START = 1_700_000_000_000
 YEAR = 365 * 86_400_000
@@ -18,6 +19,9 @@ TICK = 10
 """Milliseconds of event time between two sales."""
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
 STORES = 3
+FAST_BY = 59 * 60_000
+LATE = "late"
+"""The field that marks a sale which is meant to be late."""
 
 _BASKET = [{"item": "a", "utility": 1}]
 POISON = (
@@ -42,7 +46,9 @@ class Feed:
         self._job, self._random = job, random.Random(seed)
         self._producers = [Producer(self._config(compression_type=codec)) for codec in CODECS]
         self._transactional = None
-        self._places, self._recent = [], []
+        self.places, self._recent = [], []
+        self.fast_share = 0.0
+        """Of the sales, those that come from a till whose clock is `FAST_BY` ahead."""
         self._lock = threading.RLock()
         lines = [
             {"item": f"item-{n}", "quantity": q, "price": 1.25 + n % 7} for n in range(60) for q in (1, 2, -1)
@@ -62,7 +68,7 @@ class Feed:
         with self._lock:
             counts = partition_counts(self._job)
             places = [(topic, number) for topic, count in counts.items() for number in range(count)]
-            new, self._places = [place for place in places if place not in self._places], places
+            new, self.places = [place for place in places if place not in self.places], places
             for producer in self._producers:
                 producer.list_topics(timeout=30)
             self._transactional = None
@@ -70,9 +76,35 @@ class Feed:
             self.level(new)
 
     def level(self, places=None):
-        """Bring partitions' stream times to the present. It takes two records to confirm a jump."""
-        value = encode({"time": self.now, "items": _BASKET})
-        self.send([(place, b"store-0", value) for place in (self._places if places is None else places)] * 2)
+        """Bring partitions' stream times to the present. It can take many records to confirm a jump."""
+        values = [encode({"time": self.now - back, "items": _BASKET}) for back in reversed(range(30))]
+        places = self.places if places is None else places
+        self.send([(place, b"store-0", value) for place in places for value in values])
+
+    def send_wrong_times(self):
+        """Twenty records in a row that are days or years ahead, or have no time and so take Kafka's."""
+        with self._lock:
+            ahead = self._random.choice((3 * 86_400_000, YEAR, None))
+            times = [ahead and self.now + ahead + number * TICK for number in range(20)]
+            values = [
+                encode({"id": f"wrong-{self.sales}-{n}", "time": at, "items": _BASKET})
+                for n, at in enumerate(times)
+            ]
+            place = self._random.choice(self.places)
+            on_time = encode({"time": self.now, "items": _BASKET})
+            self.send([(place, b"store-0", value) for value in (on_time, *values, on_time)])
+
+    @contextlib.contextmanager
+    def open_transaction(self):
+        """Hide all that is sent to the first partition from committed readers, for the length of a block."""
+        producer = Producer(self._config(transactional_id=f"{self._job.name}-open"))
+        producer.init_transactions()
+        producer.begin_transaction()
+        self.send([(self.places[0], b"gone", None)], producer)
+        try:
+            yield self.places[0]
+        finally:
+            producer.abort_transaction()
 
     def send(self, records, producer=None):
         producer = self._random.choice(self._producers) if producer is None else producer
@@ -80,13 +112,16 @@ class Feed:
             producer.produce(topic, value, key, partition, headers=None if key else {"till": "7"})
         producer.flush()
 
+    def records(self, count):
+        return [self._record() for _ in range(count)]
+
     def burst(self, count):
         with self._lock:
-            records, way = [self._record() for _ in range(count)], self._random.random()
+            records, way = self.records(count), self._random.random()
             if way < 0.8:
                 self.send(records)
             else:
-                self._transact(records, commit=way < 0.92)
+                self.transact(records, commit=way < 0.92)
 
     @contextlib.contextmanager
     def flowing(self, rate):
@@ -110,7 +145,7 @@ class Feed:
 
     def _record(self):
         choose, chance = self._random.choice, self._random.random()
-        place = choose(self._places)
+        place = choose(self.places)
         if chance < 0.001:
             return place, None, choose(POISON)
         if chance < 0.003:
@@ -118,19 +153,26 @@ class Feed:
         if chance < 0.01 and self._recent:
             return choose(self._recent)  # a producer's retry
         self.sales += 1
-        moment, items = self.now - int(self._random.random() * 300), choose(self._baskets)
+        on_time, items = self.now - int(self._random.random() * 300), choose(self._baskets)
+        moment = on_time
         if chance < 0.0102:
             moment += choose((-YEAR, YEAR))
         elif chance < 0.0104:
             items = [{"item": f"bulk-{self.sales}-{n}", "utility": 0.01} for n in range(3000)]
         elif chance < 0.02:
             moment -= self._random.randrange(60_000)
+        elif self._random.random() < self.fast_share:
+            moment += FAST_BY
         key = b"store-%d" % (self.sales % STORES)
-        record = place, key, encode({"id": self.sales, "time": moment, "items": items})
+        record = (
+            place,
+            key,
+            encode({"id": self.sales, "time": moment, "items": items, LATE: moment < on_time}),
+        )
         self._recent = [*self._recent[-4:], record]
         return record
 
-    def _transact(self, records, commit):
+    def transact(self, records, commit=True):
         try:
             if self._transactional is None:
                 self._transactional = Producer(self._config(transactional_id=f"{self._job.name}-feed"))
@@ -141,7 +183,7 @@ class Feed:
         except KafkaException:
             # The log decides what counted. A new producer ends the transaction, if it is still open.
             self._transactional = None
-            self._transact([], commit=False)
+            self.transact([], commit=False)
 
     def _config(self, **more):
-        return producer_config(self._job, reconnect_backoff_max_ms=500, retry_backoff_ms=10, **more)
+        return PROMPT | producer_config(self._job, retry_backoff_ms=10, **more)

@@ -13,6 +13,9 @@ from mhui_stream.kafka.topics import apply_topics, partition_counts
 from scripts.faults.child import LOST, STEPS
 from scripts.faults.rig import SESSION_SECONDS, wait_for
 
+BROKER_GAP = 20
+"""Seconds within which results must go on when one broker of three fails."""
+
 
 class Injector:
     def __init__(self, rig, feed, random):
@@ -78,11 +81,34 @@ class Injector:
         else:
             self._rig.add_worker()
 
-    def restart_broker(self):
-        self._rig.broker.stop(self._random.choice((signal.SIGTERM, signal.SIGKILL)))
-        self._rig.broker.start()
+    def speed_a_till(self):
+        self._feed.fast_share = self._random.choice((0.01, 0.3))
+        time.sleep(3)
+        self._feed.fast_share = 0.0
 
-    def lose_broker_in_rebalance(self, away=2.0):
+    def send_wrong_times(self):
+        self._feed.send_wrong_times()
+
+    def leave_transaction_open(self):
+        """The lag must show the records that wait behind it."""
+        rig = self._rig
+        rig.wait_until_caught_up()
+        with self._feed.open_transaction() as (topic, partition):
+            lag = partial(rig.metric, "mhui_lag_records", topic=topic, partition=str(partition))
+            time.sleep(1.5)
+            before = lag()
+            wait_for(lambda: lag() > before + 100, "the lag to grow behind an open transaction", 30)
+
+    def lose_one_broker(self, how):
+        """For longer than results may pause, so that they have to go on without it."""
+        node = self._random.choice(list(self._rig.broker.nodes.values()))
+        node.send(how) if how == signal.SIGSTOP else node.stop(how)
+        time.sleep(BROKER_GAP + 3)
+        self._rig.check_workers()
+        node.send(signal.SIGCONT) if how == signal.SIGSTOP else node.start()
+        self._rig.broker.wait_in_sync()
+
+    def lose_cluster_in_rebalance(self, away=2.0):
         """A frozen member keeps the rebalance open that a new one has begun."""
         frozen, newcomer = self._any(), self._rig.add_worker()
         while True:
@@ -166,8 +192,14 @@ FAULTS = {
     "commit lost": Injector.lose_commit,
     "output refused": Injector.refuse_output,
     "partition added": Injector.add_partition,
+    "fast till": Injector.speed_a_till,
+    "run of wrong times": Injector.send_wrong_times,
+    "upstream transaction open": Injector.leave_transaction_open,
 }
 BROKER_FAULTS = {
-    "broker restarted": Injector.restart_broker,
-    "broker away in a rebalance": Injector.lose_broker_in_rebalance,
+    "one broker stopped": partial(Injector.lose_one_broker, how=signal.SIGTERM),
+    "one broker killed": partial(Injector.lose_one_broker, how=signal.SIGKILL),
+    "one broker frozen": partial(Injector.lose_one_broker, how=signal.SIGSTOP),
 }
+"""These need three brokers."""
+OUTAGES = {"cluster away in a rebalance": Injector.lose_cluster_in_rebalance}

@@ -1,6 +1,7 @@
 """One job on a broker, with its worker processes."""
 
 import contextlib
+import http.client
 import multiprocessing
 import os
 import signal
@@ -10,19 +11,22 @@ from pathlib import Path
 
 import msgspec
 from confluent_kafka import Consumer, KafkaException, TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, ResourceType
+from prometheus_client.parser import text_string_to_metric_families
 
+from mhui_stream.demo.local_broker import free_ports
 from mhui_stream.errors import ClusterError
 from mhui_stream.job import load_job
 from mhui_stream.kafka.connection import connect, consumer_config
 from mhui_stream.kafka.reader import find_spans
-from mhui_stream.kafka.topics import apply_topics
-from mhui_stream.kafka.worker.cluster import consumed_topics
+from mhui_stream.kafka.topics import apply_topics, count_partitions
+from mhui_stream.kafka.worker.cluster import PROMPT, consumed_topics
 from scripts.faults import child
 
 BROKER_PROPERTIES = {"log.cleaner.backoff.ms": 200}
 EAGER_COMPACTION = {"segment.ms": 1000, "min.cleanable.dirty.ratio": 0.01, "delete.retention.ms": 1000}
 SESSION_SECONDS = 3
+QUICK_SESSIONS = {"kafka.session.timeout.ms": SESSION_SECONDS * 1000, "kafka.heartbeat.interval.ms": 300}
 TIMEOUT = 150
 
 _processes = multiprocessing.get_context("forkserver")
@@ -44,6 +48,7 @@ class Worker:
     def __init__(self, rig, name):
         self.name = name
         self.data = rig.folder / name
+        [self.port] = free_ports(1)
         self.trap = _processes.Array("i", 2, lock=False)
         self._rig, self._log, self._process, self._log_start = rig, rig.folder / f"{name}.log", None, 0
 
@@ -68,10 +73,32 @@ class Worker:
     def start(self, *options):
         self._log.touch()
         self._log_start = self._log.stat().st_size
-        arguments = ["worker", *self._rig.options, "--data-dir", str(self.data), "--http", "off", *options]
-        self._process = _processes.Process(target=child.work, args=(arguments, self._log, self.trap))
+        own = ["--data-dir", str(self.data), "--http", f"127.0.0.1:{self.port}"]
+        arguments = ["worker", *self._rig.options, *own, *options]
+        self._process = _processes.Process(
+            target=child.work, args=(arguments, self._log, self.trap, self._rig.timers)
+        )
         self._process.start()
         return self
+
+    def get(self, path, timeout=5):
+        """The status and the text; 0 if there is no answer."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        except (OSError, http.client.HTTPException) as error:
+            return 0, repr(error)
+        finally:
+            connection.close()
+
+    def metric(self, name, **labels):
+        """The sum of a metric's series that have those labels."""
+        status, text = self.get("/metrics")
+        families = text_string_to_metric_families(text if status == 200 else "")
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def arm(self, step, how=signal.SIGKILL):
         self.trap[:] = child.TRAPS.index(step) + 1, how
@@ -104,23 +131,23 @@ class Worker:
 class Rig:
     """`settings` are as `--set` takes them. Leaving the `with` block kills every worker."""
 
-    def __init__(self, broker, folder, settings, inputs=1):
+    def __init__(self, broker, folder, settings, inputs=1, default_timers=False):
         name = f"faults-{uuid.uuid4().hex[:8]}"
         self.broker, self.folder = broker, Path(folder) / name
         self.folder.mkdir(parents=True)
         self.settings = {
             "name": name,
             "kafka.bootstrap.servers": broker.address,
-            "kafka.session.timeout.ms": SESSION_SECONDS * 1000,
-            "kafka.heartbeat.interval.ms": 300,
-            "kafka.metadata.max.age.ms": 1000,
+            **({} if default_timers else QUICK_SESSIONS),
             "input.topics": [f"{name}-in{number}" for number in range(inputs)],
             "output.topic": f"{name}-out",
             **settings,
         }
         self.admin = connect(self.job)
-        self._monitor = Consumer(consumer_config(self.job, group_id=name, reconnect_backoff_max_ms=500))
+        self._monitor = Consumer(PROMPT | consumer_config(self.job, group_id=name))
         self.workers = []
+        self.timers = {} if default_timers else {"status.STUCK_AFTER": 45}
+        """So that a false alarm shows within a round."""
         apply_topics(self.job, self.admin)
 
     def __enter__(self):
@@ -162,6 +189,23 @@ class Rig:
         resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=entries)
         self.admin.incremental_alter_configs([resource])[resource].result()
 
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+        wait_for(lambda: not count_partitions(self.admin, topic), f"{topic} to go")
+
+    def confine(self, topic, node):
+        """Make a topic anew with one replica, so that it has no leader while that broker is away."""
+        policy = "compact" if topic.endswith("-changelog") else "delete"
+        replicas = [[node]] * count_partitions(self.admin, topic)
+        self.delete(topic)
+        config = {"cleanup.policy": policy, "min.insync.replicas": "1"}
+        new = NewTopic(topic, len(replicas), replica_assignment=replicas, config=config)
+        self.admin.create_topics([new])[topic].result()
+        time.sleep(1)  # for every broker to hear of it
+
+    def metric(self, name, **labels):
+        return sum(worker.metric(name, **labels) for worker in self.running)
+
     def check_workers(self):
         for worker in self.running:
             assert worker.running, f"{worker.name} stopped unbidden:\n{worker.log}"
@@ -183,13 +227,15 @@ class Rig:
 
     def wait_until_caught_up(self, timeout=TIMEOUT):
         """Until the workers have committed all that the input holds now, and all that they relay of it."""
-        job = self.job
-        for topics in (job.input.topics, consumed_topics(job)):
-            ends = self.ends(topics)
+        self.wait_until_committed(self.job.input.topics, timeout)
+        self.wait_until_committed(consumed_topics(self.job), timeout)
 
-            def caught_up(ends=ends):
-                self.check_workers()
-                offsets = self.offsets(ends)
-                return all(offsets.get(place, 0) >= end for place, end in ends.items())
+    def wait_until_committed(self, topics, timeout=TIMEOUT):
+        ends = self.ends(topics)
 
-            wait_for(caught_up, f"the workers to reach {ends}", timeout)
+        def caught_up():
+            self.check_workers()
+            offsets = self.offsets(ends)
+            return all(offsets.get(place, 0) >= end for place, end in ends.items())
+
+        wait_for(caught_up, f"the workers to reach {ends}", timeout)

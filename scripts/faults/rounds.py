@@ -3,13 +3,17 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from mhui_stream.kafka.worker.cluster import consumed_topics
 from scripts.faults.audit import audit
 from scripts.faults.feed import Feed
-from scripts.faults.injections import Injector
-from scripts.faults.rig import EAGER_COMPACTION, Rig
+from scripts.faults.injections import BROKER_FAULTS, BROKER_GAP, OUTAGES, Injector
+from scripts.faults.onlooker import Onlooker
+from scripts.faults.rig import EAGER_COMPACTION, Rig, wait_for
+
+WORKER_GAP = 60
+"""Seconds without a final that are allowed while faults strike the workers one upon another."""
 
 _TIME = {"window.size": "20s", "window.slide": "2s", "window.grace": "200ms", "output.preview": "300ms"}
 _COUNT = {"window.kind": "count", "window.size": 2000, "window.slide": 100}
@@ -37,6 +41,7 @@ class Trial:
         self._flow.enter_context(self._feed.flowing(rate))
         rig.add_worker()
         rig.add_worker()
+        self.onlooker = self._flow.enter_context(Onlooker(rig))
 
     def suffer(self, faults):
         """`faults` are (name, function) pairs. Returns with the workers back at work."""
@@ -51,24 +56,47 @@ class Trial:
             self._rig.check_workers()
         for worker in self._rig.running:
             worker.wait_for_log("mines")
-        self._rig.wait_until_caught_up()
+        self.settle()
+
+    def settle(self):
+        rig = self._rig
+        rig.wait_until_caught_up()
+        wait_for(lambda: all(worker.get("/readyz")[0] == 200 for worker in rig.running), "readiness", 60)
 
     def audit(self):
         self._flow.close()
         self._feed.level()
+        self.settle()
+        wait_for(lambda: not self._rig.metric("mhui_lag_records"), "a lag of 0", 30)
         return audit(self._rig)
 
 
-def run_round(broker, folder, plans, broker_faults, seed, rate, tell):
-    """Each plan is a scope and its job's faults; `broker_faults` strike all halfway. Returns the audits."""
-    chance = random.Random(seed)
+def run_round(broker, folder, plans, cluster_faults, seed, rate, tell):
+    """Each plan is a scope and its job's faults; `cluster_faults` strike all halfway.
+
+    Returns the audits, and the longest gap between finals in each phase, in seconds.
+    """
+    chance, gaps = random.Random(seed), {}
     with ThreadPoolExecutor(len(plans)) as pool, ExitStack() as stack:
         trials = [
             Trial(stack, Rig(broker, folder, *JOBS[scope]), chance.getrandbits(32), rate, tell)
             for scope, _ in plans
         ]
-        list(pool.map(Trial.suffer, trials, [faults[::2] for _, faults in plans]))
-        for fault in broker_faults:
-            chance.choice(trials).suffer([fault])
-        list(pool.map(Trial.suffer, trials, [faults[1::2] for _, faults in plans]))
-        return list(pool.map(Trial.audit, trials))
+
+        @contextmanager
+        def phase(name):
+            list(pool.map(Trial.settle, trials))
+            began = time.monotonic()
+            yield
+            gaps[name] = max(gaps.get(name, 0), *(trial.onlooker.longest_gap(began) for trial in trials))
+            limit = BROKER_GAP if name in BROKER_FAULTS else WORKER_GAP
+            assert name in OUTAGES or gaps[name] <= limit, f"no final came for {gaps[name]:.0f} s: {name}"
+
+        with phase("workers' faults"):
+            list(pool.map(Trial.suffer, trials, [faults[::2] for _, faults in plans]))
+        for name, fault in cluster_faults:
+            with phase(name):
+                chance.choice(trials).suffer([(name, fault)])
+        with phase("workers' faults"):
+            list(pool.map(Trial.suffer, trials, [faults[1::2] for _, faults in plans]))
+        return list(pool.map(Trial.audit, trials)), gaps

@@ -55,4 +55,4 @@ def work_off(rig, values):
 def assert_stops(worker, *phrases, code=1):
     assert worker.wait(60) == code, worker.log
     assert all(phrase in worker.log for phrase in phrases), worker.log
-    assert "Traceback" not in worker.log
+    assert "Traceback" not in worker.log, worker.log

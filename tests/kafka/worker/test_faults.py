@@ -2,7 +2,7 @@
 
 from scripts.faults.audit import audit
 from scripts.faults.child import LOST
-from scripts.faults.injections import BROKER_FAULTS, FAULTS
+from scripts.faults.injections import FAULTS, OUTAGES
 from scripts.faults.rig import wait_for
 from scripts.faults.rounds import JOBS, run_round
 from tests.kafka.worker.helpers import finals, sale, send
@@ -10,7 +10,7 @@ from tests.kafka.worker.helpers import finals, sale, send
 
 def test_faults_lose_nothing_and_repeat_nothing(broker, tmp_path):
     plans = [(scope, list(FAULTS.items())[share :: len(JOBS)]) for share, scope in enumerate(JOBS)]
-    audits = run_round(broker, tmp_path, plans, BROKER_FAULTS.items(), seed=1, rate=500, tell=print)
+    audits, _ = run_round(broker, tmp_path, plans, OUTAGES.items(), seed=1, rate=500, tell=print)
     for found in audits:
         assert found.finals > 10
         assert min(found.tombstones, found.dead_letters) > 0

@@ -18,29 +18,29 @@ def test_ready_needs_compilation_recovery_and_no_wait():
         assert get("/readyz") == (503, "recovering 1 of its partitions\n")
         partition.recovered = True
         assert get("/readyz") == (200, "ok\n")
-        status.wait("registry", "details for this machine only")
+        status.set_wait("registry", "details for this machine only")
         assert get("/readyz") == (503, "waiting: registry\n")
 
 
 def test_health_fails_on_silence_but_not_on_waiting_or_rest():
     now = 0
-    status = WorkerStatus(stuck_after=10, clock=lambda: now)
+    status = WorkerStatus(clock=lambda: now)
     with serving(status) as get:
         with status.working("sales/0"):
-            now = 11
-            assert get("/healthz") == (503, "sales/0 has made no progress for 11 s\n")
-            status.wait("broker", "")
-            now = 500
+            now = 301
+            assert get("/healthz") == (503, "sales/0 has made no progress for 301 s\n")
+            status.set_wait("broker", "away")
+            now = 5000
             assert get("/healthz")[0] == 200
-            status.resume("broker")
+            status.set_wait("broker", None)
             assert get("/healthz")[0] == 200
-        now = 900
+        now = 9000
         assert get("/healthz")[0] == 200
 
 
 def test_metrics_report_the_status():
     status = WorkerStatus()
-    status.count_records("sales", accepted=5, repeats=1, causes=["TooLate", "TooLate"])
+    status.count_records("sales", {"accepted": 5, "repeat": 1}, causes=["TooLate", "TooLate"])
     status.count_results(final=3, incomplete=1)
     status.mining_seconds.observe(0.02)
     status.partition("sales", 0).stream_time = 1500

@@ -8,8 +8,8 @@ from mhui_stream.cli.main import main
 from mhui_stream.kafka.dead_letters import resend
 from mhui_stream.kafka.reset import reset
 from mhui_stream.kafka.topics import apply_topics
-from mhui_stream.kafka.worker.checkpoint import Writer
 from mhui_stream.kafka.worker.heads import stored_progress
+from mhui_stream.kafka.worker.writer import Writer
 from scripts.faults.feed import START
 from scripts.faults.rig import wait_for
 from tests.kafka.worker.helpers import assert_stops, finals, sale, send, work_off

@@ -3,25 +3,23 @@
 import json
 import signal
 
+import psutil
+import pytest
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
+from mhui_stream.cli.main import main
 from mhui_stream.demo.local_broker import free_ports
 from mhui_stream.kafka.connection import producer_config
 from mhui_stream.kafka.reset import reset
-from mhui_stream.kafka.topics import apply_topics, changelog_topic, count_partitions
+from mhui_stream.kafka.topics import apply_topics, changelog_topic
 from mhui_stream.kafka.worker.checkpoint import stored_key
 from mhui_stream.state import HEAD, blank_head
-from scripts.faults.audit import audit, read_topic
-from scripts.faults.rig import Worker, wait_for
+from scripts.faults.audit import audit, dead_letters, read_topic
+from scripts.faults.rig import Worker
 from tests.kafka.worker.helpers import assert_stops, finals, sale, send, work_off
 
 SALES = [sale(second) for second in range(10)]
-
-
-def delete(rig, topic):
-    rig.admin.delete_topics([topic])[topic].result()
-    wait_for(lambda: not count_partitions(rig.admin, topic), "the topic to go")
 
 
 def changelog(rig):
@@ -35,7 +33,7 @@ def overwrite(rig, key, value):
 
 
 def test_a_missing_topic_at_the_start_is_said_in_json_if_asked(rig):
-    delete(rig, rig.job.output.topic)
+    rig.delete(rig.job.output.topic)
     worker = rig.add_worker("--log-format", "json")
     assert_stops(worker, rig.job.output.topic, "topics apply")
     assert json.loads(worker.log)["level"] == "error"
@@ -44,7 +42,7 @@ def test_a_missing_topic_at_the_start_is_said_in_json_if_asked(rig):
 def test_a_topic_deleted_while_running(rig):
     worker = rig.add_worker()
     worker.wait_for_log("at work")
-    delete(rig, rig.job.dead_letter_topic)
+    rig.delete(rig.job.dead_letter_topic)
     assert_stops(worker, rig.job.dead_letter_topic, "topics apply")
 
 
@@ -103,20 +101,34 @@ def test_a_damaged_changelog(rig):
     assert_stops(worker.start(), "the changelog of", "is damaged", "reset")
 
 
-def test_input_deleted_before_it_was_read(rig):
-    worker = work_off(rig, SALES[:4])
-    send(rig, SALES[4:])
-    [deleted] = rig.admin.delete_records([TopicPartition(rig.job.input.topics[0], 0, 6)]).values()
+def lose_offsets(rig, stop):
+    [deleted] = rig.admin.delete_records([TopicPartition(rig.job.input.topics[0], 0, stop)]).values()
     deleted.result()
-    assert_stops(worker.start(), "offsets 4 to 5", "retention.ms", "reset")
-    reset(rig.job)
-    worker.start().wait_for_log("at work from offset 6")
+
+
+@pytest.mark.parametrize("scope", ["partition", "global"])
+def test_input_deleted_before_it_was_read_is_skipped_only_by_consent(new_rig, scope, capsys):
+    rig = new_rig({"window.scope": scope, "output.preview": "off"})
+    worker = work_off(rig, SALES[:4])
+    send(rig, [sale(second) for second in range(4, 14)])
+    lose_offsets(rig, 6)
+    assert_stops(worker.start(), "offsets 4 to 5", "retention.ms", "skip-gaps")
+    assert main(["skip-gaps", *rig.options]) == 0
+    assert "offsets 4 to 5 are gone" in capsys.readouterr().out
+    work_off(rig, [sale(14)])
+    windows = [result.window for result in finals(rig, 14)]
+    assert [each.transactions for each in windows] == [1, 2, 3, 4, 3, 2, 2, 2, 3, 4, 4, 4, 4, 4]
+    assert all(each.gap for each in windows[4:9])
+    assert not any(each.gap for each in windows[:3] + windows[10:])
+
+    send(rig, [sale(15), sale(16)])
+    lose_offsets(rig, 16)
+    assert_stops(worker.start(), "offsets 15 to 15")
 
 
 def test_input_deleted_before_the_job_began_is_no_loss(rig):
     send(rig, SALES)
-    [deleted] = rig.admin.delete_records([TopicPartition(rig.job.input.topics[0], 0, 6)]).values()
-    deleted.result()
+    lose_offsets(rig, 6)
     rig.add_worker()
     assert audit(rig).accepted == 4
 
@@ -126,7 +138,7 @@ def test_a_recreated_input_while_running_and_at_the_next_start(rig):
     worker = rig.add_worker()
     rig.wait_until_caught_up()
     worker.signal(signal.SIGSTOP)
-    delete(rig, rig.job.input.topics[0])
+    rig.delete(rig.job.input.topics[0])
     apply_topics(rig.job)
     worker.signal(signal.SIGCONT)
     assert_stops(worker, "deleted and created again", "reset")
@@ -134,12 +146,47 @@ def test_a_recreated_input_while_running_and_at_the_next_start(rig):
     assert_stops(worker.start(), "deleted and created again", "reset")
 
 
-def test_a_recreated_changelog_does_not_publish_everything_again(rig):
+@pytest.mark.parametrize("offsets_expired", [False, True])
+def test_a_recreated_changelog_does_not_publish_everything_again(rig, offsets_expired):
     worker = work_off(rig, SALES)
-    delete(rig, changelog(rig))
+    rig.delete(changelog(rig))
     apply_topics(rig.job)
+    if offsets_expired:
+        rig.admin.delete_consumer_groups([rig.job.name])[rig.job.name].result()
     assert_stops(worker.start(), "its changelog is empty", "reset")
     assert reset(rig.job)[0].after.run == 2
+
+
+def test_nor_is_everything_relayed_again(new_rig):
+    rig = new_rig({"window.scope": "global"})
+    worker = work_off(rig, SALES)
+    rig.delete(changelog(rig))
+    apply_topics(rig.job)
+    rig.admin.delete_consumer_groups([rig.job.name])[rig.job.name].result()
+    assert_stops(worker.start(), "was deleted, and the job's state with it", "reset")
+
+
+def test_a_new_job_with_the_wrong_format_commits_nothing(rig):
+    rig.timers["commits.TRIAL"] = 1
+    rig.settings["input.format"] = "json"
+    send(rig, SALES)
+    worker = rig.add_worker()
+    assert_stops(worker, "has accepted no record", "offset 0", 'input.format, which is "json"', code=2)
+    assert not dead_letters(rig)
+    rig.settings["input.format"] = "msgpack"
+    worker.start()
+    assert audit(rig).accepted == 10
+
+
+def test_running_out_of_memory_is_no_fault_of_the_program(rig):
+    worker = rig.add_worker()
+    send(rig, SALES)
+    rig.wait_until_caught_up()
+    process = psutil.Process(worker.pid)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + (150 << 20),) * 2)
+    # A few kilobytes on the topic, and more than that allowance once unpacked.
+    send(rig, [bytes(90 << 20)] * 3, compression_type="zstd")
+    assert_stops(worker, "out of memory", "window.size")
 
 
 def test_a_second_partition_when_no_scope_is_stated(rig):

@@ -7,7 +7,7 @@ import pytest
 from mhui_stream.errors import DamagedStateError
 from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.fetch import Place
-from mhui_stream.kafka.worker.store import Store
+from mhui_stream.kafka.worker.group.store import Store
 
 PLACE = Place("changelog", 0)
 VALUE = random.Random(0).randbytes(50_000)
@@ -28,7 +28,7 @@ def folder(tmp_path):
 
 def test_records_and_their_offset_outlive_a_restart(folder):
     store = open_store(folder)
-    assert (store.persisted_offset(PLACE), store.records(0)) == (4, {b"a": VALUE, b"c": VALUE})
+    assert (store.persisted_offset(PLACE), store.entries(0)) == (4, {b"a": VALUE, b"c": VALUE})
 
 
 @pytest.mark.parametrize("pattern", ["CURRENT", "MANIFEST-*", "*.sst"])
@@ -36,7 +36,7 @@ def test_a_database_that_does_not_open_starts_empty(folder, pattern):
     for file in folder.rglob(pattern):
         file.write_bytes(b"rubbish\n" * 10)
     store = open_store(folder)
-    assert (store.persisted_offset(PLACE), store.records(0)) == (-1, {})
+    assert (store.persisted_offset(PLACE), store.entries(0)) == (-1, {})
 
 
 @pytest.mark.timeout(60, method="thread")
@@ -52,7 +52,7 @@ def test_a_damaged_block_is_not_taken_for_the_end(folder):
     [file] = folder.rglob("*.sst")
     file.write_bytes(file.read_bytes().replace(VALUE[:8], bytes(8)))
     with pytest.raises(DamagedStateError):
-        open_store(folder).records(0)
+        open_store(folder).entries(0)
 
 
 def test_what_an_earlier_topic_of_the_same_name_left_is_deleted(tmp_path):
