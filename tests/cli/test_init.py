@@ -3,9 +3,11 @@
 import json
 import re
 import tomllib
+from pathlib import Path
 
 import pytest
 
+import mhui_stream
 from mhui_stream.cli.main import main
 from mhui_stream.job import load_job
 from mhui_stream.kafka.topics import apply_topics
@@ -167,6 +169,19 @@ def test_order_events_give_the_right_money(system, started, mine):
     assert (decoded.rejects, set(decoded.batch.times.tolist())) == ([], {SECONDS * 1000})
     assert baskets(decoded.batch)[0] == [("mug", 200_000), ("tea", 50_000)]
     assert system == "a shop's own" or decoded.batch.customers.all()
+
+
+@pytest.mark.parametrize("system", ["Shopify", "Square", "Stripe", "Segment", "GA4"])
+def test_the_manuals_recipes_give_the_same(system):
+    page = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+    recipe = tomllib.loads(re.search(rf"### {system}\n.*?```toml\n(.*?)```", page, re.DOTALL)[1])
+    events = next(EVENTS[name] for name in EVENTS if name.startswith(system.lower()))
+    result = mhui_stream.mine(events, input=recipe["input"], top_k=1)
+    assert (result.window.transactions, result.itemsets[0].items, result.window.utility) == (
+        2,
+        ("mug", "tea"),
+        50,
+    )
 
 
 def test_a_record_for_each_line(started, mine):
