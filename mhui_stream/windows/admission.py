@@ -34,6 +34,7 @@ class Arrivals(NamedTuple):
     first_open: Ints
     """What its time would leave open; or, if records move no clock here, what was open when it came."""
     offsets: Ints
+    """Empty if they are not known."""
     marks: Words
     identities: Words
     """Empty if ids are not matched."""
@@ -48,7 +49,7 @@ class Verdicts(NamedTuple):
     stream_time: Ints
     """Just after the transaction."""
     moved_by: Ints
-    """The offset that stream time came from."""
+    """For one that is too late, the offset that stream time came from."""
     origin: Ints
     """Each new row's transaction."""
 
@@ -84,7 +85,7 @@ def admit(
         if in_window(rows, original, first_open, policy):
             succeed(rows, row, original, first_open)
         elif is_too_late(new, index, policy, first_open):
-            out.verdict[index] = TOO_LATE
+            out.verdict[index], out.moved_by[index] = TOO_LATE, clock.now[0].offset
             continue
         elif withdraws:
             continue
@@ -114,8 +115,9 @@ def hear(new: Arrivals, index: int, ticks: bool, amends: bool, clock: Clock, out
     One that `amends` an order may well carry that order's old time, which is no sign of a slow clock.
     """
     if ticks and not (amends and new.times[index] <= latest_time(clock)):
-        tick(clock, new.times[index], new.first_open[index], new.offsets[index], new.marks[index])
-    out.stream_time[index], out.moved_by[index] = clock.now[0].time, clock.now[0].offset
+        offset = new.offsets[index] if len(new.offsets) else -1
+        tick(clock, new.times[index], new.first_open[index], offset, new.marks[index])
+    out.stream_time[index] = clock.now[0].time
 
 
 @inline

@@ -26,27 +26,39 @@ def millionths(quantity: float) -> int:
     return int(np.rint(min(max(quantity, -1e8), 1e8) * 1e6))
 
 
-def add_up(starts: Ints, items: Codes, amounts: Ints, quantities: Floats, codes: int) -> ItemTotals:
-    """Add up each transaction's lines of one item. `quantities` may be empty; every item is below `codes`."""
-    return ItemTotals(*_add_up(starts, items, amounts, quantities, codes))
+def add_up(
+    starts: Ints, items: Codes, amounts: Ints, quantities: Floats, codes: Codes, into: tuple[Codes, Ints]
+) -> ItemTotals:
+    """Add up each transaction's lines of one item, `into` the cells for items and amounts.
+
+    `items` are indexes into `codes`. `quantities` may be empty.
+    """
+    starts, contrary = _add_up(starts, items, amounts, quantities, codes, *into)
+    return ItemTotals(starts, into[0][: starts[-1]], into[1][: starts[-1]], contrary)
 
 
 @kernel
 def _add_up(
-    starts: Ints, items: Codes, amounts: Ints, quantities: Floats, codes: int
-) -> tuple[Ints, Codes, Ints, Bools]:
-    new_starts, new_items, totals = np.zeros_like(starts), np.empty_like(items), np.empty_like(amounts)
+    starts: Ints,
+    items: Codes,
+    amounts: Ints,
+    quantities: Floats,
+    codes: Codes,
+    new_items: Codes,
+    totals: Ints,
+) -> tuple[Ints, Bools]:
+    new_starts = np.zeros_like(starts)
     pieces, counted = np.zeros(len(quantities), np.int64), np.zeros(len(quantities), np.bool_)
-    place_of = np.empty(codes, np.int64)  # never cleared, so a cell is believed only if it checks out
+    place_of = np.full(len(codes), -1)
     end = 0
     for transaction in range(len(starts) - 1):
         start = end
         for line in range(starts[transaction], starts[transaction + 1]):
             item = items[line]
             place = place_of[item]
-            if not (start <= place < end and new_items[place] == item):
+            if place < start:
                 place = place_of[item] = end
-                new_items[place], totals[place] = item, 0
+                new_items[place], totals[place] = codes[item], 0
                 end += 1
             totals[place] += amounts[line]
             if len(quantities):
@@ -61,7 +73,7 @@ def _add_up(
     for place in range(len(contrary)):
         contrary[place] = counted[place] and (pieces[place] > 0) == (totals[place] < 0)
         any_contrary |= contrary[place]
-    return new_starts, new_items[:end], totals[:end], contrary[: end if any_contrary else 0]
+    return new_starts, contrary[: end if any_contrary else 0]
 
 
 @kernel

@@ -24,12 +24,12 @@ def with_amounts(ids: Words, batch: Batch, totals: ItemTotals, name_digests: Wor
     return _with_contents(ids, batch.times, batch.stated, _by_amounts(totals, name_digests))
 
 
-def with_statement(ids: Words, batch: Batch, items: Codes, totals: ItemTotals, name_digests: Words) -> Words:
+def with_statement(ids: Words, batch: Batch, codes: Codes, totals: ItemTotals, name_digests: Words) -> Words:
     """The same, but by its quantity for a line that the catalog priced, as a retry may meet other prices."""
     contents = _by_amounts(totals, name_digests)
     if batch.from_catalog is not None:
         quantities = NO_QUANTITIES if batch.quantities is None else batch.quantities
-        lines = ItemTotals(batch.starts, items, batch.amounts, totals.contrary)
+        lines = ItemTotals(batch.starts, codes[batch.items], batch.amounts, totals.contrary)
         _by_statement(lines, quantities, batch.from_catalog, totals, name_digests, contents)
     return _with_contents(ids, batch.times, batch.stated, contents)
 

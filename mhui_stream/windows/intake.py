@@ -22,6 +22,7 @@ from mhui_stream.windows.timekeeper import Timekeeper
 from mhui_stream.windows.vocabulary import ItemFacts
 
 _NO_IDS = np.empty((0, 2), np.uint64)
+_NO_OFFSETS = np.empty(0, np.int64)
 _NO_MARKS = np.empty(0, np.uint64)
 _COPIED = [name for name, kind in columns_of(Batch).items() if name in columns_of(Rows) and not kind.of_lines]
 
@@ -63,7 +64,7 @@ class Intake:
         ledger, size = self.ledger, len(batch)
         policy = self._policy if stream_times is None else self._policy._replace(ticks=False, flags=flags)
         ledger.has_old_identities |= bool(flags & OLD_IDENTITY)
-        items = ledger.vocabulary.codes(batch.names).take(batch.items)
+        codes = ledger.vocabulary.codes(batch.names)
         if self._for_mining:
             ledger.vocabulary.labels.update(batch.labels)
         told_apart = self._job.window.scope == "key" and not ledger.by_line
@@ -74,14 +75,14 @@ class Intake:
             times=batch.times,
             positions=self.kind.positions(batch.times),
             first_open=self.kind.first_open(batch.times if stream_times is None else stream_times),
-            offsets=np.full(size, -1) if offsets is None else offsets,
+            offsets=_NO_OFFSETS if offsets is None else offsets,
             marks=identity.marks(ids, batch, by_id_alone=ledger.by_line) if policy.ticks else _NO_MARKS,
             identities=ids,
             old_identities=_NO_IDS,
         )
         stream_time, moved_by = np.empty((2, size), np.int64)
         out = Verdicts(np.zeros(size, np.uint8), stream_time, moved_by, np.empty(2 * size, np.int64))
-        (self._admit_lines if ledger.by_line else self._admit_orders)(batch, items, new, policy, out)
+        (self._admit_lines if ledger.by_line else self._admit_orders)(batch, codes, new, policy, out)
         if not out.verdict.any():
             return Admission(size, 0, []), out
         repeats = int(np.count_nonzero(out.verdict == REPEAT))
@@ -94,12 +95,13 @@ class Intake:
         used, keys = own_names(batch.key_names, batch.keys)
         return self.ledger.source_numbers(used)[keys]
 
-    def _admit_orders(self, batch: Batch, items: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
+    def _admit_orders(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
         ledger, clock = self.ledger, self.timekeeper.clock
         quantities = NO_QUANTITIES if batch.quantities is None else batch.quantities
-        totals = add_up(batch.starts, items, batch.amounts, quantities, len(ledger.vocabulary.names))
-        new = self._identified(new, batch, items, totals)
-        ledger.reserve(len(batch), len(totals.items), with_ids=len(new.identities) > 0)
+        with_ids = self._job.input.same_id != "keep" and bool(batch.ids.any())
+        ledger.reserve(len(batch), len(batch.items), with_ids=with_ids)
+        totals = add_up(batch.starts, batch.items, batch.amounts, quantities, codes, ledger.room())
+        new = self._identified(new, batch, codes, totals) if with_ids else new._replace(identities=_NO_IDS)
         added = admit(new, policy, clock, ledger.rows, ledger.count, ledger.slots, ledger.sources, out)
         origins = out.origin[:added]
         starts, lines = (
@@ -114,39 +116,38 @@ class Intake:
             batch, origins, starts, {name: each[lines] for name, each in columns.items() if len(each)}
         )
 
-    def _identified(self, new: Arrivals, batch: Batch, items: Codes, totals: ItemTotals) -> Arrivals:
+    def _identified(self, new: Arrivals, batch: Batch, codes: Codes, totals: ItemTotals) -> Arrivals:
         """A correction shares its original's id, and a retry its contents too."""
-        same_id, ledger = self._job.input.same_id, self.ledger
-        if same_id == "keep" or not batch.ids.any():
-            return new._replace(identities=_NO_IDS)
+        ledger = self.ledger
         old = batch.ids if ledger.has_old_identities else _NO_IDS
-        if same_id == "replace":
+        if self._policy.replace:
             return new._replace(old_identities=old)
         digests = ledger.vocabulary.digests
         return new._replace(
-            identities=identity.with_statement(new.identities, batch, items, totals, digests),
+            identities=identity.with_statement(new.identities, batch, codes, totals, digests),
             old_identities=identity.with_amounts(old, batch, totals, digests) if len(old) else old,
         )
 
-    def _admit_lines(self, batch: Batch, items: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
+    def _admit_lines(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
         ledger, clock, source = self.ledger, self.timekeeper.clock, self._job.input
         if (np.diff(batch.starts) > 1).any():
             raise ValueError("a line record holds one line at the most")
         within_order = source.records == "lines" or bool(source.fields.line)
         orders, line_ids = identity.of_lines(batch, new.identities, within_order=within_order)
-        ledger.reserve(2 * len(batch), len(items), with_ids=True)
+        ledger.reserve(2 * len(batch), len(batch.items), with_ids=True)
         new, first, slots = new._replace(identities=orders), ledger.count, (ledger.slots, ledger.line_slots)
         added = admit_lines(new, line_ids, policy, clock, ledger.rows, first, *slots, ledger.sources, out)
         origins, has_line = out.origin[:added], ledger.rows.flags[first : first + added] & NO_LINE == 0
         lines = batch.starts[origins[has_line]]
-        columns: dict[str, Cells] = {"items": items[lines], "amounts": batch.amounts[lines]}
+        columns: dict[str, Cells] = {"items": codes[batch.items[lines]], "amounts": batch.amounts[lines]}
         if batch.quantities is not None:
             columns["quantities"] = batch.quantities[lines]
         self._append(batch, origins, starts_of(has_line.astype(np.int64)), columns)
         if self._partitions > 1 and batch.record_keys is not None:
             stray = first_stray(ledger.rows, np.arange(first, ledger.count))
             if stray is not None:
-                raise _split_order(self._origin, int(new.offsets[origins[stray]]), source.records)
+                offset = new.offsets[origins[stray]] if len(new.offsets) else origins[stray]
+                raise _split_order(self._origin, int(offset), source.records)
 
     def _append(self, batch: Batch, origins: Ints, starts: Ints, lines: dict[str, Cells]) -> None:
         """Give the rows that admission has settled their lines, and what else their transactions have."""

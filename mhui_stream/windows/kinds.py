@@ -29,7 +29,7 @@ class WholeInput:
 
     def first_open(self, stream_times: Ints) -> Ints:
         """The first window that each stream time has not closed."""
-        return np.full(len(stream_times), BEFORE_ALL)
+        return np.zeros(len(stream_times), np.int64)
 
     def closed_before(self, sources: Sources, first_open: int) -> Ints:
         """For each source, the first window that is not final yet."""

@@ -85,6 +85,10 @@ class Ledger:
             self.line_slots = np.empty_like(self.slots) if self.by_line else self.line_slots
             self._link()
 
+    def room(self) -> tuple[Codes, Ints]:
+        """The cells where the next rows' items and amounts go. Written there, they need no copying."""
+        return self.rows.items[self.lines :], self.rows.amounts[self.lines :]
+
     def append(self, starts: Ints, columns: Mapping[str, Cells]) -> None:
         """Take in rows for which there is room. What `columns` lacks, admission wrote, or it is blank."""
         count, used, added = self.count, self.lines, len(starts) - 1
@@ -99,8 +103,8 @@ class Ledger:
                 getattr(self.rows, name)[new] = columns[name]
             elif name not in _ALWAYS_HELD and name not in _HELD_FOR_LINE_RECORDS:
                 getattr(self.rows, name)[new] = column.blank
-        self.rows.starts[count : count + added + 1] = starts + used
-        self.rows.serial[count : count + added] = self.next_serial + np.arange(added)
+        np.add(starts, used, out=self.rows.starts[count : count + added + 1])
+        self.rows.serial[count : count + added] = np.arange(self.next_serial, self.next_serial + added)
         self.count, self.next_serial = count + added, self.next_serial + added
 
     def relink(self) -> None:
@@ -184,9 +188,9 @@ class Ledger:
             return ItemTotals(rows.starts, rows.items, rows.amounts, rows.contrary), chosen, rows.customers
         starts, lines, customers = gather(rows, chosen)
         quantities = rows.quantities[lines] if len(rows.quantities) else rows.quantities
-        totals = add_up(
-            starts, rows.items[lines], rows.amounts[lines], quantities, len(self.vocabulary.names)
-        )
+        items, amounts = rows.items[lines], rows.amounts[lines]
+        codes = np.arange(len(self.vocabulary.names), dtype=np.int32)
+        totals = add_up(starts, items, amounts, quantities, codes, (items.copy(), amounts.copy()))
         return totals, np.arange(len(chosen)), customers
 
     def _link(self) -> None:

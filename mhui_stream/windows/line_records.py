@@ -52,7 +52,7 @@ def admit_lines(
         first_open = open_for(new, index, policy, clock, sources)
         joins = in_window(rows, order, first_open, policy)
         if has_line and not joins and is_too_late(new, index, policy, first_open):
-            out.verdict[index] = TOO_LATE
+            out.verdict[index], out.moved_by[index] = TOO_LATE, clock.now[0].offset
             continue
 
         old = line_slots[_find_line(line_slots, rows, lines[index])] if lines[index] else -1

@@ -1,5 +1,6 @@
 """The series of a ledger's sources: which there are, which rows are theirs, and when one is forgotten."""
 
+from collections import OrderedDict
 from itertools import compress, pairwise
 
 import numpy as np
@@ -26,8 +27,8 @@ class Roster:
         self._intake, self._ledger, self._kind = intake, intake.ledger, intake.kind
         self._job_name, self._origin, self._place = job_name, origin, place
         self._series: list[Series] = []
-        self._resting: dict[Series, int] = {}
-        """In the order that they emptied, each with the window at which it did."""
+        self._resting: OrderedDict[Series, None] = OrderedDict()
+        """In the order that they emptied."""
         self._unsaved: set[Series] = set()
         self._dropped: set[int] = set()
         self._dealt = 0
@@ -65,12 +66,8 @@ class Roster:
             return
         self._resting.pop(series, None)
         if not series.showing and series.first is not None and self._kind.name == "time":
-            self._resting[series] = series.emptied = series.last
-            if len(self._resting) > MOST_RESTING:
-                oldest = next(iter(self._resting))
-                del self._resting[oldest]
-                oldest.first = oldest.emptied = oldest.previous = None
-                self._unsaved.add(oldest)
+            series.emptied = series.last
+            self._rest(series)
 
     def tidy(self) -> None:
         """Free the rows, sources and names that are no longer needed."""
@@ -121,8 +118,16 @@ class Roster:
                     previous.columns["starts"], previous.codes_in(self._ledger.vocabulary)
                 )
         resting = [(each.emptied, each.id, each) for each in self._series if each.emptied is not None]
-        self._resting = {series: emptied for emptied, _, series in sorted(resting)}
         self._unsaved.clear()
+        for _, _, series in sorted(resting):
+            self._rest(series)
+
+    def _rest(self, series: Series) -> None:
+        self._resting[series] = None
+        if len(self._resting) > MOST_RESTING:
+            oldest, _ = self._resting.popitem(last=False)
+            oldest.first = oldest.emptied = oldest.previous = None
+            self._unsaved.add(oldest)
 
     def _forget_names(self) -> None:
         recoded = self._ledger.forget_names([each.previous.items for each in self._series if each.previous])

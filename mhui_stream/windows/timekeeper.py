@@ -14,6 +14,7 @@ from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
 MOST_GAPS = 20
 """Beyond this many, the oldest two are taken for one."""
 
+_DIAL = [name for name in DIAL.names or () if name not in ("first_waiting", "end_of_waiting")]
 _READING = ["time", "offset", "number", "witnessed_from"]
 Reading = tuple[int, int, int, int]
 
@@ -115,7 +116,7 @@ class Timekeeper:
             far=clock.far[_READING].tolist()[0] if dial.far_lead else None,
             waiting=waiting[_READING].tolist(),
             gaps=self.gaps,
-            dial={name: int(dial[name]) for name in DIAL.names or () if not name.endswith("_waiting")},
+            dial=dict(zip(_DIAL, clock.dial[_DIAL].tolist()[0], strict=True)),
             steps=clock.steps[_latest(dial.steps, min(dial.steps, RECENT_STEPS)) % RECENT_STEPS].tolist(),
             marks=clock.marks[_latest(dial.heard, dial.heard - first_witness) % RING].tolist(),
         )
