@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from rich.console import Console, Group, RenderableType
-from rich.table import Column, Table
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.segment import Segment
 from rich.text import Text
 
 from mhui_stream.job import Job
@@ -26,6 +26,7 @@ from mhui_stream.results.text import (
 _MOST_ITEMS = 40
 _MOST_MOVERS = 5
 _MOST_LEFT = 3
+_NARROWEST_NAME = 20
 
 Columns = list[tuple[str, list[Text]]]
 """Each column's title and cells."""
@@ -64,7 +65,7 @@ class Terminal:
         if unconfirmed := result.unconfirmed:
             yield plain("Unconfirmed: these earned the most, but may be chance", "bold")
             names = [f"{self._name(result, row.items)} ({REASONS[row.reason]})" for row in unconfirmed]
-            yield table(self._figures(result, unconfirmed), "pair", names)
+            yield Rows(self._figures(result, unconfirmed), "pair", names)
         yield from self._movers(result, result.rising, "Rising", "green")
         yield from self._movers(result, result.fading, "Fading", "red")
         if result.latent:
@@ -86,7 +87,7 @@ class Terminal:
         if self._job.window.size or any(row.previous_rank for row in shown):  # a lone window cannot move
             columns.append(("", [_move(rank, row.previous_rank) for rank, row in enumerate(shown, 1)]))
         names = [self._name(result, row.items) for row in shown]
-        yield table(columns + self._figures(result, shown), "bundle", names)
+        yield Rows(columns + self._figures(result, shown), "bundle", names)
         yield from rest(len(itemsets) - len(shown))
 
     def _movers(
@@ -99,7 +100,7 @@ class Terminal:
             ("sold lately", [Text(f"{row.recent:,}") for row in shown]),
             ("due", [Text(f"{row.due:,.1f}") for row in shown]),
         ]
-        yield table(columns, "", [self._name(result, row.items) for row in shown])
+        yield Rows(columns, "", [self._name(result, row.items) for row in shown])
         yield from rest(len(movers) - len(shown))
 
     def _figures(self, result: Result, itemsets: Sequence[Itemset]) -> Columns:
@@ -114,8 +115,8 @@ class Terminal:
 def write(console: Console, parts: Iterable[RenderableType]) -> None:
     """Through `sys.stdout` as it is now, so that a progress bar can keep below. Rich would bypass it."""
     with console.capture() as captured:
-        console.print(Group(*parts))
-    sys.stdout.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+        console.print(Group(*parts), crop=False)
+    sys.stdout.write(captured.get())
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -138,24 +139,30 @@ def figure_columns(itemsets: Sequence[Itemset | None], measure: str, decimals: i
     ]
 
 
-def table(columns: Columns, title: str, names: Sequence[str]) -> Table:
-    """Figures first, and then a name that may wrap.
+class Rows(NamedTuple):
+    """Figures first, and then a name that may wrap. Rich's `Table` doubles the time of a long backtest."""
 
-    A row's figures share one cell, since rich takes five times as long with a cell for each.
-    """
-    widths = [max(len(heading), *map(len, cells)) for heading, cells in columns]
-    drawn = Table(
-        Column("  ".join(map(str.rjust, (heading for heading, _ in columns), widths)), no_wrap=True),
-        Column(title, overflow="fold"),
-        box=None,
-        pad_edge=False,
-        header_style="dim",
-    )
-    for name, *cells in zip(names, *(cells for _, cells in columns), strict=True):
-        for cell, width in zip(cells, widths, strict=True):
-            cell.pad_left(width - len(cell))
-        drawn.add_row(Text("  ").join(cells), plain(name))
-    return drawn
+    columns: Columns
+    title: str
+    names: Sequence[str]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        widths = [max(len(heading), *map(len, cells)) for heading, cells in self.columns]
+        headings = "".join(
+            f"{heading:>{width}}  " for (heading, _), width in zip(self.columns, widths, strict=True)
+        )
+        yield Segment(f"{headings}{self.title}".rstrip(), console.get_style("dim"))
+        room = max(_NARROWEST_NAME, options.max_width - len(headings))
+        for row, name in enumerate(map(plain, self.names)):
+            yield Segment.line()
+            for (_, cells), width in zip(self.columns, widths, strict=True):
+                cell = cells[row]
+                yield Segment(
+                    f"{cell.plain:>{width}}  ", console.get_style(cell.style) if cell.style else None
+                )
+            lines = [name] if name.cell_len <= room else name.wrap(console, room)
+            yield Segment(f"\n{'':{len(headings)}}".join(line.plain.rstrip() for line in lines))
+        yield Segment.line()
 
 
 def rest(count: int, which: str = "more") -> Iterator[Text]:

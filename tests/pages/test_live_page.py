@@ -95,6 +95,10 @@ def test_a_bundle_is_pinned_by_keyboard_and_the_address_restores_it(live, page):
         expect(page.locator(".pinned .partners .item")).to_have_text(
             ["sconein 40% of the sales of Assam tea"]
         )
+    for _ in range(2):
+        page.get_by_label("Earlier window").click()
+    expect(page.locator(".pinned .verdict")).to_contain_text("not listed")
+    expect(page.locator(".pinned .split h3")).to_contain_text("4 Jan 2024")
     page.keyboard.press("Escape")
     expect(page.locator(".pinned")).to_have_count(0)
 

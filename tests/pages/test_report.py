@@ -58,7 +58,7 @@ def test_totals_count_every_window_and_the_best_is_charted_however_few_are_shown
     expect(page.locator("figcaption")).to_contain_text("draws 7 of 14 bundles")
     expect(page.locator("figcaption")).to_contain_text("of 120 windows; the ranking counts them all")
     expect(page.locator(".legend .name").last).to_have_text("fad")
-    page.get_by_role("button", name="and 4 more").click()
+    page.get_by_role("button", name="and 8 more").click()
     expect(page.locator(".standings .row")).to_have_count(14)
     page.get_by_role("button", name="Best window").click()
     first.click()

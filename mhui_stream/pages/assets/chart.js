@@ -19,6 +19,8 @@ function pathThrough(values, x, y) {
   return values.map((value, index) => (value == null ? "" : step(value, index))).join("");
 }
 
+const lonePoints = (values) => values.map((value, index) => ((values[index - 1] ?? values[index + 1]) == null ? value : null));
+
 const drawing = (...paths) => h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, paths);
 
 // Each line is {key, name, tone, values}, with a value or null for each of `ends`.
@@ -40,6 +42,8 @@ function chart(view, { id, title, ends, lines, format = amount, tickFormat = com
     role: "slider",
     tabindex: 0,
     "aria-label": title,
+    "aria-valuemax": ends.length - 1,
+    "aria-valuenow": Math.max(0, chosen),
     "aria-valuetext": view.names.end(view.window.end),
     onpointermove: (event) => pointedAt(event) !== ends[tip] && look({ tip: { id, end: pointedAt(event) } }),
     onpointerleave: () => look({ tip: null }),
@@ -55,8 +59,13 @@ function chart(view, { id, title, ends, lines, format = amount, tickFormat = com
     ticks.map((tick) => h("div.grid", { style: `top: ${y(tick)}%` }, h("span", tickFormat(tick)))),
     labelled.map((index) => h("span.tick", { style: `left: ${x(index)}%; translate: -${x(index)}%`, class: Math.round(x(index) / 25) % 2 && "minor" }, view.names.tick(ends[index]))),
     chosen >= 0 && h("i.chosen", { style: `left: ${x(chosen)}%` }),
-    drawing(lines.toReversed().map(({ key, tone, values }) =>
-      h("path.line", { key, class: `${tone} ${lit ? (key === lit ? "lit" : "dimmed") : ""}`, d: pathThrough(values, x, y) }))),
+    drawing(lines.toReversed().map(({ key, tone, values }) => {
+      const classes = `${tone} ${lit ? (key === lit ? "lit" : "dimmed") : ""}`;
+      return [
+        h("path.line", { key, class: classes, d: pathThrough(values, x, y) }),
+        h("path.points", { key, class: classes, d: pathThrough(lonePoints(values), x, y) }),
+      ];
+    })),
     lines.map(({ tone, values }) => values[chosen] != null && h("i.dot", { class: tone, style: `left: ${x(chosen)}%; top: ${y(values[chosen])}%` })),
     tip >= 0 && [
       h("i.cursor", { style: `left: ${x(tip)}%` }),

@@ -1,8 +1,14 @@
 // What surrounds the cards: the bar that stays in view, the store picker, and what to know of a window.
 
+// A key's topic and partition are there to tell it from another, and stay in the background.
+function storeName(name) {
+  const [key, place] = name.split(/(?= \([\w.-]+\/\d+\)$)/);
+  return h("span", h("bdi", key), place && h("small.place", place));
+}
+
 // stores are {id, name, gross}; `matching` counts those that fit the search, listed or not.
 function storePicker({ current, stores, matching, total, note, search, more, pick }) {
-  const name = h("h1", h("bdi", current.name));
+  const name = h("h1", storeName(current.name));
   if (total < (current.missing ? 1 : 2)) return h("div.store", name);
   const choose = (id) => {
     look({ picking: false });
@@ -28,7 +34,7 @@ function storePicker({ current, stores, matching, total, note, search, more, pic
       }),
       h("div",
         stores.map(({ id, name, gross }) => h("button", { key: id, "aria-current": id === current.id && "true", onclick: () => choose(id) },
-          h("bdi", name), gross != null && h("small", { title: "Sales in its latest window" }, compact(gross)))),
+          storeName(name), gross != null && h("small", { title: "Sales in its latest window" }, compact(gross)))),
         matching > stores.length && h("button.more", { onclick: more }, `and ${whole(matching - stores.length)} more`),
         !matching && hint("No store matches."),
         note && hint(note))));

@@ -71,7 +71,7 @@ function bundlesCard(view) {
 
 function moversCard(view) {
   const { window, question, job } = view;
-  if (!question.ofBundles || !job.slides) return null;
+  if (!question.ofBundles || !job.slides || !window.transactions) return null;
   const section = (list, title, tone, arrow) => {
     const rows = found(window[list]);
     const describe = (row) => bundleRow(view, row,

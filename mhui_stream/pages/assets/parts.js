@@ -52,7 +52,8 @@ function bundleRow(view, { key, items }, ...cells) {
 }
 
 // The first few of `entries`, and a button that opens more. `uncut` counts those that the page lacks too.
-function opening(name, entries, few, describe, uncut = entries.length) {
+function opening(name, entries, usual, describe, uncut = entries.length) {
+  const few = entries.length === usual + 1 ? entries.length : usual; // the button would take the last one's room
   const count = looks.opened.get(name) ?? few;
   const hidden = entries.length - count;
   const resize = (to) => () => look({ opened: looks.opened.set(name, to) });

@@ -30,9 +30,9 @@ function periodCard(view) {
     h("span.about", bundleName(row), h("small", `Listed in ${whole(row.windows)} of ${counted(period.windows, "window")}, from ${names.end(row.first)} to ${names.end(row.last)}`)),
     h("span.figure.best", h("b", amount(row.best)), h("small", "at its best")),
     h("span.figure.average", h("b", amount(row.total / period.windows)), h("small", "a window")));
-  const subtitle = `${capital(valueName(question))}, in the windows that end from ${names.end(comparable[0].end)} to ${names.end(comparable.at(-1).end)}. One where a bundle is not listed counts as nothing.`;
+  const subtitle = `${capital(valueName(question))}, in the windows that end from ${names.end(comparable[0].end)} to ${names.end(comparable.at(-1).end)}. A bundle counts only while listed.`;
   return card("period", "What did best over the whole period?", subtitle,
-    h("div.switch", { role: "group", "aria-label": "Order" }, Object.entries(ORDERS).map(([order, [text]]) =>
+    ranked.length > 1 && h("div.switch", { role: "group", "aria-label": "Order" }, Object.entries(ORDERS).map(([order, [text]]) =>
       h("button", { "aria-pressed": String(order === looks.order), onclick: () => look({ order }) }, text))),
     !ranked.length && empty(period.bundles ? `No bundle in this period has “${address.find}”.` : "No window of this period lists anything."),
     ranked.length > 0 && h("figure",
@@ -47,7 +47,7 @@ function periodCard(view) {
         hint(`The chart draws ${whole(charted.length)} of ${counted(period.bundles, "bundle")}, each while it was listed. `,
           period.bundles > charted.length && "Pin another to add it. ",
           period.windows > comparable.length && `It shows ${whole(comparable.length)} of ${whole(period.windows)} windows; the ranking counts them all.`))),
-    h("div.standings", opening("standings", ranked, 10, describe)),
+    h("div.standings", opening("standings", ranked, CHARTED, describe)),
     period.bundles > period.standings.length && hint(`The page holds the best ${whole(period.standings.length)} of ${whole(period.bundles)} bundles.`),
     comparable.some((each) => each.lengths.itemsets > DATA.top) && hint(`Only the best ${DATA.top} of each window count here.`),
     others > 0 && hint(`${counted(others, "window")} made under other settings ${others === 1 ? "is" : "are"} left out.`),

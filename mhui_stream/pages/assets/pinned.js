@@ -1,13 +1,17 @@
 // What is behind the pinned bundle: its figures, history, split by item and partners.
 
-// Where a declared figure's own title is a term of the trade.
-const PLAIN_TITLES = { support: "times bought", bond: "share sold together", largest_share: "from one order", excess: "beyond chance", lift: "against chance" };
+// Declared figures in plain words, and in order. Any other follows under its own title.
+const PLAIN_TITLES = {
+  utility: "earned", excess: "beyond chance", lift: "against chance",
+  support: "times bought", customers: "customers", largest_share: "from one order", bond: "sold together",
+};
 
 function pinnedFacts(view, row, standing) {
   const { names, question, period } = view;
   const fact = (title, value, meaning) => h("div", { title: meaning, key: title }, h("dt", title), h("dd", value));
   const titles = { ...PLAIN_TITLES, utility: measureName(question) };
-  const figures = Object.entries(DATA.figures).filter(([name, figure]) => row?.[name] != null && !figure.by_item && name !== "previous_rank");
+  const figures = Object.keys({ ...titles, ...DATA.figures }).map((name) => [name, DATA.figures[name]])
+    .filter(([name, figure]) => row?.[name] != null && !figure.by_item && name !== "previous_rank");
   const date = (end) => (view.windows.some((each) => each.end === end) ? link(names.end(end), () => view.choose(end)) : names.end(end));
   return [
     row && h("dl.figures", figures.map(([name, { title, kind, meaning }]) => fact(capital(titles[name] ?? title), FORMATS[kind](row[name]), meaning))),
@@ -23,9 +27,12 @@ function pinnedFacts(view, row, standing) {
   ];
 }
 
-function itemSplit(items, row) {
+// The split of the window on show, or else of the last one that listed the bundle.
+function itemSplit(view, items, shownRow) {
+  const last = !shownRow && view.comparable.findLast(({ listed }) => listed.has(view.pinned));
+  const row = last ? last.listed.get(view.pinned) : shownRow;
   const most = Math.max(...(row?.split ?? []));
-  return h("div.split", h("h3", row?.split ? "Split by item" : "Items"),
+  return h("div.split", h("h3", row?.split ? ["Split by item", last && `, ${view.names.span(last.start, last.end)}`] : "Items"),
     opening("items", items, 6, ({ code, name }, index) => h("div.item", { key: code },
       h("span.about", h("bdi", name), h("small", sentence(
         code !== name && code,
@@ -71,7 +78,7 @@ function pinnedCard(view) {
       row?.reason && pill(DATA.reasons[row.reason], "warn"),
       h("small", span)),
     pinnedFacts(view, row, standing),
-    itemSplit(items, row),
+    itemSplit(view, items, row),
     partnersOf(view, items),
     hint(h("code", "mhui-stream explain"), " gives its figures in every window, listed or not, and by store."));
 }
