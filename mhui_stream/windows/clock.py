@@ -108,7 +108,7 @@ def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64)
     dial.heard += 1
 
     starts_slowly = now.time == BEFORE_ALL and not dial.doubt and _starts_slowly(clock)
-    while dial.first_waiting < dial.end_of_waiting:
+    while _is_waiting(clock):
         reading = _waiting(clock, dial.first_waiting)
         if not (starts_slowly or _is_confirmed(clock, reading)):
             break
@@ -122,8 +122,12 @@ def tick(clock: Clock, time: int, first_open: int, offset: int, mark: np.uint64)
 def latest_time(clock: Clock) -> int:
     """The latest time that has been believed or still waits."""
     dial = clock.dial[0]
-    is_waiting = dial.first_waiting < dial.end_of_waiting
-    return int(_waiting(clock, dial.end_of_waiting - 1).time if is_waiting else clock.now[0].time)
+    return int(_waiting(clock, dial.end_of_waiting - 1).time if _is_waiting(clock) else clock.now[0].time)
+
+
+@inline
+def _is_waiting(clock: Clock) -> bool:
+    return bool(clock.dial[0].first_waiting < clock.dial[0].end_of_waiting)
 
 
 @inline
@@ -141,7 +145,7 @@ def _is_copy(clock: Clock, mark: np.uint64) -> bool:
     """Whether the record is the last one again, or one that is a witness already."""
     dial = clock.dial[0]
     since = max(dial.heard - 1, 0)
-    if dial.first_waiting < dial.end_of_waiting:
+    if _is_waiting(clock):
         since = _waiting(clock, dial.first_waiting).witnessed_from
     copies = 0
     for number in range(since, dial.heard):
@@ -156,7 +160,7 @@ def _contradict(clock: Clock, time: int) -> int:
     if dial.heard - dial.doubted_at > DOUBT_LASTS * dial.doubt:
         dial.doubt = 0
     witnessed_from, overtaken = dial.heard, BEFORE_ALL
-    while dial.first_waiting < dial.end_of_waiting and _waiting(clock, dial.end_of_waiting - 1).time > time:
+    while _is_waiting(clock) and _waiting(clock, dial.end_of_waiting - 1).time > time:
         dial.end_of_waiting -= 1
         reading = _waiting(clock, dial.end_of_waiting)
         witnessed_from = reading.witnessed_from
@@ -187,9 +191,8 @@ def _is_confirmed(clock: Clock, reading: Element) -> bool:
     witnesses, step = dial.heard - reading.witnessed_from, reading.time - clock.now[0].time
     if witnesses >= MOST_WITNESSES:
         return True
-    if dial.heard - dial.late_at <= min(
-        HOLD_PER_LATE_RUN * (dial.late_runs - EXCUSED_LATE_RUNS), LONGEST_HOLD
-    ):
+    hold = min(HOLD_PER_LATE_RUN * (dial.late_runs - EXCUSED_LATE_RUNS), LONGEST_HOLD)
+    if dial.heard - dial.late_at <= hold:
         return False  # it may be stream time that follows a fast till: let the others catch up
     if step <= sticks.tolerance:
         return True
@@ -237,9 +240,7 @@ def _follow_majority(clock: Clock, time: int, first_open: int, offset: int) -> N
         dial.far_lead = 0
         if far.time > clock.now[0].time:
             _believe(clock, far)
-        while (
-            dial.first_waiting < dial.end_of_waiting and _waiting(clock, dial.first_waiting).time <= far.time
-        ):
+        while _is_waiting(clock) and _waiting(clock, dial.first_waiting).time <= far.time:
             dial.first_waiting += 1
 
 

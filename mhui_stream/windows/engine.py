@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from mhui_stream.windows.rows import BEFORE_ALL
 from mhui_stream.windows.series import Guide, Passage, Series
 from mhui_stream.windows.snapshot import EngineSnapshot, Extract, RowLog
 from mhui_stream.windows.timekeeper import Gap, with_gap
-from mhui_stream.windows.vocabulary import ItemFacts, NoFacts
+from mhui_stream.windows.vocabulary import ItemFacts
 
 MANY_KEYS = 2_000
 """From this many new keys on, it is worth a warning if nine records in ten bring one."""
@@ -44,7 +43,6 @@ class Engine:
         run: int = 1,
         details: bool = True,
         since: int | None = None,
-        weights: Any = None,
         partitions: int = 1,
     ) -> None:
         """Without `details`, bonds and shares are zero. Time windows that end before `since` are skipped.
@@ -52,7 +50,6 @@ class Engine:
         `partitions` is how many the origin's topic has.
         """
         self.job = job
-        facts = facts or NoFacts(weights)
         self._intake = intake = Intake(job, origin, facts, for_mining=True, partitions=partitions)
         self._kind, self._ledger, self._timekeeper = intake.kind, intake.ledger, intake.timekeeper
         self.rows = RowLog(intake)

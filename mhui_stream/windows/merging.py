@@ -28,9 +28,8 @@ class GlobalEngine(Engine):
         run: int = 1,
         details: bool = True,
         since: int | None = None,
-        weights: object = None,
     ) -> None:
-        super().__init__(job, facts=facts, run=run, details=details, since=since, weights=weights)
+        super().__init__(job, facts=facts, run=run, details=details, since=since)
         self.standings: dict[Source, Standing] = {}
         self.expect(partitions)
 

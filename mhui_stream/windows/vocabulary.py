@@ -24,8 +24,8 @@ class ItemFacts(Protocol):
     def categories(self) -> Mapping[str, str]: ...
 
 
-class NoFacts(NamedTuple):
-    weights: Mapping[str, int] | None = None
+class _NoFacts(NamedTuple):
+    weights: None = None
     labels: Mapping[str, str] = {}
     categories: Mapping[str, str] = {}
 
@@ -38,7 +38,7 @@ class Vocabulary:
 
     def __init__(self, job: Job, facts: ItemFacts | None) -> None:
         self._job = job
-        self.facts: ItemFacts = facts or NoFacts()
+        self.facts: ItemFacts = facts or _NoFacts()
         self.labels: dict[str, str] = {}
         """What the latest sales call some of the items."""
         self._codes: dict[str, int] = {}
