@@ -10,7 +10,7 @@ from mhui_stream.job import Job
 from mhui_stream.job.values import spell_duration
 from mhui_stream.model import Source
 from mhui_stream.state.envelope import seal, unseal
-from mhui_stream.windows.snapshot import Standing
+from mhui_stream.windows.snapshot import LastHeard
 from mhui_stream.windows.timekeeper import ClockSnapshot
 
 HEAD = b"head"
@@ -27,7 +27,7 @@ class Head(Struct):
     next_source: int = 0
     checksum: int = 0
     """The sum of the chunks' and sources' checksums, which shows an entry from another moment."""
-    standings: list[tuple[Source, Standing]] = []
+    standings: list[tuple[Source, LastHeard]] = []
 
 
 def read_head(value: bytes) -> Head:

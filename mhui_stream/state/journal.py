@@ -12,7 +12,7 @@ from mhui_stream.state.head import HEAD, Head, check_settings, meaningful_settin
 from mhui_stream.state.packing import PackedRun
 from mhui_stream.windows.rows import Rows
 from mhui_stream.windows.snapshot import EngineSnapshot, Extract, Restorable, SourceSnapshot
-from mhui_stream.windows.timekeeper import Gap
+from mhui_stream.windows.timekeeper import LostSpan
 
 CHUNK_CELLS = 100_000
 """About how many rows and lines make a full chunk."""
@@ -46,7 +46,7 @@ class _SourceEntry(Struct, omit_defaults=True):
     last: int | None = None
     showing: bool = False
     emptied: int | None = None
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[LostSpan, ...] = ()
     previous: PackedRun | None = None
 
 

@@ -14,7 +14,7 @@ from mhui_stream.state.packing import PackedIntegers, PackedRun
 from mhui_stream.windows.relay import Relayed
 from mhui_stream.windows.rows import AFTER_ALL
 from mhui_stream.windows.snapshot import Extract, Status
-from mhui_stream.windows.timekeeper import Gap
+from mhui_stream.windows.timekeeper import LostSpan
 
 
 class _RelayMessage(Struct, omit_defaults=True):
@@ -26,7 +26,7 @@ class _RelayMessage(Struct, omit_defaults=True):
     stream_time: int
     status: Status
     newest: int
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[LostSpan, ...] = ()
     idle_at: int = AFTER_ALL
     from_format_1: bool = False
 

@@ -42,7 +42,7 @@ class Arrivals(NamedTuple):
     """Empty unless some rows are from format 1."""
 
 
-class Verdicts(NamedTuple):
+class Rulings(NamedTuple):
     """What admission says of each transaction, and of each new row."""
 
     verdict: Bytes
@@ -63,7 +63,7 @@ def admit(
     first_row: int,
     slots: Codes,
     sources: Sources,
-    out: Verdicts,
+    out: Rulings,
 ) -> int:
     """Settle a row, from `first_row` on, for each transaction that counts. Returns how many there are."""
     row = first_row
@@ -109,7 +109,7 @@ def open_for(new: Arrivals, index: int, policy: Policy, clock: Clock, sources: S
 
 
 @inline
-def hear(new: Arrivals, index: int, ticks: bool, amends: bool, clock: Clock, out: Verdicts) -> None:
+def hear(new: Arrivals, index: int, ticks: bool, amends: bool, clock: Clock, out: Rulings) -> None:
     """Tell the clock of a transaction, if it `ticks`, and note where the clock stands.
 
     One that `amends` an order may well carry that order's old time, which is no sign of a slow clock.

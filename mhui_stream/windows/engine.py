@@ -18,7 +18,7 @@ from mhui_stream.windows.roster import Roster
 from mhui_stream.windows.rows import BEFORE_ALL
 from mhui_stream.windows.series import Guide, Passage, Series
 from mhui_stream.windows.snapshot import EngineSnapshot, Extract, RowLog
-from mhui_stream.windows.timekeeper import Gap, with_gap
+from mhui_stream.windows.timekeeper import LostSpan, with_gap
 from mhui_stream.windows.vocabulary import ItemFacts
 
 MANY_KEYS = 2_000
@@ -102,7 +102,7 @@ class Engine:
             for series, arrived in zip(
                 self._roster.series, self._ledger.sources.arrived.tolist(), strict=True
             ):
-                series.gaps = with_gap(series.gaps, Gap(arrived, arrived - 1))
+                series.gaps = with_gap(series.gaps, LostSpan(arrived, arrived - 1))
                 self._roster.note_change(series)
         else:
             self._timekeeper.note_gap()
@@ -169,7 +169,7 @@ class Engine:
         """What the ids of results call the origin."""
         return "file" if origin.topic is None else f"{origin.topic}/{origin.partition}"
 
-    def _gaps(self) -> list[Gap]:
+    def _gaps(self) -> list[LostSpan]:
         return self._timekeeper.gaps
 
     def _newest(self) -> int:

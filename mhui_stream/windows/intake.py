@@ -12,7 +12,7 @@ from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.model import Source
 from mhui_stream.windows import identity
-from mhui_stream.windows.admission import REPEAT, TOO_LATE, Arrivals, Policy, Verdicts, admit
+from mhui_stream.windows.admission import REPEAT, TOO_LATE, Arrivals, Policy, Rulings, admit
 from mhui_stream.windows.baskets import NO_QUANTITIES, ItemTotals, add_up
 from mhui_stream.windows.kinds import CountWindows, TimeWindows, kind_of
 from mhui_stream.windows.ledger import Ledger
@@ -59,7 +59,7 @@ class Intake:
 
     def admit(
         self, batch: Batch, offsets: Ints | None, stream_times: Ints | None = None, flags: int = 0
-    ) -> tuple[Admission, Verdicts]:
+    ) -> tuple[Admission, Rulings]:
         """Admit by our own clock, or by the `stream_times` that the records met in their partition."""
         ledger, size = self.ledger, len(batch)
         policy = self._policy if stream_times is None else self._policy._replace(ticks=False, flags=flags)
@@ -81,7 +81,7 @@ class Intake:
             old_identities=_NO_IDS,
         )
         stream_time, moved_by = np.empty((2, size), np.int64)
-        out = Verdicts(np.zeros(size, np.uint8), stream_time, moved_by, np.empty(2 * size, np.int64))
+        out = Rulings(np.zeros(size, np.uint8), stream_time, moved_by, np.empty(2 * size, np.int64))
         (self._admit_lines if ledger.by_line else self._admit_orders)(batch, codes, new, policy, out)
         if not out.verdict.any():
             return Admission(size, 0, []), out
@@ -95,7 +95,7 @@ class Intake:
         used, keys = own_names(batch.key_names, batch.keys)
         return self.ledger.source_numbers(used)[keys]
 
-    def _admit_orders(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
+    def _admit_orders(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Rulings) -> None:
         ledger, clock = self.ledger, self.timekeeper.clock
         quantities = NO_QUANTITIES if batch.quantities is None else batch.quantities
         with_ids = self._job.input.same_id != "keep" and bool(batch.ids.any())
@@ -128,7 +128,7 @@ class Intake:
             old_identities=identity.with_amounts(old, batch, totals, digests) if len(old) else old,
         )
 
-    def _admit_lines(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Verdicts) -> None:
+    def _admit_lines(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Rulings) -> None:
         ledger, clock, source = self.ledger, self.timekeeper.clock, self._job.input
         if (np.diff(batch.starts) > 1).any():
             raise ValueError("a line record holds one line at the most")
@@ -159,7 +159,7 @@ class Intake:
             self.ledger.append(np.zeros_like(starts), columns)
 
 
-def _too_late(batch: Batch, row: int, out: Verdicts) -> Reject:
+def _too_late(batch: Batch, row: int, out: Rulings) -> Reject:
     reached = "the input has ended"
     if out.stream_time[row] != BEFORE_ALL:
         reached = f"the stream has reached {_spell(out.stream_time[row])}"

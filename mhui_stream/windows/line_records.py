@@ -13,7 +13,7 @@ from mhui_stream.windows.admission import (
     TOO_LATE,
     Arrivals,
     Policy,
-    Verdicts,
+    Rulings,
     begin,
     hear,
     identify,
@@ -38,7 +38,7 @@ def admit_lines(
     slots: Codes,
     line_slots: Codes,
     sources: Sources,
-    out: Verdicts,
+    out: Rulings,
 ) -> int:
     """As `admit`. A record that moves a line to another order makes two rows."""
     row = first_row

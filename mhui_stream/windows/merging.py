@@ -11,8 +11,8 @@ from mhui_stream.windows.engine import Engine
 from mhui_stream.windows.intake import Admission
 from mhui_stream.windows.relay import Relayed
 from mhui_stream.windows.rows import BEFORE_ALL, OLD_IDENTITY
-from mhui_stream.windows.snapshot import EngineSnapshot, Extract, Standing
-from mhui_stream.windows.timekeeper import Gap
+from mhui_stream.windows.snapshot import EngineSnapshot, Extract, LastHeard
+from mhui_stream.windows.timekeeper import LostSpan
 from mhui_stream.windows.vocabulary import ItemFacts
 
 
@@ -30,7 +30,7 @@ class GlobalEngine(Engine):
         since: int | None = None,
     ) -> None:
         super().__init__(job, facts=facts, run=run, details=details, since=since)
-        self.standings: dict[Source, Standing] = {}
+        self.standings: dict[Source, LastHeard] = {}
         self.expect(partitions)
 
     @property
@@ -44,14 +44,14 @@ class GlobalEngine(Engine):
     def expect(self, partitions: Iterable[Source]) -> None:
         """Wait for these partitions too. None is ever forgotten: a broker's list may be out of date."""
         for source in partitions:
-            self.standings.setdefault(source, Standing())
+            self.standings.setdefault(source, LastHeard())
 
     def merge(self, relayed: Relayed) -> Admission:
         admission = Admission(0, 0, [])
         if len(relayed.batch):
             flags = OLD_IDENTITY if relayed.from_format_1 else 0
             admission = self._admit(_own_lines(relayed), None, relayed.stream_times, flags)
-        heard = self.standings.setdefault(relayed.source, Standing())
+        heard = self.standings.setdefault(relayed.source, LastHeard())
         heard.stream_time, heard.status = relayed.stream_time, relayed.status
         heard.newest, heard.gaps = relayed.newest, relayed.gaps
         standings = self.standings.values()
@@ -82,7 +82,7 @@ class GlobalEngine(Engine):
     def _place(self, origin: Source) -> str:
         return "global"
 
-    def _gaps(self) -> list[Gap]:
+    def _gaps(self) -> list[LostSpan]:
         return [gap for each in self.standings.values() for gap in each.gaps] + super()._gaps()
 
     def _newest(self) -> int:

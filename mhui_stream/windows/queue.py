@@ -12,7 +12,7 @@ from mhui_stream.windows.rows import AFTER_ALL, LATE, Rows
 _NO_ROWS = np.empty(0, np.int64)
 
 
-class Plan(NamedTuple):
+class SlidePlan(NamedTuple):
     """A run of windows that one miner can slide through. The first four have a cell for each window."""
 
     entering: Ints
@@ -41,13 +41,13 @@ class RowQueue:
         twin._held, twin._waiting, twin.incoming = self._held, self._waiting, self.incoming.copy()
         return twin
 
-    def plan(self, rows: Rows, windows: range) -> Plan | None:
+    def plan(self, rows: Rows, windows: range) -> SlidePlan | None:
         """Plan as many of `windows` as keep the queue's order, up to the first empty one.
 
         A late row or a correction leaves out of turn. None means that one does in the first window.
         """
         self._settle(rows)
-        plan = Plan(*_plan(rows, self._held, self._waiting, windows.start, windows.step, len(windows)))
+        plan = SlidePlan(*_plan(rows, self._held, self._waiting, windows.start, windows.step, len(windows)))
         return plan if len(plan.entering) else None
 
     def restart(self, rows: Rows, window: int) -> None:
@@ -58,7 +58,7 @@ class RowQueue:
         shown = shown[rows.leaves[shown].argsort(kind="stable")]
         self._held, self._waiting = _NO_ROWS, np.concatenate((shown, self._waiting[entered:]))
 
-    def follow(self, plan: Plan) -> None:
+    def follow(self, plan: SlidePlan) -> None:
         self._held, self._waiting = plan.held, plan.waiting
 
     def next_entry(self, rows: Rows) -> int:

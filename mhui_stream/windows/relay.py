@@ -17,7 +17,7 @@ from mhui_stream.windows.admission import ACCEPTED
 from mhui_stream.windows.intake import Admission, Intake
 from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL
 from mhui_stream.windows.snapshot import EngineSnapshot, Extract, RowLog, SourceSnapshot, Status
-from mhui_stream.windows.timekeeper import Gap
+from mhui_stream.windows.timekeeper import LostSpan
 
 MOST_NAME_BYTES = 700_000
 """Of one transaction's items in all, since it is relayed in one record. A thousand lines always fit."""
@@ -37,7 +37,7 @@ class Relayed(NamedTuple):
     stream_time: int
     status: Status
     newest: int
-    gaps: tuple[Gap, ...]
+    gaps: tuple[LostSpan, ...]
     idle_at: int = AFTER_ALL
     """The real time at which it was found idle."""
     from_format_1: bool = False

@@ -9,9 +9,9 @@ from mhui_stream.model import Result, Source, Window
 from mhui_stream.windows.kinds import CountWindows, TimeWindows, WindowKind
 from mhui_stream.windows.ledger import Ledger
 from mhui_stream.windows.movement import NOTHING, Listing
-from mhui_stream.windows.queue import Plan, RowQueue
+from mhui_stream.windows.queue import RowQueue, SlidePlan
 from mhui_stream.windows.rows import BEFORE_ALL
-from mhui_stream.windows.timekeeper import Gap
+from mhui_stream.windows.timekeeper import LostSpan
 
 LONGEST_PASSAGE = 20_000
 """The most windows that are planned at once."""
@@ -33,7 +33,7 @@ class Series:
     """Whether that one held any transaction."""
     emptied: int | None = None
     """The window at which it last became empty, if it has held nothing since."""
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[LostSpan] = field(default_factory=list)
     """Among its ordinals, in a count window."""
     previous: Listing | None = None
     """The itemsets of the last final window."""
@@ -47,14 +47,14 @@ class Passage:
 
     series: Series
     kind: WindowKind
-    plan: Plan
+    plan: SlidePlan
     windows: range
     """Each slide's window; it may go on past the plan."""
     miner: Miner | None
     """The one that holds the window before. With None, the first slide brings in the whole first window."""
     since: int
     """Windows before this one give no result."""
-    gaps: list[Gap]
+    gaps: list[LostSpan]
     slide: int = 0
     """The last one that was reached."""
 
@@ -84,7 +84,7 @@ class Guide:
     kind: WindowKind
     ledger: Ledger
     publish: Callable[[Passage], Iterator[Result]]
-    gaps: Callable[[], list[Gap]]
+    gaps: Callable[[], list[LostSpan]]
     """Those that touch every series."""
     final: bool
 

@@ -12,7 +12,7 @@ from mhui_stream.job import Job
 from mhui_stream.model import Source
 from mhui_stream.windows.intake import Intake
 from mhui_stream.windows.rows import BEFORE_ALL, DERIVED, SUPERSEDED, WITHDRAWN, Rows
-from mhui_stream.windows.timekeeper import ClockSnapshot, Gap
+from mhui_stream.windows.timekeeper import ClockSnapshot, LostSpan
 from mhui_stream.windows.vocabulary import Vocabulary
 
 Status = Literal["active", "idle", "ended"]
@@ -47,12 +47,12 @@ class SourceSnapshot(NamedTuple):
     last: int | None = None
     showing: bool = False
     emptied: int | None = None
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[LostSpan, ...] = ()
     previous: Extract | None = None
 
 
 @dataclass(slots=True)
-class Standing:
+class LastHeard:
     """What the global engine has last heard from a partition."""
 
     stream_time: int = BEFORE_ALL
@@ -61,7 +61,7 @@ class Standing:
     """How far its idleness lets the others' time go on without it."""
     newest: int = BEFORE_ALL
     """The latest time that is worth a preview."""
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[LostSpan, ...] = ()
 
 
 class EngineSnapshot(NamedTuple):
@@ -71,7 +71,7 @@ class EngineSnapshot(NamedTuple):
     sources: dict[int, SourceSnapshot | None]
     """By serial; None for one that has been dropped."""
     next_source: int
-    standings: list[tuple[Source, Standing]]
+    standings: list[tuple[Source, LastHeard]]
 
 
 class RowLog:

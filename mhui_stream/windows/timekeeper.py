@@ -19,7 +19,7 @@ _READING = ["time", "offset", "number", "witnessed_from"]
 Reading = tuple[int, int, int, int]
 
 
-class Gap(Struct, frozen=True, array_like=True):
+class LostSpan(Struct, frozen=True, array_like=True):
     """Where records were lost: a window may lack some if it ends after `start` and begins by `end`."""
 
     start: int
@@ -29,9 +29,9 @@ class Gap(Struct, frozen=True, array_like=True):
         return end > self.start and start <= self.end
 
 
-def with_gap(gaps: list[Gap], gap: Gap) -> list[Gap]:
+def with_gap(gaps: list[LostSpan], gap: LostSpan) -> list[LostSpan]:
     if len(gaps) == MOST_GAPS:
-        gaps = [Gap(gaps[0].start, max(gaps[0].end, gaps[1].end)), *gaps[2:]]
+        gaps = [LostSpan(gaps[0].start, max(gaps[0].end, gaps[1].end)), *gaps[2:]]
     return [*gaps, gap]
 
 
@@ -45,7 +45,7 @@ class ClockSnapshot(Struct, omit_defaults=True):
     dial: dict[str, int] = {}
     steps: list[int] = []
     marks: list[int] = []
-    gaps: list[Gap] = []
+    gaps: list[LostSpan] = []
 
 
 class Timekeeper:
@@ -56,7 +56,7 @@ class Timekeeper:
         self._kind, self._longest_previewed_step = kind, window.length + DAY
         self._dial, self._now = self.clock.dial[0], self.clock.now[0]
         self._grace = window.grace_ms
-        self._gaps: list[Gap] = []
+        self._gaps: list[LostSpan] = []
 
     @property
     def time(self) -> int:
@@ -81,7 +81,7 @@ class Timekeeper:
         return overtaken if newest < overtaken <= newest + self.clock.sticks.tolerance else newest
 
     @property
-    def gaps(self) -> list[Gap]:
+    def gaps(self) -> list[LostSpan]:
         """The last one has no end until the time of a record after it has been believed."""
         if self._gaps and self._gaps[-1].end == AFTER_ALL and self._dial.gap_at == AFTER_ALL:
             self.end_gap(int(self._dial.gap_end))
@@ -89,13 +89,13 @@ class Timekeeper:
 
     def note_gap(self) -> None:
         if not self.gaps or self._gaps[-1].end != AFTER_ALL:
-            self._gaps = with_gap(self._gaps, Gap(self.time - self._grace, AFTER_ALL))
+            self._gaps = with_gap(self._gaps, LostSpan(self.time - self._grace, AFTER_ALL))
         self._dial.gap_at = self._dial.heard
 
     def end_gap(self, time: int) -> None:
         """No lost record was later than this, disorder aside."""
         if self._gaps and self._gaps[-1].end == AFTER_ALL:
-            self._gaps = [*self._gaps[:-1], Gap(self._gaps[-1].start, time + self._grace)]
+            self._gaps = [*self._gaps[:-1], LostSpan(self._gaps[-1].start, time + self._grace)]
             self._dial.gap_at = AFTER_ALL
 
     def move_to(self, time: int) -> None:
