@@ -9,18 +9,15 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from jgo.maven import MavenContext
-from platformdirs import user_cache_path
-
 from mhui_stream.demo.jars import KAFKA_VERSION
 from mhui_stream.demo.local_broker import HOST, free_ports
 from mhui_stream.demo.tether import Tethered
+from scripts.jars import class_path
 
 DEBEZIUM_VERSION = "3.3.1.Final"
 _ARTIFACTS = (
     f"org.apache.kafka:connect-runtime:{KAFKA_VERSION}",
     f"io.debezium:debezium-connector-postgres:{DEBEZIUM_VERSION}",
-    "org.slf4j:slf4j-simple:1.7.36",
 )
 
 
@@ -95,7 +92,7 @@ def kafka_connect(kafka, database, connectors, folder):
             "".join(f"{key}={value}\n" for key, value in properties.items())
         )
     # Connect needs more of Java than the broker's small runtime has.
-    command = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", _class_path()]
+    command = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", class_path(*_ARTIFACTS)]
     command += [
         "org.apache.kafka.connect.cli.ConnectStandalone",
         *(folder / f"{name}.properties" for name in files),
@@ -113,14 +110,3 @@ def kafka_connect(kafka, database, connectors, folder):
         yield
     finally:
         process.end(signal.SIGKILL)
-
-
-def _class_path():
-    mirror = os.environ.get("MHUI_MAVEN_MIRROR")
-    repository = user_cache_path("mhui-stream") / "debezium"
-    maven = MavenContext(repo_cache=repository, remote_repos={"mirror": mirror} if mirror else None)
-    needed = []
-    for name in _ARTIFACTS:  # one by one, or Debezium would choose the version of Kafka's jars
-        direct, indirect = maven.resolver.resolve([maven.create_dependency(name)])
-        needed += [*direct, *(each for each in indirect if each.scope in ("compile", "runtime"))]
-    return os.pathsep.join(str(each.artifact.resolve()) for each in needed)
