@@ -65,7 +65,7 @@ class Terminal:
         if unconfirmed := result.unconfirmed:
             yield plain("Unconfirmed: these earned the most, but may be chance", "bold")
             names = [f"{self._name(result, row.items)} ({REASONS[row.reason]})" for row in unconfirmed]
-            yield Rows(self._figures(result, unconfirmed), "pair", names)
+            yield FigureTable(self._figures(result, unconfirmed), "pair", names)
         yield from self._movers(result, result.rising, "Rising", "green")
         yield from self._movers(result, result.fading, "Fading", "red")
         if result.latent:
@@ -87,7 +87,7 @@ class Terminal:
         if self._job.window.size or any(row.previous_rank for row in shown):  # a lone window cannot move
             columns.append(("", [_move(rank, row.previous_rank) for rank, row in enumerate(shown, 1)]))
         names = [self._name(result, row.items) for row in shown]
-        yield Rows(columns + self._figures(result, shown), "bundle", names)
+        yield FigureTable(columns + self._figures(result, shown), "bundle", names)
         yield from rest(len(itemsets) - len(shown))
 
     def _movers(
@@ -100,7 +100,7 @@ class Terminal:
             ("sold lately", [Text(f"{row.recent:,}") for row in shown]),
             ("due", [Text(f"{row.due:,.1f}") for row in shown]),
         ]
-        yield Rows(columns, "", [self._name(result, row.items) for row in shown])
+        yield FigureTable(columns, "", [self._name(result, row.items) for row in shown])
         yield from rest(len(movers) - len(shown))
 
     def _figures(self, result: Result, itemsets: Sequence[Itemset]) -> Columns:
@@ -139,7 +139,7 @@ def figure_columns(itemsets: Sequence[Itemset | None], measure: str, decimals: i
     ]
 
 
-class Rows(NamedTuple):
+class FigureTable(NamedTuple):
     """Figures first, and then a name that may wrap. Rich's `Table` doubles the time of a long backtest."""
 
     columns: Columns

@@ -26,7 +26,7 @@ _KEEP_MEAN, _KEEP_VARIANCE = 0.75, 0.1
 _PATIENCE = 100  # patterns in a row that add nothing, after which a basket stays short
 
 
-class Sales(NamedTuple):
+class QuestSales(NamedTuple):
     """Consecutive transactions. Each one's items are distinct, ascending and index `Quest.names`."""
 
     first: int
@@ -103,7 +103,7 @@ class Quest:
         """Each item's weight: uniform from 0.2 to 0.8, in hundredths."""
         return self._random("weights").integers(20, 81, self.items) / 100
 
-    def sales(self, size: int = 50_000) -> Iterator[Sales]:
+    def sales(self, size: int = 50_000) -> Iterator[QuestSales]:
         """The stream, `size` transactions at a time, with quantities of 1 to 5."""
         patterns = self._patterns()
         lengths, quantities = self._random("lengths"), self._random("quantities")
@@ -114,7 +114,9 @@ class Quest:
             wanted = lengths.poisson(self.basket_length - 1, len(numbers)) + 1
             starts, items = _fill_baskets(patterns, wanted, self.items, dice, put_off)
             times = self.start + (numbers * 1000 / self.rate).astype(np.int64)
-            yield Sales(first, starts, items, (quantities.random(len(items)) * 5 + 1).astype(np.int64), times)
+            yield QuestSales(
+                first, starts, items, (quantities.random(len(items)) * 5 + 1).astype(np.int64), times
+            )
 
     def batches(self, size: int = 50_000, decimals: int = 4) -> Iterator[Batch]:
         """The stream as the engine takes it. A transaction's id is its number from 1."""

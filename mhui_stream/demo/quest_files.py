@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from mhui_stream.demo.quest import Quest, Sales
+from mhui_stream.demo.quest import Quest, QuestSales
 
 
 def write_catalog(quest: Quest, file: IO[bytes]) -> None:
@@ -15,7 +15,7 @@ def write_catalog(quest: Quest, file: IO[bytes]) -> None:
     file.write(table.write_csv().encode())
 
 
-def write_sales(quest: Quest, sales: Sales, kind: str, file: IO[bytes]) -> None:
+def write_sales(quest: Quest, sales: QuestSales, kind: str, file: IO[bytes]) -> None:
     """Append to a `jsonl`, `csv` or `spmf` file."""
     rows = np.repeat(np.arange(len(sales.times)), np.diff(sales.starts))
     lines = pl.DataFrame(
@@ -41,7 +41,7 @@ def write_sales(quest: Quest, sales: Sales, kind: str, file: IO[bytes]) -> None:
     file.write(text.encode())
 
 
-def plain_transactions(quest: Quest, sales: Sales) -> Iterator[dict[str, Any]]:
+def plain_transactions(quest: Quest, sales: QuestSales) -> Iterator[dict[str, Any]]:
     """The same transactions as the `jsonl` file's."""
     names = quest.names
     columns = sales.items.tolist(), sales.quantities.tolist(), quest.prices[sales.items].tolist()

@@ -24,7 +24,7 @@ FIRST_PART, LARGEST_PART = 500, 200_000
 """Offsets of each partition. The first part is small, so that the page has something to show at once."""
 OVERLAP = 200  # offsets, so that a result of many records is whole in one part or the other
 _BATCH = 1000
-_MOST_WAITING = 2000
+_MOST_WAITING_BYTES = 16_000_000
 _SMALL_QUEUE = {"queued.max.messages.kbytes": 8000, "fetch.queue.backoff.ms": 10}
 
 log = logging.getLogger(__name__)
@@ -112,6 +112,7 @@ class _Sieve:
         self._prefix = f"{job.name}/".encode()  # jobs may share an output topic
         self._board, self._new = board, new
         self._waiting: dict[str, tuple[_Head, list[Message]]] = {}
+        self._bytes = 0
 
     def take(self, records: Iterable[Message]) -> None:
         for record in records:
@@ -122,15 +123,24 @@ class _Sieve:
                 head = (_JSON if value.lstrip().startswith(b"{") else _MSGPACK).decode(value)
             except (ValueError, RecursionError):
                 continue
-            if head.part == 1:
-                self._waiting[head.id] = head, [record]
-            elif head.id in self._waiting:
-                self._waiting[head.id][1].append(record)
-        if len(self._waiting) > _MOST_WAITING:
-            self.flush()
+            self._hold(head, record)
+            if self._bytes > _MOST_WAITING_BYTES:
+                self.flush()
+
+    def _hold(self, head: _Head, record: Message) -> None:
+        held, records = self._waiting.get(head.id, (head, []))
+        if (head.run, head.final) < (held.run, held.final):
+            return
+        if head.part == 1:
+            self._bytes -= sum(map(len, records))
+            self._waiting[head.id] = head, [record]
+        else:
+            records.append(record)
+        self._bytes += len(record)
 
     def flush(self) -> None:
         """Give the board the whole results that it lacks: the newest first, as it keeps only so many."""
+        self._bytes = 0
         whole = [each for each in self._waiting.values() if len(each[1]) >= each[0].parts]
         for head, records in sorted(whole, key=lambda each: (each[0].run, each[0].window.end), reverse=True):
             del self._waiting[head.id]

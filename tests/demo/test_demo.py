@@ -12,7 +12,7 @@ from mhui_stream.demo import shop
 from tests.kafka.support import get
 
 
-def test_bundles_enter_and_leave_and_ctrl_c_leaves_nothing_behind(tmp_path):
+def test_bundles_enter_and_leave_and_ctrl_c_leaves_nothing_behind(tmp_path, capsys):
     command = [sys.executable, "-m", "mhui_stream", "demo", "--day=0.2", "--windows=0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as demo:
@@ -22,6 +22,10 @@ def test_bundles_enter_and_leave_and_ctrl_c_leaves_nothing_behind(tmp_path):
             assert "<html" in get(page)
             [job_file] = tmp_path.glob("*/job.toml")
             assert main(["replay", f"--job={job_file}", "--verify"]) == 0
+            assert main(["explain", "Lobster", "Saffron", f"--job={job_file}", "--to=2024-01-09"]) == 0
+            told = json.loads(capsys.readouterr().out)
+            assert "only 1 customer" in told["verdict"]
+            assert sum(each["figures"]["support"] for each in told["stores"]) == 7
             family = psutil.Process(demo.pid).children(recursive=True)
             demo.send_signal(signal.SIGINT)
             assert (demo.communicate(timeout=30)[1], demo.returncode) == ("", 0)

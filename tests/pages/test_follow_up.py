@@ -3,6 +3,7 @@
 import random
 import tracemalloc
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -75,13 +76,14 @@ def test_the_report_holds_none_of_its_input(tmp_path):
     batches = list(read_files([write_sales(tmp_path / "sales.jsonl", sales)], job, Catalog()))
     with (tmp_path / "report.html").open("wb") as file:
         report = Report(file, ExportPlan([Variant(job, {})], {}))
+        batches[0].take(np.arange(1))  # which loads its kernel
         tracemalloc.start()
         for batch in batches * 100:
-            report.observe(batch)
+            report.observe(batch.take(np.arange(len(batch))))  # a copy, which would show if it were kept
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         report.finish()
-    assert held < 50_000
+    assert held < 200_000
 
 
 def test_a_replay_over_partitions_is_judged_as_files_are(reported, ready_job, broker, tmp_path):

@@ -56,12 +56,14 @@ def test_results_of_many_parts_are_whole_and_a_second_look_reads_only_the_news(r
     monkeypatch.setattr(message, "LARGEST_PART", 2000)
     monkeypatch.setattr(newest_first, "FIRST_PART", 7)
     monkeypatch.setattr(newest_first, "OVERLAP", 10)
+    monkeypatch.setattr(newest_first, "_MOST_WAITING_BYTES", 20_000)
     job, rows = ready_job(), [itemset(f"item {rank}") for rank in range(70)]
     board, reader, offered = Board({}), newest_first.NewestFirst(job), []
     lacks = board.lacks
     monkeypatch.setattr(board, "lacks", lambda *head: offered.append(head[2]) or lacks(*head))
     for days in (range(20), range(20, 25)):
-        publish(job, [result(day, job=job.name, itemsets=rows) for day in days], "json")
+        stale = result(days[-1], job=job.name, final=False)  # a preview that comes after its final
+        publish(job, [*(result(day, job=job.name, itemsets=rows) for day in days), stale], "json")
         offered.clear()
         board.start_reading()
         reader.fill(board, lambda: board.view(Request())["loading"])

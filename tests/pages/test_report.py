@@ -79,6 +79,13 @@ def test_the_stores_and_rows_that_are_left_out_are_counted(reported, page, monke
     expect(page.locator(".stores")).to_contain_text("the largest 3 of 5 stores")
 
 
+def test_an_item_with_two_names_in_the_catalog_goes_by_the_usual_one(reported, page, tmp_path):
+    catalog = tmp_path / "products.csv"
+    catalog.write_text("item,label\nT1,Assam tea\nT1,Assam tea\nT1,damages\n")
+    page.goto(reported([sale(0, {"T1": 1})], *DAILY, *settings(f"input.catalog={catalog}")).url)
+    expect(page.locator(".ranked .name")).to_have_text("Assam tea")
+
+
 def test_on_paper_the_newest_date_and_the_legend_are_there(reported, page):
     page.goto(reported([sale(day, {"tea": day + 1}) for day in range(60)], *DAILY).url)
     page.emulate_media(media="print", color_scheme="dark")

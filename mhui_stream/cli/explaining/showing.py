@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from mhui_stream.cli.explaining.gathering import Explanation
-from mhui_stream.cli.terminal import Rows, figure_columns, plain, rest, write
+from mhui_stream.cli.terminal import FigureTable, figure_columns, plain, rest, write
 from mhui_stream.job import Job
 from mhui_stream.model import FIGURES, Itemset
 from mhui_stream.results.text import bundle_name, counted, figure_text, source_name, window_name
@@ -44,7 +44,9 @@ def _by_window(explanation: Explanation, job: Job) -> Iterator[RenderableType]:
     yield _heading(f"By window: listed in {listed:,} of {len(windows):,}")
     ranks = ("#", [Text(figure_text(each.rank, "count")) for each in shown])
     figures = figure_columns([each.figures for each in shown], "utility", job.input.decimals)
-    yield Rows([ranks, *figures], "window", [window_name(each.window, job.window.timezone) for each in shown])
+    yield FigureTable(
+        [ranks, *figures], "window", [window_name(each.window, job.window.timezone) for each in shown]
+    )
     yield from rest(len(since_first_sale) - len(shown), "earlier")
     if before := len(windows) - len(since_first_sale):
         yield plain(f"They were not bought together in the {counted(before, 'window')} before.", "dim")
@@ -61,7 +63,7 @@ def _by_item(explanation: Explanation, itemset: Itemset, job: Job) -> Iterator[R
         if figure.by_item
     ]
     labels = explanation.labels
-    yield Rows(
+    yield FigureTable(
         columns,
         "item",
         [item if labels[item] == item else f"{labels[item]} ({item})" for item in itemset.items],
@@ -88,5 +90,5 @@ def _by_store(explanation: Explanation, job: Job) -> Iterator[RenderableType]:
     elif shown := stores[:_MOST_STORES]:
         yield _heading("By store" if job.window.by_time else "By store, in all the input")
         figures = figure_columns([each.figures for each in shown], "utility", job.input.decimals)
-        yield Rows(figures, "store", [each.store for each in shown])
+        yield FigureTable(figures, "store", [each.store for each in shown])
         yield from rest(len(stores) - len(shown))

@@ -46,7 +46,7 @@ function unconfirmedRows(view) {
     h("h3", "Unconfirmed: these earned the most, but may be chance"),
     rows.map((row) => bundleRow(view, row,
       h("span.about", bundleName(row), h("small", evidence(row), " · ", h("b.warn", DATA.reasons[row.reason]))),
-      h("span.figure", h("b", amount(row.utility)), h("small", "earned")))));
+      h("span.figure", h("b", amount(row.utility)), h("small", measureName(view.question))))));
 }
 
 function leftRows(view) {

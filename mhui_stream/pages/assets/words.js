@@ -28,7 +28,7 @@ const FORMATS = { amount: exactAmount, count: whole, share: percent, ratio: time
 const measureName = ({ measure }) =>
   ({ average_utility: "earned per item", weighted_support: "weighted support" })[measure] ?? "earned";
 // What a list is ranked by.
-const valueName = (question) => (question.ofBundles ? "earned beyond chance" : measureName(question));
+const valueName = (question) => measureName(question) + (question.ofBundles ? " beyond chance" : "");
 
 const DATE = { day: "numeric", month: "short", year: "numeric" };
 const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
