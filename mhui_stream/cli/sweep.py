@@ -41,7 +41,8 @@ def load_variants(path: str | None, settings: Sequence[str], sweeps: Sequence[st
             "a sweep reads the input once, so it cannot mix weighted_support with other measures, "
             "nor a window with none; run those separately"
         )
-    return variants
+    # The input is read as the first job needs, and only a job of bundles reads the customers.
+    return sorted(variants, key=lambda variant: not variant.job.conditions.bundles)
 
 
 def _parse(sweep: str) -> tuple[str, list[str]]:

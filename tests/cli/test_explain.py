@@ -121,6 +121,12 @@ def test_a_table_with_no_store_and_no_money_is_explained_too(tmp_path, capsys):
     assert "input.fields.key" in told["why_no_stores"]
 
 
+def test_a_sweep_that_begins_with_plain_itemsets_still_reads_customers_for_its_bundles(mine, tmp_path):
+    bundles, plain = mine(write_sales(tmp_path / "sales.jsonl", shop()), "--sweep", "mine.top_k=1,").results
+    assert [each["items"] for each in plain["itemsets"]] == [["caviar", "vodka"]]
+    assert (bundles["itemsets"][0]["items"], bundles["itemsets"][0]["customers"]) == (["J1", "T1"], 7)
+
+
 def test_it_reads_a_topic(ready_job, cli):
     job = ready_job(window={"size": "1d", "slide": "1d"}, mine={})
     send(job, [each for each in shop() if each["key"] == "Bath"], key=b"Bath")

@@ -26,7 +26,7 @@ def show(explanation: Explanation, job: Job) -> None:
         *_by_window(explanation, job),
     ]
     if last.figures:
-        parts += [*_by_item(explanation, last.figures, job), *_customers(explanation, last.figures)]
+        parts += [*_by_item(explanation, last.figures, job), *_customers(explanation, last.figures, job)]
     write(Console(), [*parts, *_by_store(explanation, job)])
 
 
@@ -70,10 +70,13 @@ def _by_item(explanation: Explanation, itemset: Itemset, job: Job) -> Iterator[R
     )
 
 
-def _customers(explanation: Explanation, itemset: Itemset) -> Iterator[RenderableType]:
+def _customers(explanation: Explanation, itemset: Itemset, job: Job) -> Iterator[RenderableType]:
     yield _heading("Customers")
     if not (largest := explanation.largest_customers):
-        yield plain("The sales name no customer, so each basket counts as one.", "dim")
+        unread = "A job of plain itemsets reads them only if input.fields.customer says where they are."
+        yield plain(
+            "The sales name none, so each basket counts as one." if job.conditions.bundles else unread, "dim"
+        )
         return
     shares = f"The largest bought {largest[0] / itemset.support:.0%} of them"
     if len(largest) > 1:
