@@ -106,9 +106,10 @@ class Shop:
 
     def metric(self, name: str) -> float:
         """The sum over its labels."""
-        return sum(
-            map(float, re.findall(rf"^{name}(?:{{.*}})? (.*)", self._get("metrics") or "", re.MULTILINE))
-        )
+        values = re.findall(rf"^{name}(?:{{.*}})? (.*)", self._get("metrics") or "", re.MULTILINE)
+        if not values:
+            raise SystemExit(f"the worker has no metric {name}")
+        return sum(map(float, values))
 
     def _get(self, path: str) -> str | None:
         with contextlib.suppress(OSError):
@@ -166,9 +167,12 @@ def _idle(bench: Bench) -> None:
     shop = Shop(bench.folder, "json", 60, 1)
     with shop.ready_worker() as process:
         time.sleep(SETTLING_SECONDS)
-        commits, cpu = shop.metric("mhui_commit_seconds_count"), sum(process.cpu_times()[:2])
+        commits, cpu = shop.metric("mhui_commit_duration_seconds_count"), sum(process.cpu_times()[:2])
         time.sleep(IDLE_SECONDS)
-        commits, cpu = shop.metric("mhui_commit_seconds_count") - commits, sum(process.cpu_times()[:2]) - cpu
+        commits, cpu = (
+            shop.metric("mhui_commit_duration_seconds_count") - commits,
+            sum(process.cpu_times()[:2]) - cpu,
+        )
         print()
         Table("row", "transactions a second", "threads", "open files", "of a core").print(
             "60 idle partitions",

@@ -10,12 +10,19 @@ import numpy as np
 
 from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.compiled import inline, kernel
-from mhui_stream.reading.messages.avro_values import (
+from mhui_stream.reading.messages.binary_values import (
+    SCALAR_ROOM,
+    copy_bytes,
+    unzigzag,
+    varint_at,
+    write_bytes,
     write_date,
     write_decimal,
+    write_float,
     write_instant,
     write_local_time,
     write_nonsense,
+    write_whole,
 )
 from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES
@@ -34,8 +41,6 @@ TARGET, NAME_START, NAME_LENGTH = range(3)
 # In place of a record's stop.
 MALFORMED, TOO_DEEP, TOO_LARGE, _NO_ROOM = -1, -2, -3, -4
 
-_SCALAR_ROOM = 256  # more than any value takes that is not copied
-
 
 class Plan(NamedTuple):
     """A schema as tables. The first node is its root, and the names are MessagePack already."""
@@ -48,7 +53,7 @@ class Plan(NamedTuple):
 @kernel
 def rewrite(data: Bytes, lengths: Ints, frame: int, plan: Plan, first: int) -> tuple[Bytes, Ints]:
     """The records, each less its `frame` bytes, in a padded buffer from `first` on; and their spans."""
-    packed = np.empty(first + 6 * len(data) + 2 * _SCALAR_ROOM, np.uint8)
+    packed = np.empty(first + 6 * len(data) + 2 * SCALAR_ROOM, np.uint8)
     spans = np.empty((len(lengths), 2), np.int64)
     stack = np.empty((MAX_DEPTH, 5), np.int64)
     row, at, out = 0, 0, first
@@ -76,7 +81,7 @@ def _rewrite_one(
     stack: Ints,
 ) -> int:
     """Where the record stops in `packed`, or why it does not."""
-    limit, room = out + MAX_RECORD_BYTES, len(packed) - _SCALAR_ROOM
+    limit, room = out + MAX_RECORD_BYTES, len(packed) - SCALAR_ROOM
     # The open container: its node, where its header is, how many entries it has had, how many more its
     # block has, and where the last one began.
     depth, parent, header, count, left, began = 0, 0, 0, 0, 0, 0
@@ -106,7 +111,7 @@ def _rewrite_one(
             left = nodes[node, LINKS] if kind == RECORD else 0
             out += 5
         elif is_symbol:
-            out = _copy(names, links[first + number, NAME_START], size, packed, out)
+            out = copy_bytes(names, links[first + number, NAME_START], size, packed, out)
         else:
             at, out = _scalar(kind, number, nodes[node, DETAIL], data, at, end, packed, out)
 
@@ -134,22 +139,14 @@ def _rewrite_one(
         if kind == MAP:
             at, out = _scalar(STRING, size, 0, data, at, end, packed, out)
         else:
-            out = _copy(names, links[link, NAME_START], size, packed, out)
+            out = copy_bytes(names, links[link, NAME_START], size, packed, out)
         node, count, left = links[link, TARGET], count + 1, left - 1
 
 
 @inline
 def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """A zigzag number and the place after it, which is past `end` if there is none."""
-    bits, shift = np.uint64(0), 0
-    while at < end and shift < 64:
-        byte = byte_at(data, at)
-        bits |= np.uint64(byte & 0x7F) << np.uint64(shift)
-        at, shift = at + 1, shift + 7
-        if byte < 0x80:
-            half = int(np.int64(bits >> np.uint64(1)))
-            return -half - 1 if bits & np.uint64(1) else half, at
-    return 0, end + 1
+    bits, at = varint_at(data, at, end)
+    return unzigzag(bits), at
 
 
 @inline
@@ -162,35 +159,17 @@ def _block(data: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _copy(source: Bytes, at: int, size: int, packed: Bytes, out: int) -> int:
-    for step in range(size):
-        packed[np.uint64(out + step)] = source[np.uint64(at + step)]
-    return out + size
-
-
-@inline
 def _scalar(
     kind: int, number: int, detail: int, data: Bytes, at: int, end: int, packed: Bytes, out: int
 ) -> tuple[int, int]:
     """Write a value whose leading `number` has been read. Returns the places after it."""
-    if kind == STRING and number < 32:
-        packed[np.uint64(out)] = 0xA0 + number
-        return at + number, _copy(data, at, number, packed, out + 1)
     if kind in (STRING, BYTES):
-        write_token(packed, out, 0xDB if kind == STRING else 0xC6, number, 4)
-        return at + number, _copy(data, at, number, packed, out + 5)
-    if kind == WHOLE and 0 <= number < 0x80:
-        packed[np.uint64(out)] = number
-        return at, out + 1
+        return at + number, write_bytes(data, at, number, kind == STRING, packed, out)
     if kind == WHOLE:
-        write_token(packed, out, 0xD3, number, 8)
-        return at, out + 9
-    if kind in (FLOAT, DOUBLE):
+        return at, write_whole(number, packed, out)
+    if kind in (FLOAT, DOUBLE):  # the buffer is padded, and the caller notices a value that was cut
         width = 4 if kind == FLOAT else 8
-        packed[np.uint64(out)] = 0xCA if kind == FLOAT else 0xCB
-        for step in range(width):  # the buffer is padded, and the caller notices a value that was cut
-            packed[np.uint64(out + width - step)] = data[np.uint64(at + step)]
-        return at + width, out + 1 + width
+        return at + width, write_float(data, at, width, packed, out)
     if kind in (NULL, BOOLEAN):
         packed[out] = 0xC0 if kind == NULL else 0xC3 if byte_at(data, at) else 0xC2
         return at + int(kind == BOOLEAN), out + 1

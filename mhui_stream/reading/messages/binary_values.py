@@ -1,14 +1,72 @@
-"""Avro's decimals and times as MessagePack, for kernels. Each function returns the place after its value."""
+"""Avro's and Protobuf's values as MessagePack, for kernels. A writer returns the place after its value."""
+
+import numpy as np
 
 from mhui_stream.arrays import Bytes
 from mhui_stream.compiled import inline
 from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.spans import byte_at
 
+SCALAR_ROOM = 256
+"""More than any value takes, apart from the bytes that it copies."""
+
 _LONGEST_DECIMAL = 64  # in bytes, and in digits after the point
 _SHORT_TEXT = 0xA0
 _SECONDS_A_DAY = 86_400
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999
+
+
+@inline
+def varint_at(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """A variable-length number's 64 bits, and the place after it, which is past `end` if there is none."""
+    bits, shift = np.uint64(0), 0
+    while at < end and shift < 64:
+        byte = byte_at(data, at)
+        bits |= np.uint64(byte & 0x7F) << np.uint64(shift)
+        at, shift = at + 1, shift + 7
+        if byte < 0x80:
+            return int(np.int64(bits)), at
+    return 0, end + 1
+
+
+@inline
+def unzigzag(bits: int) -> int:
+    """The lowest bit is the sign."""
+    return ((bits >> 1) & (2**63 - 1)) ^ -(bits & 1)
+
+
+@inline
+def copy_bytes(source: Bytes, at: int, size: int, packed: Bytes, out: int) -> int:
+    for step in range(size):
+        packed[np.uint64(out + step)] = source[np.uint64(at + step)]
+    return out + size
+
+
+@inline
+def write_bytes(data: Bytes, at: int, size: int, is_text: bool, packed: Bytes, out: int) -> int:
+    if is_text and size < 32:
+        packed[np.uint64(out)] = _SHORT_TEXT + size
+        return copy_bytes(data, at, size, packed, out + 1)
+    write_token(packed, out, 0xDB if is_text else 0xC6, size, 4)
+    return copy_bytes(data, at, size, packed, out + 5)
+
+
+@inline
+def write_whole(number: int, packed: Bytes, out: int) -> int:
+    if 0 <= number < 0x80:
+        packed[np.uint64(out)] = number
+        return out + 1
+    write_token(packed, out, 0xD3, number, 8)
+    return out + 9
+
+
+@inline
+def write_float(data: Bytes, at: int, width: int, packed: Bytes, out: int) -> int:
+    """From little-endian bytes."""
+    packed[np.uint64(out)] = 0xCA if width == 4 else 0xCB
+    for step in range(width):
+        packed[np.uint64(out + width - step)] = data[np.uint64(at + step)]
+    return out + 1 + width
 
 
 @inline
@@ -57,6 +115,11 @@ def write_instant(ticks: int, per_second: int, packed: Bytes, out: int) -> int:
     seconds, nanoseconds = ticks // per_second, ticks % per_second * (10**9 // per_second)
     if not _FIRST_DAY <= seconds // _SECONDS_A_DAY <= _LAST_DAY:
         return write_nonsense(packed, out)
+    return write_timestamp(seconds, nanoseconds, packed, out)
+
+
+@inline
+def write_timestamp(seconds: int, nanoseconds: int, packed: Bytes, out: int) -> int:
     write_token(packed, out + 6, 0, seconds, 8)  # first, since it has no tag of its own
     write_token(packed, out, 0xC7, 12, 1)
     write_token(packed, out + 2, 0xFF, nanoseconds, 4)
