@@ -1,8 +1,13 @@
 """What the sales call their items."""
 
+import operator
+from itertools import compress
+from typing import cast
+
 import numpy as np
 
-from mhui_stream.arrays import Ints
+from mhui_stream.arrays import Bools, Codes, Floats, Ints
+from mhui_stream.compiled import kernel
 from mhui_stream.reading.drafts import Lines
 
 
@@ -14,22 +19,39 @@ def labels_of(lines: Lines, amounts: Ints | None) -> dict[str, str]:
     if lines.labels is None:
         return {}
     texts = lines.label_texts
-    has_say = np.array([text is not None for text in texts], np.bool_)[lines.labels]
-    if amounts is not None:
-        has_say &= amounts > 0
-    if "quantity" in lines.numbers:
-        has_say &= ~(lines.numbers["quantity"].floats <= 0)
-    if lines.void is not None:
-        has_say &= ~lines.void
-    items, labels = lines.items[has_say], lines.labels[has_say]
-    chosen = np.full(len(lines.names), -1, np.int64)
-    chosen[items] = labels
-    disputed = np.zeros(len(lines.names), np.bool_)
-    disputed[items[chosen[items] != labels]] = True
-    if disputed.any():
-        pairs = (items.astype(np.int64) * len(texts) + labels)[disputed[items]]
+    has_say = np.fromiter(map(bool, texts), np.bool_, len(texts))
+    silent = np.empty(0, np.bool_) if lines.void is None else lines.void
+    quantities = lines.of("quantity").floats
+    paid = np.empty(0, np.int64) if amounts is None else amounts
+    chosen, disputed = _poll(lines.items, lines.labels, has_say, paid, quantities, silent, len(lines.names))
+    if len(disputed):
+        pairs = lines.items[disputed].astype(np.int64) * len(texts) + lines.labels[disputed]
         pairs, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
         for pair in pairs[np.lexsort((-firsts, counts))].tolist():  # the winner comes last
             chosen[pair // len(texts)] = pair % len(texts)
-    named = zip(lines.names, chosen.tolist(), strict=True)
-    return {name: text for name, code in named if code >= 0 and (text := texts[code]) and text != name}
+    # This runs for every batch, so it has no loop of its own.
+    named = np.flatnonzero(chosen >= 0)
+    names = list(map(lines.names.__getitem__, named.tolist()))
+    labels = list(map(texts.__getitem__, chosen[named].tolist()))
+    return dict(compress(zip(names, cast(list[str], labels), strict=True), map(operator.ne, names, labels)))
+
+
+@kernel
+def _poll(
+    items: Codes, labels: Codes, has_say: Bools, amounts: Ints, quantities: Floats, void: Bools, count: int
+) -> tuple[Codes, Ints]:
+    """Each item's last label, or -1; and the lines with a say on an item that has several."""
+    chosen, is_disputed = np.full(count, -1, np.int32), np.zeros(count, np.bool_)
+    voters, size = np.empty(len(items), np.int64), 0
+    for line in range(len(items)):
+        is_unsold = (len(amounts) and amounts[line] <= 0) or (len(quantities) and quantities[line] <= 0)
+        if has_say[labels[line]] and not is_unsold and not (len(void) and void[line]):
+            item = np.uint64(items[line])
+            is_disputed[item] |= chosen[item] >= 0 and chosen[item] != labels[line]
+            chosen[item], voters[size] = labels[line], line
+            size += 1
+    kept = 0
+    for index in range(size):
+        voters[kept] = voters[index]
+        kept += is_disputed[np.uint64(items[voters[index]])]
+    return chosen, voters[:kept]

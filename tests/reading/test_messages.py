@@ -1,3 +1,4 @@
+import contextlib
 import random
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -247,3 +248,26 @@ def test_python_objects():
     for bad, problem in (("ab", "must be a list"), (["\ud800"], "surrogate"), ([object()], "whole number")):
         with pytest.raises(InputError, match=f"transaction 1: .*{problem}"):
             batch_from_objects([["a"], bad], job, Catalog())
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/London"])
+def test_the_kernel_reads_iso_times_as_python_does(zone):
+    rng, job = random.Random(4), job_with({"timezone": zone})
+    texts = []
+    for _ in range(4000):
+        parts = [rng.randint(0, most) for most in (13, 32, 24, 60, 60)]
+        text = "{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(
+            rng.choice([1969, 1970, 2000, 2023, 2024, 2100]), *parts
+        )
+        text += rng.choice(["", ".", ".5", ".0129", ".123456789"]) + rng.choice(
+            ["", "Z", "+01:00", "-11:30", "+24:00"]
+        )
+        at = rng.randrange(8 * len(text))
+        texts.append(text[:at] + rng.choice("x 0-:") * (at < len(text)) + text[at + 1 :])
+    expected = {}
+    for row, text in enumerate(texts):
+        with contextlib.suppress(JobError):
+            expected[row] = parse_time(text, job)
+    decoded = decode([{"time": text, "items": []} for text in texts], job, stamp=-1)
+    assert dict(zip(decoded.rows.tolist(), decoded.batch.times.tolist(), strict=True)) == expected
+    assert len(expected) > 1000

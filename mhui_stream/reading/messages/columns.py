@@ -5,10 +5,11 @@ Each reads the usual spellings, and counts the rest, which it marks for Python t
 
 import numpy as np
 
-from mhui_stream.arrays import Bools, Bytes, Floats, Ints, Words
+from mhui_stream.arrays import Bools, Bytes, Codes, Floats, Ints, Words
 from mhui_stream.batch import LATEST_TIME, NO_TIME
 from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.digests import digest
+from mhui_stream.reading.messages.iso_times import iso_text_time
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.tokens import (
     ARRAY,
@@ -21,7 +22,7 @@ from mhui_stream.reading.messages.tokens import (
     token_at,
     whole_at,
 )
-from mhui_stream.reading.spans import byte_at, plain_decimal
+from mhui_stream.reading.spans import byte_at, plain_decimal, same_bytes
 from mhui_stream.reading.times import UNREAD, epoch_time, fractional_time
 
 
@@ -54,6 +55,29 @@ def token_spans(data: Bytes, places: Ints) -> Ints:
     return spans
 
 
+@kernel
+def changes(data: Bytes, places: Ints, groups: Codes, count: int) -> tuple[Ints, Codes]:
+    """The places whose token differs from the last in its group, and each token's index among those.
+
+    An item nearly always has the same label, and comparing with one is quicker than looking it up.
+    """
+    kept, indexes = np.empty(len(places), np.int64), np.empty(len(places), np.int32)
+    latest, size = np.full(count, -1, np.int32), 0
+    for index in range(len(places)):
+        at, known = offset_of(places[index]), latest[np.uint64(groups[index])]
+        kind, length, body = token_at(data, at)
+        # Equal bytes have equal headers, so the known token is then as long as this one.
+        if (
+            known < 0
+            or kind >= ARRAY
+            or not same_bytes(data, at, data, offset_of(kept[known]), body + length - at)
+        ):
+            kept[size], latest[groups[index]], known = places[index], size, size
+            size += 1
+        indexes[index] = known
+    return kept[:size], indexes
+
+
 @lean_kernel
 def read_numbers(data: Bytes, places: Ints, point_is_decimal: bool, numbers: Floats) -> int:
     """NaN where there is none; the mark is infinity."""
@@ -77,7 +101,7 @@ def read_numbers(data: Bytes, places: Ints, point_is_decimal: bool, numbers: Flo
 
 
 @lean_kernel
-def read_times(data: Bytes, places: Ints, scale: tuple[int, int, int], times: Ints) -> int:
+def read_times(data: Bytes, places: Ints, scale: tuple[int, int, int], readable: int, times: Ints) -> int:
     """`NO_TIME` where there is none; the mark is `UNREAD`."""
     marked = 0
     for index in range(len(places)):
@@ -88,6 +112,8 @@ def read_times(data: Bytes, places: Ints, scale: tuple[int, int, int], times: In
             times[index] = epoch_time(whole, scale)
         elif is_timestamp and moment < LATEST_TIME:
             times[index] = moment
+        elif kind == TEXT:
+            times[index] = iso_text_time(data, body, body + size, readable)
         else:
             times[index] = NO_TIME if kind == NIL else fractional_time(float_at(data, kind, body), scale)
         marked += times[index] == UNREAD

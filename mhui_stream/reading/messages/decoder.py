@@ -148,7 +148,9 @@ def warm_up(job: Job) -> None:
     """Compile or load every kernel that a decoder of `job`'s format may need."""
     format: Literal["json", "msgpack"] = "json" if job.input.format.startswith("json") else "msgpack"
     plain = Job(input=Input(format=format, where={"id": "*"}))
-    message = pack_message({"id": 1, "time": 10**12, "items": [{"item": "a", "price": 1}]}, plain)
+    message = pack_message(
+        {"id": 1, "time": 10**12, "items": [{"item": "a", "label": "A", "price": 1}]}, plain
+    )
     MessageDecoder(plain, Catalog()).decode([message, b""], None, [0, 0])
     if job.input.format == "avro":
         avro.warm_up()

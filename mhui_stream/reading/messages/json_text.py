@@ -17,6 +17,7 @@ LEFT = -1
 _GROWTH = 5  # at the most: "[" becomes five bytes
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _POINT, _ZERO, _NINE = b'"\\,:-.09'
 _OPEN_MAP, _OPEN_LIST, _CLOSE_MAP, _CLOSE_LIST = b"{[}]"
+_EACH = np.uint64(0x0101010101010101)
 _SPACES = sum(1 << byte for byte in b" \t\r\n")
 _NULL, _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"null", b"true", b"false"))
 _ESCAPES = np.zeros(256, np.uint8)
@@ -89,10 +90,7 @@ def _rewrite_one(text: Bytes, at: int, end: int, packed: Bytes, out: int, stack:
 
 @inline
 def _skip_space(text: Bytes, at: int, end: int) -> int:
-    while at < end:
-        byte = byte_at(text, at)
-        if byte > 32 or not (1 << byte) & _SPACES:
-            break
+    while byte_at(text, at) <= 32 and at < end and (1 << byte_at(text, at)) & _SPACES:
         at += 1
     return at
 
@@ -103,15 +101,25 @@ def _string(text: Bytes, at: int, end: int, packed: Bytes, out: int) -> tuple[in
     if at >= end or byte_at(text, at) != _QUOTE:
         return end + 1, out
     at, stop = at + 1, out + 1
-    while at < end and byte_at(text, at) != _QUOTE:
-        byte = byte_at(text, at)
-        if byte == _BACKSLASH:
-            at, stop = _unescape(text, at + 1, end, packed, stop)
-        elif byte < 32:
+    while True:
+        if at >= end:
             return end + 1, out
-        else:
-            packed[np.uint64(stop)] = byte
-            at, stop = at + 1, stop + 1
+        # Eight bytes are copied at once. What is past the string's end is overwritten later.
+        word = word_at(text, at, 8)
+        for step in range(8):
+            packed[np.uint64(stop + step)] = (word >> np.uint64(8 * step)) & np.uint64(0xFF)
+        marks = _special_bytes(word)
+        if not marks:
+            at, stop = at + 8, stop + 8
+            continue
+        # A predicted branch for each byte is quicker than waiting for a count of them.
+        while not marks & np.uint64(0x80):
+            at, stop, marks = at + 1, stop + 1, marks >> np.uint64(8)
+        if at < end and byte_at(text, at) == _QUOTE:
+            break
+        if at >= end or byte_at(text, at) != _BACKSLASH:
+            return end + 1, out
+        at, stop = _unescape(text, at + 1, end, packed, stop)
     length = stop - out - 1
     if length < 32:
         packed[np.uint64(out)] = 0xA0 + length
@@ -120,6 +128,15 @@ def _string(text: Bytes, at: int, end: int, packed: Bytes, out: int) -> tuple[in
         packed[np.uint64(source + 4)] = packed[np.uint64(source)]
     write_token(packed, out, 0xDB, length, 4)
     return at + 1, stop + 4
+
+
+@inline
+def _special_bytes(word: np.uint64) -> np.uint64:
+    """The top bit of the word's first quote, backslash or control character, and maybe of later bytes."""
+    quotes, backslashes = word ^ _EACH * np.uint64(_QUOTE), word ^ _EACH * np.uint64(_BACKSLASH)
+    # A byte below 128 gains its top bit only by borrowing, and the first to borrow is what is sought.
+    borrows = (quotes - _EACH) | (backslashes - _EACH) | (word - _EACH * np.uint64(32))
+    return borrows & ~word & _EACH * np.uint64(0x80)
 
 
 @inline

@@ -28,6 +28,8 @@ SLOT, USE_RANK, OF_LINE, NEXT_USE = range(4)
 ITEMS_SLOT, ITEM_SLOT = 0, 1
 _BUCKETS = 2048
 _LONGEST_USUAL = 40
+RECENT_SHAPE = (64, 4)
+"""Rows of a name, its parent and length, its node and its first use."""
 
 Tables = tuple[Ints, Ints, Ints, Bytes]
 """The tree, the uses, a hash table of the usual names, and the text of the tree's names."""
@@ -99,7 +101,7 @@ class _Tree:
 
 
 def _hash_table(usual: dict[tuple[int, str], int]) -> Ints:
-    """Rows of a name's hash and its first use, for `usual_use`."""
+    """Rows of a name's hash and its first use, for `_usual_use`."""
     table = [(0, NONE)] * _BUCKETS
     for (root, name), use in usual.items():
         code = root + 1
@@ -113,10 +115,26 @@ def _hash_table(usual: dict[tuple[int, str], int]) -> Ints:
 
 
 @inline
-def child(nodes: Ints, names: Bytes, parent: int, data: Bytes, at: int, length: int) -> int:
+def look_up(tables: Tables, recent: Ints, parent: int, data: Bytes, at: int, length: int) -> tuple[int, int]:
+    """The node and the first use of the name at `at`. Short names are remembered in `recent`."""
+    word, whose = np.int64(word_at(data, at, length)), parent << 32 | length
+    row = np.uint64(word + whose) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(58)
+    if recent[row, 0] == word and recent[row, 1] == whose:
+        return recent[row, 2], recent[row, 3]
+    nodes, _, usual, names = tables
+    node, use = _child(nodes, names, parent, data, at, length), NONE
+    if node != NONE:
+        use = nodes[np.uint64(node), FIRST_USE]
+    elif parent <= LINE:
+        use = _usual_use(usual, parent, data, at, length)
+    if length <= 8:
+        recent[row, 0], recent[row, 1], recent[row, 2], recent[row, 3] = word, whose, node, use
+    return node, use
+
+
+@inline
+def _child(nodes: Ints, names: Bytes, parent: int, data: Bytes, at: int, length: int) -> int:
     """The child of `parent` whose name is at `at`."""
-    if parent == NONE:
-        return NONE
     word = np.int64(word_at(data, at, length))
     node: int = nodes[np.uint64(parent), _CHILD]
     while node != NONE:
@@ -138,7 +156,7 @@ def entry(nodes: Ints, parent: int, index: int) -> int:
 
 
 @inline
-def usual_use(usual: Ints, root: int, data: Bytes, at: int, length: int) -> int:
+def _usual_use(usual: Ints, root: int, data: Bytes, at: int, length: int) -> int:
     """The first use of the name at `at`, if it is a usual one once it is plain."""
     if length > _LONGEST_USUAL:
         return NONE

@@ -1,6 +1,6 @@
 """The rules of a transaction, applied to many MessagePack records at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from mhui_stream.reading.drafts import NUMBERS, Headings, Lines
 from mhui_stream.reading.messages import columns, scanner
 from mhui_stream.reading.messages.debezium import Changes
 from mhui_stream.reading.messages.distinct import Distinct, unpack
+from mhui_stream.reading.messages.iso_times import readable_times
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.transcoding import Packed
 from mhui_stream.reading.messages.wanted import LATER_DISCOUNTS, UNSTATED_QUANTITY, wanted_fields
@@ -128,8 +129,8 @@ class Messages:
             self._refuse(row, fault, of_lines=True)
 
     def _lines(self) -> Lines:
-        label_texts, labels = self._labels()
         names, items = self._items()
+        label_texts, labels = self._labels(items, len(names))
         numbers = {field: self._numbers(field) for field in _NUMBERS if field in self.places}
         self._add_up_discounts(numbers)
         if UNSTATED_QUANTITY in self.places:
@@ -164,11 +165,14 @@ class Messages:
             return merge_alike(names, distinct.codes)
         return merge_alike(*self._read_each("item", places, None, rules.item_of, ""))
 
-    def _labels(self) -> tuple[list[str | None], Codes | None]:
+    def _labels(self, items: Codes, count: int) -> tuple[Sequence[str | None], Codes | None]:
         if "label" not in self.places:
             return [], None
-        distinct = Distinct(self._data, self.places["label"])
-        return list(map(rules.label_of, distinct.names() or distinct.values())), distinct.codes
+        places, indexes = columns.changes(self._data, self.places["label"], items, count)
+        distinct = Distinct(self._data, places)
+        short = distinct.names()
+        texts = list(map(rules.label_of, distinct.values()) if short is None else map(str.strip, short))
+        return texts, distinct.codes[indexes]
 
     def _numbers(self, field: str) -> Numbers:
         places, amounts = self.places[field], self.reader.amounts
@@ -230,7 +234,7 @@ class Messages:
         times, reader = np.empty(self.count, np.int64), self.reader.times
         if (places := self.places.get("time")) is None:
             times.fill(NO_TIME)
-        elif columns.read_times(self._data, places, reader.scale, times):
+        elif columns.read_times(self._data, places, reader.scale, readable_times(self.reader.job), times):
             marked = np.flatnonzero(times == UNREAD)
             distinct, codes = self._read_each(
                 "time", places, marked, lambda time, _: reader.read(time), NO_TIME, reader.learn

@@ -17,15 +17,15 @@ from mhui_stream.reading.messages.lookup import (
     NONE,
     OF_LINE,
     RANK,
+    RECENT_SHAPE,
     RECORD,
     SLOT,
     USE_RANK,
     Tables,
     Wanted,
-    child,
     entry,
+    look_up,
     lookup_for,
-    usual_use,
 )
 from mhui_stream.reading.messages.tokens import ARRAY, INVALID, MAP, NIL, TEXT, token_at
 from mhui_stream.reading.rules import (
@@ -118,11 +118,12 @@ def _scan(
     verdicts = np.empty(len(spans), np.uint8)
     starts = np.zeros(len(spans) + 1, np.int64)
     stack = np.empty((MAX_DEPTH, 4), np.int64)
+    recent = np.full(RECENT_SHAPE, NONE, np.int64)
     _open_slot(places, used, ITEM_SLOT, places.shape[1])
     for row in range(len(spans)):
         first = starts[row]
         verdict, stop = _scan_record(
-            data, spans[row, 0], spans[row, 1], tables, stack, places, used, len(spans), row, first
+            data, spans[row, 0], spans[row, 1], tables, stack, recent, places, used, len(spans), row, first
         )
         if stop > places.shape[1]:
             starts[-1] = -1
@@ -143,6 +144,7 @@ def _scan_record(
     end: int,
     tables: Tables,
     stack: Ints,
+    recent: Ints,
     places: Ints,
     used: Bools,
     records: int,
@@ -150,7 +152,7 @@ def _scan_record(
     first_line: int,
 ) -> tuple[int, int]:
     """Returns the verdict, and where the record's lines end."""
-    nodes, uses, usual, names = tables
+    nodes, uses, _, _ = tables
     line, items_rank = first_line, ABSENT
     if end - at > MAX_RECORD_BYTES:
         return TOO_LARGE, line
@@ -165,11 +167,12 @@ def _scan_record(
             at = body + size
             if kind >= ARRAY or at > end:
                 return MALFORMED, line
-            node = child(nodes, names, parent, data, body, size) if kind == TEXT else NONE
-            if node == NONE and kind == TEXT and RECORD <= parent <= LINE:
-                use = usual_use(usual, parent, data, body, size)
+            node = NONE
+            if kind == TEXT and parent != NONE:
+                node, use = look_up(tables, recent, parent, data, body, size)
         elif finding == _BY_INDEX:
             node = entry(nodes, parent, entries - left - 1)
+            use = NONE if node == NONE else nodes[node, FIRST_USE]
         if at >= end:
             return MALFORMED, line
         kind, size, body = token_at(data, at)
@@ -180,8 +183,6 @@ def _scan_record(
             if kind != MAP:  # a bare item
                 places[ITEM_SLOT, np.uint64(line)], inner = at, NONE
             line += 1
-        elif node != NONE:
-            use = nodes[np.uint64(node), FIRST_USE]
         holds_lines = False
         while use != NONE:
             slot, rank = uses[np.uint64(use), SLOT], uses[np.uint64(use), USE_RANK]

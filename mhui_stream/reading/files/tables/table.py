@@ -193,7 +193,7 @@ class _Table:
         if self._is_workbook and "quantity" in self._layout.columns:  # elsewhere a blank quantity means 1
             fault = Fault("BadAmount", f"{name('quantity')!r} is blank or an error value")
             faults.update(dict.fromkeys(rows["quantity"].is_null().arg_true().to_list(), fault))
-        void: Bools | None = rows["@void"].to_numpy() if "@void" in rows.columns else None
+        void: Bools | None = rows["@void"].to_numpy(writable=True) if "@void" in rows.columns else None
         return Lines(
             names,
             np.append(firsts, len(rows)),
