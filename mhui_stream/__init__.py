@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mhui_stream.model import Unconfirmed as Unconfirmed
     from mhui_stream.model import Window as Window
     from mhui_stream.reading.choices import AmbiguousInput as AmbiguousInput
-    from mhui_stream.reading.files import Tally as Tally
+    from mhui_stream.reading.files import InputTally as InputTally
     from mhui_stream.results.frames import to_frame as to_frame
     from mhui_stream.results.message import ResultJoiner as ResultJoiner
 else:
@@ -40,7 +40,7 @@ else:
         "kafka.reader": ("read_results",),
         "model": ("Itemset", "Mover", "Partner", "Result", "Source", "Unconfirmed", "Window"),
         "reading.choices": ("AmbiguousInput",),
-        "reading.files": ("Tally",),
+        "reading.files": ("InputTally",),
         "results.frames": ("to_frame",),
         "results.message": ("ResultJoiner",),
     }

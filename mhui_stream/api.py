@@ -16,7 +16,7 @@ from mhui_stream.job import Job, build_job, load_job
 from mhui_stream.job.mine import Algorithm
 from mhui_stream.model import Result
 from mhui_stream.reading.catalog import load_catalog
-from mhui_stream.reading.files import COUNTED, Sales, Tally
+from mhui_stream.reading.files import COUNTED, InputTally, Sales
 from mhui_stream.reading.files.account import BAD, TOTALS
 from mhui_stream.state import Journal
 from mhui_stream.windows import Engine
@@ -123,7 +123,7 @@ class Stream:
         self._on_reject = on_reject or _warn
 
     @property
-    def tally(self) -> Tally:
+    def tally(self) -> InputTally:
         """What has become of the rows that were fed so far."""
         return self._sales.tally
 

@@ -114,10 +114,12 @@ def _show(found: Yield, proposal: Proposal) -> None:
         lines = []
         for line in range(start, min(stop, start + _SHOWN_LINES)):
             item = batch.names[batch.items[line]]
-            amount = f" {batch.amounts[line] / 10**job.input.decimals:,.2f}" * has_money
-            lines.append(batch.labels.get(item, item) + amount)
+            name, amount = batch.labels.get(item, item), batch.amounts[line] / 10**job.input.decimals
+            lines.append(f"{name} {amount:,.2f}" if has_money else name)
+        if stop - start > _SHOWN_LINES:
+            lines.append("...")
         if lines:
-            note("  " + " + ".join(lines) + " + ..." * (stop - start > _SHOWN_LINES))
+            note("  " + " + ".join(lines))
     if proposal.others:
         note(
             "The job has these as comments. If one is right, put it in place of the line that it contradicts:"

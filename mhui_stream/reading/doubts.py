@@ -15,6 +15,8 @@ from mhui_stream.reading.products import Catalog
 RIVALS = ("rebate", "second_total")
 """Numbers that are read only to be compared with the amount."""
 
+_Reading = tuple[dict[str, str], Floats]
+"""The fields to state, and the amounts that they give."""
 _RATE_WORDS = ("rate", "percent", "pct", "%")
 
 
@@ -24,53 +26,80 @@ def money_doubt(
     """`name_of` gives a field's column or path as the input spells it."""
     if not lines.numbers.keys() & {"total", *RIVALS}:
         return None
-    counting = np.ones(len(lines.items), np.bool_) if lines.void is None else ~lines.void
-    if "utility" in lines.numbers:
-        counting &= np.isnan(lines.numbers["utility"].floats)
-
-    def numbers(field: str, blank: Floats | float) -> Floats:
-        given = lines.numbers[field].nearest()[counting] if field in lines.numbers else np.nan
-        return np.where(np.isnan(given), blank, given) + np.zeros(np.count_nonzero(counting))
-
-    listed = listed_for(lines, catalog.float_prices)
-    quantities = numbers("quantity", 1)
-    products = quantities * numbers("price", listed[lines.items[counting]] if len(listed) else np.nan)
-    amounts = np.where(np.isnan(products), numbers("total", np.nan), products)
-    is_priced, fields = not np.isnan(products).all(), job.input.fields
-    readings: list[tuple[dict[str, str], Floats]] = []
-    as_it_is: dict[str, str] = {}
-
-    # A unit price may have been rounded to the cent, and so may a total.
-    slack = 0.00501 * (np.abs(quantities) + 1) / job.input.scale
-    for rival in () if fields.price or fields.discount or fields.discount_rate else ("total", "second_total"):
-        if (np.abs((totals := numbers(rival, amounts)) - amounts) > slack).any():
-            if is_priced and "quantity" not in lines.numbers and plain(name_of(rival)) == "amount":
-                readings.append(({"quantity": name_of(rival)}, totals * amounts))
-            readings.append(({"utility": name_of(rival)}, totals))
-            if "price" in lines.numbers:
-                as_it_is = {"price": name_of("price")}
-            else:
-                as_it_is = {"utility": "" if is_priced else name_of("total")}
-
-    is_gross = is_priced or ("total" in lines.numbers and plain(name_of("total")) in GROSS_TOTALS)
-    if is_gross and (rebates := np.abs(numbers("rebate", 0))).any():
-        name = name_of("rebate")
-        if rebates.max() <= 1:
-            readings.append(({"discount_rate": name}, amounts * (1 - rebates)))
-        if not says_rate(name):
-            readings.append(({"discount": name}, amounts - np.sign(amounts) * rebates))
-        as_it_is["discount"] = ""
-
-    if not as_it_is:
+    money = _Money(lines, catalog, name_of)
+    fields = job.input.fields
+    has_chosen = fields.price or fields.discount or fields.discount_rate
+    by_totals = [] if has_chosen else money.other_totals(job.input.scale)
+    has_rebates = money.has_rebates()
+    by_rebates = money.less_rebates() if has_rebates else []
+    if not (by_totals or has_rebates):
         return None
+    as_it_is = (money.source() if by_totals else {}) | ({"discount": ""} if has_rebates else {})
     choices = [
         Choice(
             {f"input.fields.{field}": path for field, path in stated.items()},
-            f"gives {np.nansum(each) * job.input.scale:,.2f}",
+            f"gives {np.nansum(amounts) * job.input.scale:,.2f}",
         )
-        for stated, each in [*readings, (as_it_is, amounts)]
+        for stated, amounts in [*by_totals, *by_rebates, (as_it_is, money.amounts)]
     ]
-    return AmbiguousInput(f"the money of these {len(amounts):,} lines has more than one reading", choices)
+    return AmbiguousInput(
+        f"the money of these {len(money.amounts):,} lines has more than one reading", choices
+    )
+
+
+class _Money:
+    """The amounts of the lines that count and have no utility of their own, near enough to be compared."""
+
+    def __init__(self, lines: Lines, catalog: Catalog, name_of: Callable[[str], str]) -> None:
+        self._given, self._name_of = lines.numbers, name_of
+        self._counting = np.ones(len(lines.items), np.bool_) if lines.void is None else ~lines.void
+        if "utility" in self._given:
+            self._counting &= np.isnan(self._given["utility"].floats)
+        listed = listed_for(lines, catalog.float_prices)
+        prices = self._numbers("price", listed[lines.items[self._counting]] if len(listed) else np.nan)
+        self._quantities, self._has_prices = self._numbers("quantity", 1), not np.isnan(prices).all()
+        self.amounts: Floats = np.where(
+            np.isnan(prices), self._numbers("total", np.nan), self._quantities * prices
+        )
+
+    def _numbers(self, field: str, blank: Floats | float) -> Floats:
+        if field not in self._given:
+            return np.zeros(np.count_nonzero(self._counting)) + blank
+        given = self._given[field].nearest()[self._counting]
+        return np.where(np.isnan(given), blank, given)
+
+    def source(self) -> dict[str, str]:
+        """The fields to state so that `amounts` stand."""
+        if "price" in self._given:
+            return {"price": self._name_of("price")}
+        return {"utility": "" if self._has_prices else self._name_of("total")}
+
+    def other_totals(self, scale: float) -> list[_Reading]:
+        # A unit price may have been rounded to the cent, and so may a total.
+        slack = 0.00501 * (np.abs(self._quantities) + 1) / scale
+        readings: list[_Reading] = []
+        for field in ("total", "second_total"):
+            totals = self._numbers(field, self.amounts)
+            if (np.abs(totals - self.amounts) > slack).any():
+                name = self._name_of(field)
+                if self._has_prices and "quantity" not in self._given and plain(name) == "amount":
+                    readings.append(({"quantity": name}, totals * self.amounts))
+                readings.append(({"utility": name}, totals))
+        return readings
+
+    def has_rebates(self) -> bool:
+        """A total is taken to be net of its discount, unless its name says that it is gross."""
+        is_gross = "total" in self._given and plain(self._name_of("total")) in GROSS_TOTALS
+        return (self._has_prices or is_gross) and bool(self._numbers("rebate", 0).any())
+
+    def less_rebates(self) -> list[_Reading]:
+        name, rebates = self._name_of("rebate"), np.abs(self._numbers("rebate", 0))
+        readings: list[_Reading] = []
+        if rebates.max() <= 1:
+            readings.append(({"discount_rate": name}, self.amounts * (1 - rebates)))
+        if not says_rate(name):
+            readings.append(({"discount": name}, self.amounts - np.sign(self.amounts) * rebates))
+        return readings
 
 
 def says_rate(name: str) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from mhui_stream.arrays import Bools, Codes
 from mhui_stream.job.input import Filter, Input
 
+_FEW = 10
 _FRACTION = re.compile(r"(-?\d+)\.0+")
 
 
@@ -20,6 +21,8 @@ class Verdicts(NamedTuple):
     """It fails `where`: it is about something else."""
     cancelled: Bools
     """It passes `where` and matches `unless`: it may take back an order that was counted."""
+    unmatched: dict[str, list[str]]
+    """For each path of `where` that nothing matched, a few of the values that it has."""
 
 
 def judge(
@@ -30,18 +33,22 @@ def judge(
     It gives the distinct values there, and each record's index among them.
     """
 
+    unmatched = {}
+
     def matches(table: str, conditions: Filter) -> list[Bools]:
         masks = []
         for path, listed in conditions.items():
             wanted = set(map(_spelled, listed if isinstance(listed, tuple) else [listed]))
             values, codes = values_at(f"{table}.{path}", path)
             hits = [text in wanted or (text != "" and "*" in wanted) for text in map(_spelled, values)]
+            if table == "where" and not any(hits):
+                unmatched[path] = list(map(_spelled, values[:_FEW]))
             masks.append(np.array(hits, np.bool_)[codes])
         return masks
 
     passes = np.logical_and.reduce([np.ones(count, np.bool_), *matches("where", settings.where)])
     fails = np.logical_or.reduce([np.zeros(count, np.bool_), *matches("unless", settings.unless)])
-    return Verdicts(~passes, passes & fails)
+    return Verdicts(~passes, passes & fails, unmatched)
 
 
 def paths(settings: Input) -> dict[str, str]:
@@ -49,6 +56,11 @@ def paths(settings: Input) -> dict[str, str]:
     return {f"where.{path}": path for path in settings.where} | {
         f"unless.{path}": path for path in settings.unless
     }
+
+
+def is_filter(field: str) -> bool:
+    """Whether a field that is read is one of `paths`, rather than a part of a sale."""
+    return field.startswith(("where.", "unless."))
 
 
 def required_paths(settings: Input) -> dict[str, str]:

@@ -50,5 +50,5 @@ def paths_of(values: Iterable[Any], within: str | None = None) -> list[str]:
 
 
 def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
     return ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED]) + more or "none"

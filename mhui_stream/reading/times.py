@@ -186,7 +186,8 @@ class TimeReader:
         elif len(day) == 4:
             day, year = year, day
         elif month.isdigit() and self._year_may_come_first(parts):
-            raise self._ambiguous(parts, "year, day or month", "ymd", "dmy", *["mdy"] * (int(day) <= 12))
+            orders = ("ymd", "dmy", "mdy") if int(day) <= 12 else ("ymd", "dmy")
+            raise self._ambiguous(parts, "year, day or month", *orders)
         elif month.isdigit() and self._month_comes_first(parts):
             day, month = month, day
         if len(year) not in (2, 4):

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from mhui_stream.errors import InputError
+from mhui_stream.errors import InputError, JobError
 from mhui_stream.job import load_job
 from mhui_stream.reading.catalog import load_catalog
 from mhui_stream.reading.files import Sales, opening
@@ -144,6 +144,26 @@ RIGHT = {
         ONE,
     ),
     "a cost that is not stated": ("id,sku,price,cost\n1,mug,20,3\n1,tea,5,x\n", [], ONE),
+    "one percent": (
+        "id,sku,price,discount_pct\n1,mug,100,1\n",
+        fields(discount_rate="discount_pct"),
+        [{"mug": 99}],
+    ),
+    "totals under orders": (
+        "id,item,price\n1,mug,20\n1,tea,5\n1,Total,25\n",
+        ["input.unless.item=Total"],
+        ONE,
+    ),
+    "totals of receipts that restart": (
+        "id,date,sku,price,total\n1,2024-03-14,mug,20,27\n1,2024-03-14,tea,5,27\n1,2024-03-15,tea,5,6\n",
+        [],
+        [*ONE, {"tea": 5}],
+    ),
+    "a bare order beside a line's id": (
+        "transaction_id,order,sku,price\n1,7,mug,20\n2,7,tea,5\n3,8,tea,5\n",
+        [],
+        [*ONE, {"tea": 5}],
+    ),
     "one currency": ("id,sku,price,currency\n1,mug,20,USD\n1,tea,$5,usd\n", [], ONE),
     "subtotals": (
         "id,sku,price\n1,mug,20\n1,tea,5\n1 Total,,25\nGrand Total,,25\n# by the till\nEnd of report\n",
@@ -217,6 +237,13 @@ REFUSED = {
         "order_id,sku,total\n" + a_day("{order},{item},{order}.5"),
         "'total' may be money",
     ),
+    "a wholesaler's line prices": ("id,sku,qty,price\n1,a,2,6\n2,a,4,12\n3,b,3,6\n4,b,2,4\n", "gives 28.00"),
+    "an order's total as the price": (
+        "id,sku,price\n" + a_day("{order},{item},{order}.5"),
+        "seems to be its total",
+    ),
+    "shortened barcodes": ("id,barcode,price\n1,5.01235E+12,2\n", "has lost its digits"),
+    "a total under each order": ("id,item,price\n1,a,2\n1,Total,2\n", r'input.unless.item = \["Total"\]'),
     "two ids": (
         "order_id,invoice_no,sku\n1,7,a\n1,7,b\n2,7,a\n2,7,b\n",
         '"order_id"  gives 2 .*\n.*"invoice_no"  gives 1 ',
@@ -332,3 +359,39 @@ def test_names_that_look_alike_are_pointed_out(read, caplog):
     assert len(read("id,store,sku,price\n1,North,Tea,1\n1,north,tea,1\n")) == 2
     assert "'Tea' and 'tea' count as two items" in caplog.text
     assert "'North' and 'north' count as two stores" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("id,type,sku,amount\n1,Sale,a,2\n2,Refund,a,2\n", 'input.unless.type = "Refund"'),
+        (
+            "id,customer_id,sku,price\n" + a_day("{order},999,{item},2"),
+            "most orders have the same 'customer_id'",
+        ),
+        ("id,sku,price\n" + a_day("{row},{item},2"), "nothing is bought together"),
+        ("id,type,customer_id,sku,qty,price\n" + a_day("{order},Refund,-1,{item},-1,2"), None),
+    ],
+    ids=["refunds", "one customer", "one line each", "neither"],
+)
+def test_what_may_not_be_wanted_is_pointed_out(text, warning, read, caplog):
+    read(text)
+    warnings = [record.message for record in caplog.records if record.levelno == logging.WARNING]
+    assert [warning in each for each in warnings] == ([True] if warning else [])
+
+
+def test_a_filter_that_keeps_nothing_shows_the_values_that_it_met(read):
+    assert read("id,status,sku,price\n1,Paid,a,2\n", "input.where.status=paid") == []
+    assert "status has 'Paid'" in read.sales.tally.describe(read.sales.job)
+
+
+def test_categories_come_from_a_catalog_which_the_sales_may_be(read, tmp_path):
+    text, level = "id,sku,category,price\n1,a,Tea,2\n2,a,Tea,3\n", "mine.level=category"
+    with pytest.raises(JobError, match=r"input\.catalog"):
+        read(text, level)
+    read(text, level, f"input.catalog={tmp_path / 'sales.csv'}", 'input.catalog_fields.price=""')
+    assert load_catalog(read.sales.job).categories == {"a": "Tea"}
+
+
+def test_comments_at_the_top_do_not_make_a_file_results(read):
+    assert read("# shop/2024/1\n# http://example.org/x\nmug tea:25:20 5\n", name="sales.txt") == ONE

@@ -39,7 +39,7 @@ _COUNT_WORDS = re.compile(r"items|units|qty|quantity|count$|(id|ID|Id)$")
 
 
 @dataclass
-class Tally:
+class InputTally:
     """What became of the rows that were read."""
 
     rows: int = 0
@@ -49,6 +49,8 @@ class Tally:
     """How many for each reason."""
     first_bad_row: str | None = None
     """Its place and its fault, if `input.bad_rows` skipped any."""
+    unmatched: str | None = None
+    """The values that some path of `input.where` has, if they were not those wanted."""
 
     def add(self, batch: Batch, job: Job) -> None:
         self.transactions += len(batch)
@@ -66,6 +68,8 @@ class Tally:
         text = f"Read {counted(self.rows, 'row')}: {made}{worth}."
         if reasons := [f"{count:,} {why}" for why, count in self.left_out.most_common()]:
             text += f" Left out: {', '.join(reasons)}."
+        if self.unmatched and not self.transactions:
+            text += f"\nNothing matches input.where: {self.unmatched}."
         return f"{text}\nThe first bad row is {self.first_bad_row}" if self.first_bad_row else text
 
 
@@ -87,7 +91,7 @@ class Account:
     """One input, as it is read. If `may_count`, one that has no money at all is read without any."""
 
     def __init__(self, job: Job, catalog: Catalog, may_count: bool) -> None:
-        self.job, self.catalog, self.tally = job, catalog, Tally()
+        self.job, self.catalog, self.tally = job, catalog, InputTally()
         self.counted_as: tuple[Job, Catalog] | None = None
         """The job and the catalog to mine by, once the input has turned out to have no money."""
         self._misspelled: set[str] = set()
@@ -108,6 +112,11 @@ class Account:
             raise InputError(f"{problem}. {advice}" if advice else problem)
         self.tally.leave_out(BAD, len(faults))
         self.tally.first_bad_row = self.tally.first_bad_row or problem
+
+    def note_values(self, unmatched: Mapping[str, list[str]]) -> None:
+        """Remember what a filter met in place of its value, in case it keeps nothing at all."""
+        for path, values in unmatched.items():
+            self.tally.unmatched = self.tally.unmatched or f"{path} has {paths.listed(values)}"
 
     def note_spellings(self, names: Sequence[str | None], what: str, place: str) -> None:
         """Names are compared exactly. Say so, once, if two of them look like one."""
@@ -131,7 +140,7 @@ class Account:
         """
         if self.tally.transactions and not self.counted_as:  # a window has been fed already
             self._may_count = False
-        if not (self._may_count and len(lines.items)):
+        if not (self._may_count and len(lines.items)) or (lines.void is not None and lines.void.all()):
             return self.counted_as or (self.job, self.catalog)
         if not all(np.isnan(lines.of(field).floats).all() for field in MONEY):
             if self.counted_as:

@@ -12,6 +12,7 @@ from msgspec import structs
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.reading import filters, paths
+from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.names import OF_A_CATALOG, OF_A_LINE, OF_AN_ORDER, plain
 
 SEPARATORS = ",;\t|"
@@ -48,7 +49,7 @@ class Names:
             or columns.get(plain(stated) or "?", [])
             for field, stated in self.stated.items()
         }
-        taken = {at for field, each in found.items() if "." not in field for at in each}
+        taken = {at for field, each in found.items() if not is_filter(field) for at in each}
         for field, usual in self.usual.items():
             alike = (at for name in usual for at in columns.get(name, ()))
             found[field] = [at for at in alike if at not in taken or field == "customer"]
@@ -56,7 +57,9 @@ class Names:
 
     def require_stated(self, fields: Iterable[str], names: Sequence[str], place: str) -> None:
         for field in sorted(set(fields) & self.stated.keys() - self.candidates(names).keys()):
-            stated = f"input.{field}" if "." in field else f'{self.section}.{field} = "{self.stated[field]}"'
+            stated = (
+                f"input.{field}" if is_filter(field) else f'{self.section}.{field} = "{self.stated[field]}"'
+            )
             raise InputError(f"{place}: {stated} is not a column; found {listed(names)}")
 
     def is_header(self, names: Sequence[str]) -> bool:

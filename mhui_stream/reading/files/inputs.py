@@ -14,7 +14,7 @@ _SUFFIXES = ".csv .tsv .txt .dat .spmf .json .jsonl .ndjson .parquet .xlsx .xlsm
 # How each of `--out`'s formats starts. A Parquet file names its columns at its end.
 _RESULTS = re.compile(
     rb'\{"schema":\d+,"id":[^\n]*"job":|(\xef\xbb\xbf)?([^\n]*,)?id,run,topic,partition,key,'
-    rb"|# \S+/\S+/[^\n]*\n(# \S+/|$)|(#[^\n]*\n)*[^\n]* #UTIL: "
+    rb"|(#[^\n]*\n)*[^\n]* #UTIL: |(# [\w.-]+/[^\n]*?/-?\d+\b[^\n]*\n)++(#[^\n]*)?\Z"
 )
 _RESULT_COLUMNS = (b"gross_utility", b"largest_share", b"previous_rank")
 _LOOKED_AT = 2**16

@@ -78,6 +78,7 @@ class ObjectReader:
         written: Callable[[], list[bytes]],
     ) -> Part:
         self._inspector.note_paths(messages)
+        self._account.note_values(messages.unmatched)
         if doubt := self._inspector.doubt(messages):
             raise doubt.at(name)
         draft = Draft(

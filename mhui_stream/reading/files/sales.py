@@ -10,7 +10,7 @@ from mhui_stream.batch import Batch, join_batches
 from mhui_stream.errors import InputError, JobError
 from mhui_stream.job import Job
 from mhui_stream.reading.files import kinds
-from mhui_stream.reading.files.account import Account, Tally
+from mhui_stream.reading.files.account import Account, InputTally
 from mhui_stream.reading.files.json_values import JsonTexts
 from mhui_stream.reading.files.objects import ObjectReader
 from mhui_stream.reading.files.ordering import TimedList, batch_size, by_time
@@ -33,7 +33,7 @@ class Sales:
         self._account = Account(job, catalog, may_count)
 
     @property
-    def tally(self) -> Tally:
+    def tally(self) -> InputTally:
         return self._account.tally
 
     @property

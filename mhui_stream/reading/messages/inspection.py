@@ -10,6 +10,7 @@ import numpy as np
 from mhui_stream.job import Job
 from mhui_stream.reading import doubts, filters, paths
 from mhui_stream.reading.choices import AmbiguousInput, spell_setting
+from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.transcoding import as_object
@@ -63,7 +64,7 @@ class Inspector:
     def unseen_path(self) -> str | None:
         """What to say of a stated path that no record has had, if there have been records."""
         for field, path in self._unseen.items() if self._sample else ():
-            stated = f"input.{field}" if "." in field else spell_setting(f"input.fields.{field}", path)
+            stated = f"input.{field}" if is_filter(field) else spell_setting(f"input.fields.{field}", path)
             return f"{stated} is a path that no record has; {_paths_found(self._sample, field, self._job)}"
         return None
 
@@ -101,7 +102,7 @@ def message_at(messages: Messages, row: int) -> Any:
 def _paths_found(sample: list[Any], field: str, job: Job) -> str:
     found = (paths.lines_path(message, job.input.fields.items) for message in sample)
     within = next(filter(None, found), None) if job.input.records == "orders" else None
-    if within is None or field in OF_AN_ORDER or "." in field:
+    if within is None or field in OF_AN_ORDER or is_filter(field):
         return f"the record's paths are {paths.listed(paths.paths_of(sample, within))}"
     lists = (paths.value_at(message, within) for message in sample)
     lines = (line for each in lists if isinstance(each, list) for line in each[:_SAMPLED])

@@ -1,7 +1,8 @@
 """The rules of a transaction, applied to many MessagePack records at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -62,6 +63,8 @@ class Messages:
     lines: Lines
     headings: Headings
     filtered: Bools | None = None
+    unmatched: Mapping[str, list[str]] = MappingProxyType({})
+    """As in `filters.Verdicts`."""
     currencies: set[str]
     """Those that amounts are written with."""
 
@@ -100,7 +103,9 @@ class Messages:
         settings = self.reader.job.input
         if not (settings.where or settings.unless):
             return deleted
-        unwanted, cancelled = filters.judge(settings, self.count, lambda name, _: self.values(name))
+        unwanted, cancelled, self.unmatched = filters.judge(
+            settings, self.count, lambda name, _: self.values(name)
+        )
         judged = self._verdicts < scanner.NOT_A_MAP
         if deleted is not None:
             judged &= ~deleted

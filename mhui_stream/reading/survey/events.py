@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mhui_stream.reading.choices import Choice
 from mhui_stream.reading.names import plain
 from mhui_stream.reading.survey.proposal import Proposal
-from mhui_stream.reading.survey.shapes import Shape
+from mhui_stream.reading.survey.shapes import PathValues
 
 _KINDS = ("event", "eventname", "eventtype", "type", "kind", "topic", "action")
 _SALES = (
@@ -20,7 +20,9 @@ _UNSOLD = re.compile(r"cancell?ed|void(ed)?|failed|draft|expired|declined", re.I
 _FEW = 30
 
 
-def propose_filters(everything: Shape, orders: Shape, holders: Sequence[str], proposal: Proposal) -> None:
+def propose_filters(
+    everything: PathValues, orders: PathValues, holders: Sequence[str], proposal: Proposal
+) -> None:
     """`orders` are the messages that have lines."""
     if proposal.is_stated("input.where", "input.unless"):
         return
@@ -52,7 +54,9 @@ def propose_filters(everything: Shape, orders: Shape, holders: Sequence[str], pr
             proposal.set(f"input.unless.{path}", sorted(unsold), "these were not sold")
 
 
-def _propose_kind(candidates: Sequence[str], everything: Shape, orders: Shape, proposal: Proposal) -> None:
+def _propose_kind(
+    candidates: Sequence[str], everything: PathValues, orders: PathValues, proposal: Proposal
+) -> None:
     counts = {
         path: Counter(value for value in orders.plain_values(path) if isinstance(value, str))
         for path in candidates

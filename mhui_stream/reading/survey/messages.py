@@ -15,7 +15,7 @@ from mhui_stream.reading.survey import shapes
 from mhui_stream.reading.survey.events import propose_filters
 from mhui_stream.reading.survey.money import propose_currency, propose_money
 from mhui_stream.reading.survey.proposal import Proposal
-from mhui_stream.reading.survey.shapes import Shape
+from mhui_stream.reading.survey.shapes import PathValues
 from mhui_stream.reading.times import TimeReader
 
 
@@ -27,7 +27,7 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
         messages = rows if proposal.job().input.records == "debezium" else messages
     job = proposal.job()
     at = None if job.input.records != "orders" else job.input.fields.items or shapes.lines_path(messages)
-    everything = Shape(messages)
+    everything = PathValues(messages)
     holders = shapes.holders_of(at, everything)
     if at:
         with_lines = [message for message in messages if paths.value_at(message, at)]
@@ -46,10 +46,10 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
         )
     if not at and job.input.records == "orders":
         proposal.set("input.records", "lines", "each record is one line of an order")
-    propose_filters(everything, Shape(with_lines), holders, proposal)
+    propose_filters(everything, PathValues(with_lines), holders, proposal)
     kept = _kept(with_lines, proposal.job()) or with_lines
-    orders = Shape(kept)
-    lines = Shape([line for order in kept for line in paths.value_at(order, at)]) if at else orders
+    orders = PathValues(kept)
+    lines = PathValues([line for order in kept for line in paths.value_at(order, at)]) if at else orders
     _propose_order(orders, holders, at is None, proposal)
     prefix = "" if at else holders[0]
     _propose_line(lines, prefix, proposal)
@@ -76,11 +76,11 @@ def _kept(messages: list[Any], job: Job) -> list[Any]:
     def values_at(_: str, path: str) -> tuple[list[Any], Any]:
         return [paths.value_at(message, path) for message in messages], np.arange(len(messages))
 
-    unwanted, _ = filters.judge(job.input, len(messages), values_at)
+    unwanted = filters.judge(job.input, len(messages), values_at).unwanted
     return [message for message, is_unwanted in zip(messages, unwanted, strict=True) if not is_unwanted]
 
 
-def _propose_order(orders: Shape, holders: list[str], is_by_line: bool, proposal: Proposal) -> None:
+def _propose_order(orders: PathValues, holders: list[str], is_by_line: bool, proposal: Proposal) -> None:
     ids = orders.find("id", holders)
     if is_by_line:  # where a bare `id` is the line's own
         own = [path for path in ids if path.rpartition(".")[2].lower() == "id"]
@@ -132,7 +132,7 @@ def _first_fault(values: list[Any], job: Job) -> Fault | None:
     return Fault("BadTime", "the time is before 1980") if times and max(times) < 315_532_800_000 else None
 
 
-def _propose_line(lines: Shape, prefix: str, proposal: Proposal) -> None:
+def _propose_line(lines: PathValues, prefix: str, proposal: Proposal) -> None:
     taken = [
         value
         for key, value in proposal.settings.items()

@@ -13,7 +13,7 @@ from mhui_stream.reading.files.account import sounds_like_money
 from mhui_stream.reading.numbers import AmountReader
 from mhui_stream.reading.rules import Fault
 from mhui_stream.reading.survey.proposal import Proposal
-from mhui_stream.reading.survey.shapes import Shape
+from mhui_stream.reading.survey.shapes import PathValues
 
 _IN_CENTS = (
     ("gross_sales_money.amount", "total_discount_money.amount"),  # Square
@@ -25,7 +25,7 @@ _CENTS = re.compile(r"cents|pence|minor|_money\b|unit_amount", re.IGNORECASE)
 _NO_CENTS = ("JPY", "KRW", "VND", "CLP")
 
 
-def propose_money(lines: Shape, prefix: str, currencies: Counter[str], proposal: Proposal) -> None:
+def propose_money(lines: PathValues, prefix: str, currencies: Counter[str], proposal: Proposal) -> None:
     """`prefix` is where a line's fields start."""
     stated = (f"input.fields.{field}" for field in ("price", "utility", "discount", "discount_rate"))
     if proposal.is_stated(*stated, "mine.measure"):
@@ -52,7 +52,7 @@ def propose_money(lines: Shape, prefix: str, currencies: Counter[str], proposal:
         proposal.offer("input.scale", 0.01, "if the amounts, which are all whole, are in cents")
 
 
-def _propose_amount(lines: Shape, prefix: str, proposal: Proposal) -> str | None:
+def _propose_amount(lines: PathValues, prefix: str, proposal: Proposal) -> str | None:
     """Returns the path of the money, if there is any."""
     prices, totals, utilities = (lines.find(field, [prefix]) for field in ("price", "total", "utility"))
     if utilities:
@@ -78,7 +78,7 @@ def _propose_amount(lines: Shape, prefix: str, proposal: Proposal) -> str | None
     return None
 
 
-def _propose_discount(lines: Shape, prefix: str, proposal: Proposal) -> None:
+def _propose_discount(lines: PathValues, prefix: str, proposal: Proposal) -> None:
     found = lines.find("rebate", [prefix], at_least=0)
     numbers = _numbers(lines, found[0]) if found else []
     if "discount_allocations" in lines.values and (
@@ -115,7 +115,7 @@ def propose_currency(path: str, currencies: Counter[str], proposal: Proposal) ->
         proposal.choose(kept)
 
 
-def _numbers(lines: Shape, path: str) -> list[Decimal]:
+def _numbers(lines: PathValues, path: str) -> list[Decimal]:
     numbers = []
     for value in lines.plain_values(path):
         with contextlib.suppress(Fault):

@@ -25,7 +25,7 @@ _GENERIC = ("id", "number", "amount", "value", "name", "code")
 _A_TIME = re.compile(r"time|date|(_a|[a-z]A)t$|(_o|[a-z]O)n$")
 
 
-class Shape:
+class PathValues:
     """The values that some objects have at each path."""
 
     def __init__(self, objects: Sequence[Any]) -> None:
@@ -97,7 +97,7 @@ def lines_path(messages: Sequence[Any]) -> str | None:
 
     def score(path: str) -> tuple[bool, int, int, int]:
         steps = [plain(step) for step in path.split(".") if step != "data"]
-        lines = Shape(lists[path][:200])
+        lines = PathValues(lists[path][:200])
         has_item = any(plain(each) not in _GENERIC for each in lines.find("item"))
         evidence = 2 * has_item + bool(lines.find("quantity")) + bool(lines.find("price"))
         is_named = bool(steps) and steps[-1] in (*OF_AN_ORDER["items"], "cart", "skus")
@@ -111,7 +111,7 @@ def lines_path(messages: Sequence[Any]) -> str | None:
     )
 
 
-def holders_of(lines: str | None, orders: Shape) -> list[str]:
+def holders_of(lines: str | None, orders: PathValues) -> list[str]:
     """The objects in which an order's fields may be, from the one that has its lines out to the message."""
     if lines is None:  # a line's record may be wrapped too
         items = (path for path in orders.values if plain(path.rpartition(".")[2]) in OF_A_LINE["item"][:-1])

@@ -13,7 +13,7 @@ from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.reading.catalog import load_catalog
 from mhui_stream.reading.choices import AmbiguousInput
-from mhui_stream.reading.files import Sales, Tally, json_values, kinds
+from mhui_stream.reading.files import InputTally, Sales, json_values, kinds
 from mhui_stream.reading.files.account import FILTERED
 from mhui_stream.reading.files.inputs import input_files
 from mhui_stream.reading.files.opening import open_file
@@ -34,7 +34,7 @@ class Yield(NamedTuple):
     """What the proposed job makes of the sample."""
 
     job: Job
-    tally: Tally
+    tally: InputTally
     first: Batch
     """Some of the transactions."""
 
@@ -51,7 +51,7 @@ def survey_records(
     batch, _, rejects, tombstones, filtered = MessageDecoder(job, load_catalog(job)).decode(
         values, keys, stamps
     )
-    tally = Tally(len(values))
+    tally = InputTally(len(values))
     tally.add(batch, job)
     tally.leave_out(FILTERED, filtered)
     tally.leave_out("tombstones", tombstones)

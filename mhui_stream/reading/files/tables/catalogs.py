@@ -76,7 +76,9 @@ def _sheet(file: InputFile, names: CatalogNames, job: Job) -> Sheet:
 
 
 def _layout(sheet: Sheet, names: CatalogNames, job: Job) -> Layout:
-    needed = ["item", "price", "label", "category", *["cost"] * job.input.margin]
+    needed = ["item", "price", "label", "category"]
+    if job.input.margin:
+        needed.append("cost")
     if job.mine.measure == "weighted_support":  # a shop's weights may well be "2 kg"
         needed.append("weight")
     names.require_stated(needed, sheet.columns, sheet.name)
@@ -92,10 +94,10 @@ def _layout(sheet: Sheet, names: CatalogNames, job: Job) -> Layout:
     if job.input.margin and not job.input.fields.cost and "cost" not in columns:
         lacking = lacking or "cost"
     if lacking:
+        fix = f"; set input.catalog_fields.{lacking} to one of {listed(sheet.columns)}"
         raise InputError(
             f"{sheet.name}: no column is known to hold the {lacking}. A catalog needs a header with item and "
-            f"any of price, cost, weight, label and category; set input.catalog_fields.{lacking} to one of "
-            f"{listed(sheet.columns)}"
+            f"any of price, cost, weight, label and category{fix if any(sheet.columns) else ''}"
         )
     return layout
 

@@ -19,6 +19,8 @@ from mhui_stream.reading.times import UNREAD, TimeReader, epoch_times
 Value = TypeVar("Value")
 
 NUMERIC = (*NUMBERS, *RIVALS, "weight")
+CLOCK = r"[ T,]+\d\d?[:.]\d\d.*"
+"""What follows the date in a time."""
 _NOTHING = ("", "NULL", "null", r"\N")  # as databases export it
 _ISO = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?"
 _ZONE = r"(Z|[+-][01]\d:[0-5]\d)$"

@@ -1,21 +1,16 @@
-"""Checks a layout as a whole against the table's first rows, and tells the user what is read."""
+"""Checks a layout as a whole against the table's first rows."""
 
-import logging
 import re
 from collections.abc import Collection
 
 from mhui_stream.job import Job
-from mhui_stream.job.input import Fields
-from mhui_stream.reading.choices import AmbiguousInput, field_choice, spell_setting
-from mhui_stream.reading.files.tables.evidence import Sample
+from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
+from mhui_stream.reading.files.tables.evidence import MANY_ORDERS, Sample
 from mhui_stream.reading.files.tables.layout import Layout
 from mhui_stream.reading.names import plain
 
-_log = logging.getLogger(__name__)
-
 _TILL = re.compile(r"store|shop|outlet|branch|location|till|register|terminal|^pos(id|no)?$")
 _QUANTITY = re.compile(r"qty|quantit")
-_CANCELLED = r"(?i)^(wc-)?(cancell?ed|void(ed)?|failed)$"
 _SOME_SECONDS = r":\d\d:(0[1-9]|[1-5]\d)"
 _OF_AMAZON = ("amazonorderid", "quantitypurchased")
 """Columns of its order reports, whose `item-price` is for the whole line."""
@@ -36,6 +31,8 @@ def check(layout: Layout, sample: Sample, needed: Collection[str], job: Job) -> 
         and "total" not in columns
     ):
         _check_price_is_for_one(layout, sample)
+    if "price" in columns and "price" not in stated:
+        _check_price_is_for_a_line(layout, sample)
     if "time" in columns and "id" not in stated:
         _check_id_groups(layout, sample)
     if "time" in columns and "key" not in columns and "key" not in stated:
@@ -68,6 +65,18 @@ def _check_price_is_for_one(layout: Layout, sample: Sample) -> None:
         )
 
 
+def _check_price_is_for_a_line(layout: Layout, sample: Sample) -> None:
+    name, price = layout.name("price"), layout.columns["price"]
+    if not sample.is_of_orders(price, MANY_ORDERS):
+        return
+    if sample.distinct(price) > 2 and not sample.follows(price, layout.columns["item"]):  # or all cost alike
+        by_count = Choice({"mine.measure": "weighted_support"}, "ranks by count")
+        choices = [by_count, field_choice("price", name, "counts it for each line")]
+        raise AmbiguousInput(
+            f"{name!r} is the same on all of an order's lines, and so seems to be its total", choices
+        )
+
+
 def _check_id_groups(layout: Layout, sample: Sample) -> None:
     """Some tills give each line an id of its own. The lines of a sale then share only their second."""
     moment = layout.columns.get("clock", layout.columns["time"])
@@ -94,29 +103,3 @@ def _check_one_till(layout: Layout, sample: Sample) -> None:
             raise AmbiguousInput(
                 f"rows with one {layout.name('id')!r} differ in their time and in {name!r}", choices
             )
-
-
-def report(layout: Layout, sample: Sample, place: str, job: Job) -> None:
-    shown = (*Fields.__struct_fields__, *["total"] * ("price" not in layout.columns))
-    read = [f"{field} from {layout.name(field)!r}" for field in layout.columns if field in shown]
-    _log.info(
-        "%s: reading %s",
-        place,
-        ", ".join(read + ["a basket from each row"] * bool(layout.matrix or layout.numbered)),
-    )
-    is_one_each = "price" in layout.columns and not {"quantity", "utility", "total"} & layout.columns.keys()
-    if is_one_each and layout.unread and job.input.fields.quantity is None:
-        _log.warning("%s: each row counts as one unit, unless input.fields.quantity names a column", place)
-    for at in () if job.input.where or job.input.unless else layout.unread:
-        if value := _cancelling_value(plain(layout.names[at]), sample, at):
-            setting = spell_setting(f"input.unless.{layout.names[at]}", value)
-            _log.warning("%s: cancelled orders count too; %s leaves them out", place, setting)
-
-
-def _cancelling_value(name: str, sample: Sample, column: int) -> str | None:
-    if name in ("cancelledat", "canceledat"):
-        return "*" if sample.filled(column) else None
-    if "status" not in name:
-        return None
-    cells = sample.cells(column)
-    return next(iter(cells.filter(cells.str.contains(_CANCELLED))), None)

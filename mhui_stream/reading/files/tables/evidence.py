@@ -1,22 +1,26 @@
 """What a table's first rows show about its columns. These are facts; `mapping` draws the conclusions."""
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property
 
 import polars as pl
 
 from mhui_stream.reading.files.tables import cells
 
 SAMPLED_ROWS = 5000
+MANY_ORDERS = 15
+"""So many orders of several lines show a pattern that speaks against a column's own name."""
 TRUE = ("true", "t", "yes", "y", "x")
 FALSE = ("false", "f", "no", "n", "?", "nan")
 
 
 class Sample:
-    """Columns are given by their positions. Where one is called `order`, it holds the orders' ids."""
+    """Columns are given by their positions. One that is called `order` holds the ids."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self._frame = frame.head(SAMPLED_ROWS)
         self.cells = cache(self._cells)
+        self._telling_orders: list[int | None] = [None, None, None]
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -27,6 +31,22 @@ class Sample:
         if not cells.is_plain(raw.dtype):
             return pl.Series([None] * len(raw), dtype=pl.String)
         return self._frame.select(cells.trimmed(raw, "text")).to_series()
+
+    def note_orders(self, order: int | None, key: int | None, time: int | None) -> None:
+        """Say which columns tell the orders apart."""
+        self._telling_orders = [order, key, time]
+
+    @cached_property
+    def _orders(self) -> pl.Series:
+        """A text for each row's order: its id, with its store and its day, since ids are used again."""
+        order, key, time = self._telling_orders
+        if order is None:
+            return pl.Series([None] * len(self), dtype=pl.String)
+        parts = [pl.lit(self.cells(order))]
+        for at in (at for at in (key, time) if at is not None):
+            text = self.cells(at).str.replace(cells.CLOCK, "") if at == time else self.cells(at)
+            parts.append(pl.lit(text.forward_fill().fill_null("")))
+        return pl.select(pl.concat_str(parts, separator="/")).to_series()
 
     def is_plain(self, column: int) -> bool:
         return cells.is_plain(self._frame[str(column)].dtype)
@@ -69,9 +89,9 @@ class Sample:
         both = self.table(first=first, second=second).drop_nulls()
         return both["first"].n_unique() == both["second"].n_unique() == both.n_unique()
 
-    def counts_lines(self, column: int, order: int) -> bool:
+    def counts_lines(self, column: int) -> bool:
         """Whether the column goes 1, 2, 3 or 10, 20, 30 within orders, some of which have several lines."""
-        rows = self.table(order=order).with_columns(number=self.numbers(column)).drop_nulls()
+        rows = pl.DataFrame({"order": self._orders, "number": self.numbers(column)}).drop_nulls()
         run = pl.col("order").rle_id()
         number, nth = pl.col("number"), pl.col("number").cum_count().over(run)
         in_step = ((number == nth * number.min()) | (number == nth - 1)).mean()
@@ -85,10 +105,21 @@ class Sample:
             and (numbers.is_sorted() or numbers.is_sorted(descending=True))
         )
 
-    def long_orders(self, order: int) -> int:
+    def long_orders(self) -> int:
         """How many orders have several rows."""
-        ids = self.cells(order).drop_nulls()
+        ids = self._orders.drop_nulls()
         return ids.filter(ids.is_duplicated()).n_unique()
+
+    def is_of_orders(self, column: int, enough: int) -> bool:
+        """Whether `enough` orders have several rows, and none has two values of the column."""
+        rows = pl.DataFrame({"order": self._orders, "cell": self.cells(column)}).drop_nulls()
+        return self.long_orders() >= enough and rows.n_unique() == rows["order"].n_unique()
+
+    def commonest_share(self, column: int, but_for: Sequence[str]) -> float:
+        """Of the orders, the share that have the column's commonest value."""
+        rows = pl.DataFrame({"order": self._orders, "cell": self.cells(column)}).unique("order")
+        named = rows["cell"].filter(~rows["cell"].str.to_lowercase().is_in(but_for))
+        return max(named.unique_counts(), default=0) / len(rows) if len(rows) >= MANY_ORDERS else 0
 
     def is_on_first_rows(self, column: int, order: int) -> bool:
         """Whether orders with several rows have the column on their first row, and never on another."""
@@ -116,13 +147,13 @@ class Sample:
         return len(repeats) > 0 and bool(repeats.mean().item() > 0.7)
 
     def grows_with(self, price: int, quantity: int, item: int) -> bool:
-        """Whether an item's price is more often a multiple of its price for one than that price itself."""
-        rows = self.table(item=item).with_columns(price=self.numbers(price), quantity=self.numbers(quantity))
+        """Whether an item's price mostly changes in step with the quantity that is sold."""
         paid, count = pl.col("price"), pl.col("quantity")
-        for_one = paid.filter((count == 1) & (paid > 0)).first().over("item")
-        several = rows.with_columns(for_one=for_one).filter(count > 1).drop_nulls()
-        multiples = ((several["price"] - several["for_one"] * several["quantity"]).abs() < 0.011).sum()
-        return 2 * multiples > len(several)
+        rows = self.table(item=item).with_columns(price=self.numbers(price), quantity=self.numbers(quantity))
+        rows = rows.drop_nulls().filter((paid > 0) & (count > 0))
+        in_step = (paid - (paid / count).first().over("item") * count).abs() < 0.011 * count
+        others = rows.select(in_step.filter(count != count.first().over("item"))).to_series()
+        return 2 * others.sum() > len(others)
 
     def holds_baskets(self, column: int) -> bool:
         """Whether cells are lists: in brackets, or with parts that come at several positions."""

@@ -1,6 +1,6 @@
 """Which of a table's columns is which."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from mhui_stream.errors import InputError
@@ -25,6 +25,8 @@ class Layout(NamedTuple):
     """The fields that are written only on an order's first row."""
     percentages: Sequence[str] = ()
     """The fields that write a quarter as 25."""
+    maybe_money: Callable[[], Mapping[str, bool]] = dict
+    """The columns that are not read and may be money, each with whether it may be a line's."""
 
     @property
     def unread(self) -> list[int]:

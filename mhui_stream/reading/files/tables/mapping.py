@@ -4,17 +4,22 @@ A name is recognised, but a meaning is never guessed. Where the data allows two 
 the setting for each. What the job states is never questioned.
 """
 
+import functools
+
 import polars as pl
 
 from mhui_stream.job import Job
+from mhui_stream.reading import filters
 from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
 from mhui_stream.reading.doubts import says_rate
 from mhui_stream.reading.files.account import sounds_like_money
 from mhui_stream.reading.files.headers import SalesNames, listed, numbered_columns
 from mhui_stream.reading.files.tables import checks, wide
-from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
+from mhui_stream.reading.files.tables.evidence import FALSE, MANY_ORDERS, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout, require_one_name
+from mhui_stream.reading.files.tables.report import report
 from mhui_stream.reading.files.tables.sheets import AS_BASKETS, NO_HEADER
+from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.names import CLOCKS, DATES, GROSS_TOTALS, OF_A_LINE, SURE_IDS, plain
 from mhui_stream.reading.needs import needed_fields
 
@@ -22,95 +27,95 @@ _ENOUGH_ORDERS = 3
 """So many orders of several lines make a pattern. Fewer may well be chance."""
 
 
-class Mapper:
-    """Maps one table. `layout` is the answer."""
+def map_columns(names: tuple[str, ...], first_rows: pl.DataFrame, place: str, job: Job) -> Layout:
+    """Raises an error that starts with `place` if the table lacks a column or has two readings."""
+    wanted, sample = SalesNames(job), Sample(first_rows)
+    needed = _needed_columns(job)
+    wanted.require_stated(needed, names, place)
+    try:
+        layout = _Mapper(names, sample, wanted, needed, job).layout()
+        checks.check(layout, sample, needed, job)
+    except AmbiguousInput as doubt:
+        raise doubt.at(place) from None
+    require_one_name(layout, wanted, place)
+    report(layout, sample, place, job)
+    return layout
 
-    def __init__(self, names: tuple[str, ...], first_rows: pl.DataFrame, place: str, job: Job) -> None:
-        self._names, self._job = names, job
-        self._plain, self._sample, self._wanted = list(map(plain, names)), Sample(first_rows), SalesNames(job)
-        needed = needed_fields(job) | {field for field in self._wanted.stated if "." in field}
-        if job.input.fields.utility and not job.input.fields.price:
-            needed.discard("price")
-        if not (
-            needed & {"price", "cost"}
-            or job.input.margin
-            or job.conditions.bundles
-            or job.input.returns == "ignore"
-        ):
-            needed.discard("quantity")
-        self._needed = needed
-        self._wanted.require_stated(needed, names, place)
+
+def _needed_columns(job: Job) -> set[str]:
+    needed, settings = needed_fields(job) | filters.paths(job.input).keys(), job.input
+    if settings.fields.utility and not settings.fields.price:
+        needed.discard("price")
+    is_multiplied = "price" in needed or settings.takes_costs
+    if not (is_multiplied or job.conditions.bundles or settings.returns == "ignore"):
+        needed.discard("quantity")
+    return needed
+
+
+class _Mapper:
+    """Chooses each field's column in turn, from its candidates."""
+
+    def __init__(
+        self, names: tuple[str, ...], sample: Sample, wanted: SalesNames, needed: set[str], job: Job
+    ) -> None:
+        self._names, self._plain, self._sample = names, list(map(plain, names)), sample
+        self._wanted, self._needed, self._job = wanted, needed, job
         self._candidates = {
-            field: each for field, each in self._wanted.candidates(names).items() if field in needed
+            field: each for field, each in wanted.candidates(names).items() if field in needed
         }
-        self._columns = {
-            field: each[0] for field, each in self._candidates.items() if field in self._wanted.stated
-        }
+        self._columns = {field: each[0] for field, each in self._candidates.items() if field in wanted.stated}
         # Shopify writes an order's own fields, its Id among them, on its first row only.
         self._is_shopify = "lineitemquantity" in self._plain
-        try:
-            self.layout = self._map()
-        except AmbiguousInput as doubt:
-            raise doubt.at(place) from None
-        require_one_name(self.layout, self._wanted, place)
-        checks.report(self.layout, self._sample, place, job)
 
-    def maybe_money(self) -> dict[str, bool]:
-        """The columns that are not read and may be money, each with whether it may be a line's."""
-        layout, sample = self.layout, self._sample
-        if layout.matrix or layout.numbered:
-            return {}
-        unread = [at for at in layout.unread if sample.filled(at)]
-        return {
-            self._names[at]: "item" in layout.columns and not self._is_of_orders(at, 1)
-            for at in unread
-            if sounds_like_money(self._names[at]) or sample.has_cents(at)
-        }
-
-    def _is_of_orders(self, column: int, enough: int) -> bool:
-        """Whether `enough` orders have several lines, and none has two values of the column."""
-        order = self._columns["id"]
-        return self._sample.long_orders(order) >= enough and self._sample.is_same_within(column, order)
-
-    def _map(self) -> Layout:
+    def layout(self) -> Layout:
         matrix = wide.matrix_columns(self._names, self._sample, self._candidates, self._job)
         numbered = {} if matrix or self._columns.keys() & {"item", "items"} else self._numbered()
         of_baskets = {*matrix, *(at for each in numbered.values() for at in each.values())}
         for field, each in self._candidates.items():
-            if (of_baskets and field in (*OF_A_LINE, "items")) or (self._is_shopify and field in OF_A_LINE):
+            if of_baskets:
+                each[:] = [at for at in each if at not in of_baskets and field not in (*OF_A_LINE, "items")]
+            elif self._is_shopify and field in OF_A_LINE:
                 each[:] = [at for at in each if self._plain[at].startswith("lineitem")]
-            each[:] = [at for at in each if at not in of_baskets]
         self._choose_id(a_row_is_a_basket=bool(of_baskets))
         self._choose_time()
         for field in ("key", "customer", "currency"):
             self._take(field, self._open(field))
+        self._sample.note_orders(*map(self._columns.get, ("id", "key", "time")))
         if not of_baskets:
             self._choose_item()
         if "item" in self._columns:
             self._choose_line_fields()
-        for field, is_needed in (
-            ("time", self._job.window.by_time),
-            ("key", self._job.window.scope == "key"),
-        ):
-            if is_needed and field not in self._columns:
-                raise self._missing(field)
+        self._require_columns()
         layout = Layout(
             self._names, self._columns, numbered, matrix, self._on_first_rows(), self._percentages()
         )
+        return layout._replace(maybe_money=functools.partial(self._maybe_money, layout))
+
+    def _require_columns(self) -> None:
+        if self._job.window.by_time and "time" not in self._columns:
+            raise self._missing("time")
+        if self._job.window.scope == "key" and "key" not in self._columns:
+            raise self._missing("key")
         for field, column in self._columns.items():
             if not self._sample.is_plain(column):
-                hint = "; input.fields.items names a column of lists" * (field == "item")
-                raise AmbiguousInput(
-                    f"{self._names[column]!r} needs one plain value in each row to be the {field}{hint}"
-                )
-        checks.check(layout, self._sample, self._needed, self._job)
-        return layout
+                problem = f"{self._names[column]!r} needs one plain value in each row to be the {field}"
+                lists = [field_choice("items", self._names[column], "takes lists")] if field == "item" else []
+                raise AmbiguousInput(problem, lists)
+
+    def _maybe_money(self, layout: Layout) -> dict[str, bool]:
+        sample = self._sample
+        unread = [] if layout.matrix or layout.numbered else filter(sample.filled, layout.unread)
+        return {
+            self._names[at]: "item" in layout.columns and not sample.is_of_orders(at, 1)
+            for at in unread
+            if sounds_like_money(self._names[at]) or sample.has_cents(at)
+        }
 
     def _open(self, field: str) -> list[int]:
         """The field's candidates that are still free, blank ones last; none if it is stated."""
         if field in self._columns:
             return []
-        taken = {at for other, at in self._columns.items() if "." not in other and field != "customer"}
+        taken = {at for other, at in self._columns.items() if not is_filter(other) and field != "customer"}
         free = [at for at in self._candidates.get(field, ()) if at not in taken]
         if field not in ("item", "id"):
             free = list(filter(self._sample.is_plain, free))
@@ -142,7 +147,13 @@ class Mapper:
                 outcomes = {self._names[at]: f"gives {sample.distinct(at):,} transactions" for at in grouping}
                 choices = [field_choice("id", name, outcome) for name, outcome in outcomes.items()]
                 raise AmbiguousInput(f"its first {len(sample):,} rows have more than one id", choices)
-            ids = grouping or ids
+            # A bare `order` that has only a few values may be anything.
+            others = [
+                at
+                for at in ids
+                if not sample.is_unique(at) and 20 * sample.distinct(at) > max(20, len(sample))
+            ]
+            ids = grouping or others or ids
         self._take("id", ids)
 
     def _choose_time(self) -> None:
@@ -153,10 +164,10 @@ class Mapper:
             self._take("clock", clocks)
 
     def _choose_item(self) -> None:
-        sample, order, items = self._sample, self._columns.get("id"), self._open("item")
-        while order is not None and len(items) > 1 and self._numbers_lines(items[0], order, items[1]):
+        sample, has_id, items = self._sample, "id" in self._columns, self._open("item")
+        while has_id and len(items) > 1 and self._numbers_lines(items[0], items[1]):
             items.pop(0)
-        if "items" in self._columns or ("item" in self._columns and order is not None):
+        if "items" in self._columns or ("item" in self._columns and has_id):
             return
         if not items and (lists := self._open("items")):
             has_numbers = any(
@@ -169,20 +180,20 @@ class Mapper:
             items = lists  # a row with an amount is one line, whatever commas it has
         if not items and "item" not in self._columns:
             raise self._missing("item")
-        if items and (order is None or not sample.long_orders(order)) and sample.holds_baskets(items[0]):
+        if items and not sample.long_orders() and sample.holds_baskets(items[0]):
             name = self._names[items[0]]
             choices = [field_choice("items", name, "splits it"), field_choice("item", name, "does not")]
             raise AmbiguousInput(f"each cell of {name!r} seems to hold a whole basket", choices)
-        if order is None:
+        if not has_id:
             raise self._missing("id")
-        if items and sample.long_orders(order) >= 5 * _ENOUGH_ORDERS and sample.counts_lines(items[0], order):
+        if items and sample.long_orders() >= MANY_ORDERS and sample.counts_lines(items[0]):
             raise self._missing("item", f"{self._names[items[0]]!r} numbers each order's lines, so ")
         self._take("item", items)
 
-    def _numbers_lines(self, column: int, order: int, other: int) -> bool:
+    def _numbers_lines(self, column: int, other: int) -> bool:
         """Whether a column counts the lines, while the `other` tells the items apart in another way."""
         sample = self._sample
-        is_count = sample.counts_rows(column) or sample.counts_lines(column, order)
+        is_count = sample.counts_rows(column) or sample.counts_lines(column)
         return is_count and sample.filled(other) > 0 and not sample.agree(column, other)
 
     def _choose_line_fields(self) -> None:
@@ -204,7 +215,7 @@ class Mapper:
         sample, has_price = self._sample, "price" in self._columns
         enough = 1 if has_price else _ENOUGH_ORDERS
         totals = [
-            at for at in self._open("total") if sample.filled(at) and not self._is_of_orders(at, enough)
+            at for at in self._open("total") if sample.filled(at) and not sample.is_of_orders(at, enough)
         ]
         if has_price:
             totals = [at for at in totals if sample.numbers(at).count()]
@@ -221,18 +232,20 @@ class Mapper:
             field
             for field, at in self._columns.items()
             if order is not None
-            and (field == "key" or "." in field)
+            and (field == "key" or is_filter(field))
             and not self._plain[at].startswith("lineitem")
             if self._is_shopify or self._sample.is_on_first_rows(at, order)
         ]
 
     def _percentages(self) -> list[str]:
-        rates = {field: at for field, at in self._columns.items() if field in ("discount_rate", "rebate")}
-        return [
-            field
-            for field, at in rates.items()
-            if says_rate(self._names[at]) and (self._sample.numbers(at) > 1).any()
-        ]
+        """Even under such a name, 0.25 is a quarter if no value is over 1. But 1 and 0 are percents."""
+        found = []
+        for field in self._columns.keys() & {"discount_rate", "rebate"}:
+            name, numbers = self._names[self._columns[field]], self._sample.numbers(self._columns[field])
+            is_whole = (numbers % 1 == 0).all() and "rate" not in name.lower()
+            if says_rate(name) and ((numbers > 1).any() or is_whole):
+                found.append(field)
+        return found
 
     def _missing(self, field: str, reason: str = "") -> AmbiguousInput:
         """Advice is given only where the data shows that it would lead to the right sales."""
@@ -256,5 +269,5 @@ class Mapper:
             is_bare = not numeric and not any(
                 sample.starts_with_one_of(at, TRUE + FALSE) for at in everything
             )
-            problem += f".\n{NO_HEADER}" + f" {AS_BASKETS}" * is_bare
+            problem += f".\n{NO_HEADER} {AS_BASKETS}" if is_bare else f".\n{NO_HEADER}"
         return AmbiguousInput(problem)

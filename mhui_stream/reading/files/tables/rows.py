@@ -10,7 +10,7 @@ from mhui_stream.reading.files.tables.layout import Layout
 
 _SUMS = r"((grand|sub)[ -]?)?totals?|sum|summe|gesamt(summe)?"
 _STARTS_A_TOTAL = rf"(?i)^\s*(#|({_SUMS})\b)"
-_IS_A_TOTAL = rf"(?i)^\s*({_SUMS})\s*:?\s*$"
+IS_A_TOTAL = rf"(?i)^\s*({_SUMS})\s*:?\s*$"
 _NO_ID = rf"(?i)^(#\s|({_SUMS})\b)|\s({_SUMS})$"
 """What may stand in the column of ids and not be one."""
 
@@ -39,16 +39,9 @@ def tidy(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Counter[str
 
 def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.Series | None:
     """What each row is, if it is not data; None if they all are. A row with an order's id is always data."""
-    naming = [field for field in ("id", "item", "items") if field in layout.columns]
-    is_header = pl.lit(len(layout.columns) > 1 and bool(naming))
-    for field in naming:
-        is_header &= pl.col(field).str.strip_prefix("\ufeff").eq_missing(layout.name(field))
-    for field in {"quantity", "price", "utility", "weight"} & layout.columns.keys():
-        is_header &= pl.col(field).cast(pl.String).eq_missing(layout.name(field))
-    headers = rows.with_columns(is_header.alias("@header"))["@header"]
-    if not headers.any() and not any(
-        rows[field].has_nulls() for field in {*naming, "item"} & set(rows.columns)
-    ):
+    naming = [field for field in ("id", "item", "items") if field in rows.columns]
+    headers = rows.with_columns(_is_header(layout).alias("@header"))["@header"]
+    if not headers.any() and not any(rows[field].has_nulls() for field in naming):
         return None
     texts = [frame[name].str.strip_chars() for name, kind in frame.schema.items() if kind == pl.String]
     typed = [frame[name] for name, kind in frame.schema.items() if kind != pl.String and name.isdigit()]
@@ -57,22 +50,28 @@ def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.S
     )
 
     def says(pattern: str) -> pl.Expr:
-        return pl.any_horizontal(pl.lit(False), *(text.str.contains(pattern) for text in texts)).fill_null(
-            False
-        )
+        hits = (text.str.contains(pattern).fill_null(False) for text in texts)
+        return pl.any_horizontal(pl.lit(False), *hits)
 
     no_item = pl.col("items" if "items" in rows.columns else "item").is_null()
-    is_note = (filled == 1) & says(r"\s")
-    is_total = no_item & (says(_STARTS_A_TOTAL) | is_note)
-    if "id" in rows.columns:
-        no_id = pl.col("id").is_null() | pl.col("id").str.contains(_NO_ID) | is_note
-        no_name = pl.col("label").is_null() if "label" in rows.columns else pl.lit(True)
-        is_total = (no_id & (is_total | (no_item & no_name & pl.col("id").is_not_null()))) | (
-            pl.col("id").is_null() & says(_IS_A_TOTAL)
-        )
+    order = pl.col("id") if "id" in rows.columns else pl.lit(None, pl.String)
+    a_remark = no_item & (filled == 1) & says(r"\s")  # End of report
+    a_total = no_item & order.is_null() & says(_STARTS_A_TOTAL)  # ,,Total sales,42
+    a_subtotal = no_item & order.str.contains(_NO_ID)  # 1001 Total,,,42
+    a_total_among_items = order.is_null() & says(IS_A_TOTAL) & ("id" in rows.columns)  # ,Total,,42
     kinds = (
         pl.when(headers).then(pl.lit("with the header again"))
         .when(filled == 0).then(pl.lit("empty"))
-        .when(is_total).then(pl.lit(TOTALS))
+        .when(a_remark | a_total | a_subtotal | a_total_among_items).then(pl.lit(TOTALS))
     )  # fmt: skip
     return rows.select(kinds).to_series()
+
+
+def _is_header(layout: Layout) -> pl.Expr:
+    """Files that are joined end to end repeat it."""
+    naming = layout.columns.keys() & {"id", "item", "items"}
+    if len(layout.columns) < 2 or not naming:
+        return pl.lit(False)
+    fields = naming | (layout.columns.keys() & {"quantity", "price", "utility", "weight"})
+    texts = {field: pl.col(field).cast(pl.String).str.strip_prefix("\ufeff") for field in fields}
+    return pl.all_horizontal(text.eq_missing(layout.name(field)) for field, text in texts.items())

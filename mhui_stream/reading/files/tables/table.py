@@ -10,22 +10,26 @@ import polars as pl
 from mhui_stream.arrays import Bools, Ints
 from mhui_stream.batch import NO_TIME, Batch
 from mhui_stream.digests import digests_of, short_digests_of
+from mhui_stream.errors import InputError
 from mhui_stream.reading import doubts, filters, rules
+from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import Headings, Lines
 from mhui_stream.reading.files.account import FILTERED, Account
 from mhui_stream.reading.files.parts import SKIP, Draft, Part, assemble
 from mhui_stream.reading.files.tables import cells, sheets
 from mhui_stream.reading.files.tables.grouping import whole_transactions
-from mhui_stream.reading.files.tables.mapping import Mapper
-from mhui_stream.reading.files.tables.rows import tidy
+from mhui_stream.reading.files.tables.mapping import map_columns
+from mhui_stream.reading.files.tables.rows import IS_A_TOTAL, tidy
 from mhui_stream.reading.files.tables.sheets import Sheet
 from mhui_stream.reading.files.tables.workbooks import WORKBOOK
 from mhui_stream.reading.files.writing import write_messages
+from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.rules import Fault, Faults
 from mhui_stream.reading.spans import merge_alike
 from mhui_stream.reading.times import TimeReader
 
-_CLOCK = r"[ T,]+\d\d?[:.]\d\d.*"
+_SHORTENED = r"^\d([.,]\d+)?E\+[1-9]\d$"
+"""How a spreadsheet saves a long number, such as a barcode: 5.01235E+12."""
 
 
 def read_sheets(tables: Iterable[Sheet], account: Account) -> Iterator[Part]:
@@ -67,8 +71,8 @@ class _Table:
 
     def __init__(self, sheet: Sheet, first_rows: pl.DataFrame, places: list[str], account: Account) -> None:
         self._name, self._places, self._account, self._job = sheet.name, places, account, account.job
-        self._mapper = Mapper(sheet.columns, first_rows, sheet.name, self._job)
-        self._layout, self._is_workbook = self._mapper.layout, sheet.separator == WORKBOOK
+        self._layout = map_columns(sheet.columns, first_rows, sheet.name, self._job)
+        self._is_workbook = sheet.separator == WORKBOOK
         self._numbers = cells.NumberColumns(self._job, sheet.separator)
         self._times = TimeReader(self._job, self._layout.name("time"))
         self._currencies: set[str] = set()
@@ -117,7 +121,10 @@ class _Table:
         settings = self._job.input
         if not (settings.where or settings.unless):
             return rows
-        unwanted, cancelled = filters.judge(settings, len(rows), lambda field, _: cells.distinct(rows[field]))
+        unwanted, cancelled, seen = filters.judge(
+            settings, len(rows), lambda field, _: cells.distinct(rows[field])
+        )
+        self._account.note_values(seen)
         self._account.tally.leave_out(FILTERED, int((unwanted | cancelled).sum()))
         if settings.same_id != "replace" or settings.records != "orders" or "id" not in rows.columns:
             return rows.filter(~(unwanted | cancelled))
@@ -141,7 +148,7 @@ class _Table:
         """Whether any of these rows has an id that comes on two dates, and so may be in two transactions."""
         if "id" not in rows.columns:
             return False
-        dates = pl.col("time").cast(pl.String).str.replace(_CLOCK, "").drop_nulls()
+        dates = pl.col("time").cast(pl.String).str.replace(cells.CLOCK, "").drop_nulls()
         alike = [name for name in ("@file", "id", "key") if name in rows.columns]
         return rows.select(dates.n_unique().over(alike) > 1).to_series().gather(unread).any()
 
@@ -158,6 +165,7 @@ class _Table:
         headings = self._headings(rows, firsts, faults)
         if lines.void is not None:
             faults = {row: fault for row, fault in faults.items() if not lines.void[row]}
+        self._check_names(rows, firsts, lines)
         self._check_money(rows, lines)
         self._account.note_spellings(lines.names, "items", self._name)
         self._account.note_spellings(headings.key_names, "stores", self._name)
@@ -170,7 +178,7 @@ class _Table:
             self._place(rows),
             messages,
             by_line=True,
-            unread=self._mapper.maybe_money,
+            unread=self._layout.maybe_money,
         )
         return assemble(draft, self._account)
 
@@ -207,7 +215,7 @@ class _Table:
     @staticmethod
     def _other_kinds(rows: pl.DataFrame) -> str:
         is_common = 5 * rows["item"].null_count() > len(rows) > 20
-        return "; input.where leaves out rows of other kinds, such as payments" * is_common
+        return "; input.where leaves out rows of other kinds, such as payments" if is_common else ""
 
     def _headings(self, rows: pl.DataFrame, firsts: Ints, faults: Faults) -> Headings:
         headings = Headings.of_times(rows["time"].to_numpy()[firsts])
@@ -238,6 +246,26 @@ class _Table:
         # A column of numbers that has blanks is saved with a fraction.
         return customers["customer"].gather(firsts).str.replace(r"^(\d+)\.0$", "$1").to_list()
 
+    def _check_names(self, rows: pl.DataFrame, firsts: Ints, lines: Lines) -> None:
+        items = pl.Series(lines.names, dtype=pl.String)
+        ids = rows["id"].gather(firsts) if "id" in rows.columns else items.clear()
+        for field, names in (("id", ids), ("item", items)):
+            for name in names.filter(names.str.contains(_SHORTENED)).head(1):
+                raise InputError(
+                    f"{self._name}: the {field} {name} has lost its digits in a spreadsheet, so different "
+                    "ones may look alike. Export the file again, and open that column only as text"
+                )
+        column = self._layout.columns.get("item")
+        is_filtered = any(is_filter(field) and at == column for field, at in self._layout.columns.items())
+        totals = items.filter(items.str.contains(IS_A_TOTAL)).to_list()
+        if totals and column is not None and not is_filtered:
+            name = self._layout.name("item")
+            choices = [
+                Choice({f"input.unless.{name}": totals}, "leaves those rows out"),
+                Choice({f"input.where.{name}": "*"}, "takes it for an item"),
+            ]
+            raise AmbiguousInput(f"{self._name}: some orders have an item called {totals[0]!r}", choices)
+
     def _check_money(self, rows: pl.DataFrame, lines: Lines) -> None:
         if "currency" in rows.columns:
             counting = rows if lines.void is None else rows.filter(~lines.void)
@@ -257,7 +285,7 @@ class _Table:
         texts = {
             field.partition(".")[2]: rows[field].gather(firsts).to_list()
             for field in self._layout.columns
-            if "." in field
+            if is_filter(field)
         }
         texts |= {
             paths[field]: rows[field].gather(firsts).to_list()

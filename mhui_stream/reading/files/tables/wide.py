@@ -9,6 +9,7 @@ from mhui_stream.reading.files.headers import counted_columns, is_index
 from mhui_stream.reading.files.tables import cells
 from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout
+from mhui_stream.reading.filters import is_filter
 
 _ZERO = r"^0+([.,]0*)?$"
 _BRACKETED = r"^(\[.*\]|\{.*\}|\(.*,.*\))$"
@@ -26,7 +27,7 @@ def matrix_columns(
     of_orders = {
         at
         for field, each in candidates.items()
-        if field in ("id", "time", "key", "customer") or "." in field
+        if field in ("id", "time", "key", "customer") or is_filter(field)
         for at in each
     }
     named = [at for at, name in enumerate(names) if not is_index(name)]
