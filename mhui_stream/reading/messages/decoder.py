@@ -14,7 +14,7 @@ from mhui_stream.digests import short_digests_of
 from mhui_stream.job import Job
 from mhui_stream.job.input import Input
 from mhui_stream.reading.amounts import price
-from mhui_stream.reading.messages import avro
+from mhui_stream.reading.messages import avro, protobuf_binary
 from mhui_stream.reading.messages.debezium import ChangeEvents
 from mhui_stream.reading.messages.encoder import pack_message
 from mhui_stream.reading.messages.inspection import Inspector, add_paths
@@ -154,6 +154,8 @@ def warm_up(job: Job) -> None:
     MessageDecoder(plain, Catalog()).decode([message, b""], None, [0, 0])
     if job.input.format == "avro":
         avro.warm_up()
+    if job.input.format == "protobuf":
+        protobuf_binary.warm_up()
 
 
 @lean_kernel
