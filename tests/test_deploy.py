@@ -79,8 +79,11 @@ def stack(tmp_path_factory):
 
 def test_kafkas_own_clients_and_kcat_feed_and_read_a_json_job(stack, cli, program):
     job, address, worker, _ = stack
+    sold = sales(3, a_day=240)
+    for sale in sold[::4]:
+        sale["items"][:2] = [{"item": "tea", "utility": 30}, {"item": "mug", "utility": 50}]
     # Keys that reach all four partitions, or the empty ones would hold the windows back for a minute.
-    lines = "".join(f"{number % 24}|{json.dumps(sale)}\n" for number, sale in enumerate(sales(3, a_day=240)))
+    lines = "".join(f"{number % 24}|{json.dumps(sale)}\n" for number, sale in enumerate(sold))
     server = ["--bootstrap-server", address]
     keyed = ["--reader-property", "parse.key=true", "--reader-property", "key.separator=|"]
     producer = java("org.apache.kafka.tools.ConsoleProducer")

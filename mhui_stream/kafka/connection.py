@@ -3,11 +3,9 @@
 import asyncio
 import functools
 import re
-import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -16,6 +14,7 @@ from confluent_kafka.admin import AdminClient
 from mhui_stream.errors import ClusterError, JobError
 from mhui_stream.job import Job
 from mhui_stream.job.cluster import TOKEN_KEYS, resolve
+from mhui_stream.kafka.tls import tls_context
 from mhui_stream.kafka.tokens import Tokens, tokens_for
 
 REQUEST_TIMEOUT = 30.0
@@ -109,7 +108,7 @@ def faust_credentials(job: Job) -> Any:
     from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 
     properties = resolve(job.kafka)
-    context = _tls_context(properties)
+    context = tls_context(properties)
     if "SASL" not in properties["security.protocol"]:
         return context and SSLCredentials(context)
     if tokens := tokens_for(properties):
@@ -259,7 +258,7 @@ def cluster_error(action: str, error: KafkaError) -> ClusterError:
 def _check_with_librdkafka(pairs: tuple[tuple[str, str], ...]) -> None:
     """Have librdkafka judge the names and values, with no address to connect to."""
     properties = dict(pairs)
-    _tls_context(properties)
+    tls_context(properties)
     unconnected: dict[str, Any] = {**properties, "bootstrap.servers": "", "log_level": 0}
     try:
         Producer(unconnected | {"enable.idempotence": True})
@@ -267,40 +266,6 @@ def _check_with_librdkafka(pairs: tuple[tuple[str, str], ...]) -> None:
     except (KafkaException, TypeError, ValueError) as failure:
         reason = failure.args[0].str() if isinstance(failure, KafkaException) else str(failure)
         raise JobError(f"[kafka] takes librdkafka's properties: {_redact(reason, properties)}") from None
-
-
-def _tls_context(properties: Mapping[str, str]) -> ssl.SSLContext | None:
-    if "SSL" not in properties["security.protocol"]:
-        return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    verified = properties.get("enable.ssl.certificate.verification") != "false"
-    context.check_hostname = verified and properties.get("ssl.endpoint.identification.algorithm") != "none"
-    context.verify_mode = ssl.CERT_REQUIRED if verified else ssl.CERT_NONE
-    if not properties.keys() & {"ssl.ca.location", "ssl.ca.pem"}:
-        context.load_default_certs()
-    for name, value in properties.items():
-        try:
-            match name:
-                case "ssl.ca.location" if Path(value).is_dir():
-                    context.load_verify_locations(capath=value)
-                case "ssl.ca.location":
-                    context.load_verify_locations(cafile=value)
-                case "ssl.ca.pem":
-                    context.load_verify_locations(cadata=value)
-                case "ssl.crl.location":
-                    context.load_verify_locations(cafile=value)
-                    context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
-                case "ssl.cipher.suites":
-                    context.set_ciphers(value)
-                case "ssl.certificate.location":
-                    name += ", ssl.key.location or ssl.key.password"
-                    # With no password at all, OpenSSL would stop to ask for one on the terminal.
-                    password = properties.get("ssl.key.password", "")
-                    context.load_cert_chain(value, properties["ssl.key.location"], password)
-        except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise JobError(f"kafka.{name} cannot be used (files must be PEM): {reason}") from None
-    return context
 
 
 def _redact(text: str, properties: Mapping[str, str]) -> str:
