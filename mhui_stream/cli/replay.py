@@ -124,7 +124,12 @@ def _size(replay: Replay) -> int:
 def _account(tally: Tally) -> Iterator[str]:
     from mhui_stream.results.text import counted
 
-    dropped = {"repeat": tally.repeats, "tombstone": tally.tombstones, "filtered record": tally.filtered, "reject": tally.rejects.total()}
+    dropped = {
+        "repeat": tally.repeats,
+        "tombstone": tally.tombstones,
+        "filtered record": tally.filtered,
+        "reject": tally.rejects.total(),
+    }
     others = "".join(f", {counted(count, noun)}" for noun, count in dropped.items() if count)
     yield f"Replayed {counted(tally.accepted, 'transaction')}{others}."
     for cause, count in tally.rejects.most_common():

@@ -9,10 +9,13 @@ whatever is still open (`Writer.take_over`). Aborted records stay in the log, so
 part, whichever that is: the outputs, or the checkpoint's own entries.
 """
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import Literal
 
 import msgspec
+from confluent_kafka import KafkaError, KafkaException
 
 from mhui_stream.kafka.worker.checkpoint import SENT, Checkpoint, Outgoing, Recovered, own_key
 from mhui_stream.kafka.worker.cluster import Cluster
@@ -20,6 +23,8 @@ from mhui_stream.kafka.worker.fetch import Place, Record
 from mhui_stream.state import HEAD
 
 Changes = dict[bytes, bytes | None]
+
+log = logging.getLogger(__name__)
 
 
 class Sent(msgspec.Struct, array_like=True):
@@ -78,29 +83,16 @@ class Unsettled:
 def mend(recovered: Recovered, cluster: Cluster, topic_ids: Mapping[str, str]) -> Checkpoint | None:
     """Put lost entries back into `recovered`. Returns what must be committed again, if anything was lost."""
     entries = recovered.entries
-
-    def listed(value: bytes | None) -> list[Sent]:
-        """Outputs that have expired, or whose topic is gone, concern no reader any more."""
-        return [
-            sent
-            for sent in (msgspec.msgpack.decode(value, type=list[Sent]) if value else ())
-            if topic_ids.get(sent.topic) == sent.topic_id
-            and cluster.start(sent.place) <= sent.last < cluster.end(sent.place)
-        ]
-
-    def is_visible(sent: Sent) -> bool:
-        return bool(cluster.read(sent.place, sent.last, sent.last + 1))
-
-    outputs = listed(entries.get(SENT))
+    outputs = _listed(entries.get(SENT))
     known = {(sent.place, sent.last) for sent in outputs}
     lost_entries: Changes = {}
     for changes in _undone_checkpoints(recovered.undone):
-        its_outputs = listed(changes.get(SENT))
-        # Readers have some of its own output, so it counts, whatever the changelog says.
-        if any((sent.place, sent.last) not in known and is_visible(sent) for sent in its_outputs):
-            lost_entries, outputs = changes, its_outputs
-    lost_outputs = [output for sent in outputs if not is_visible(sent) for output in _aborted(sent, cluster)]
-    if not (lost_entries or lost_outputs):
+        its_own = (sent for sent in _listed(changes.get(SENT)) if (sent.place, sent.last) not in known)
+        # Readers have some of its output, so it counts, whatever the changelog says.
+        if any(_fate(sent, cluster, topic_ids) == "read" for sent in its_own):
+            lost_entries, outputs = changes, _listed(changes[SENT])
+    lost = [sent for sent in outputs if _fate(sent, cluster, topic_ids) == "aborted"]
+    if not (lost_entries or lost):
         return None
     for key, value in lost_entries.items():
         if value is None:
@@ -108,7 +100,34 @@ def mend(recovered: Recovered, cluster: Cluster, topic_ids: Mapping[str, str]) -
         else:
             entries[key] = value
     lost_entries.pop(HEAD, None)
-    return Checkpoint(lost_outputs, [*lost_entries.items(), (HEAD, entries[HEAD])])
+    again = [output for sent in lost for output in _aborted(sent, cluster)]
+    return Checkpoint(again, [*lost_entries.items(), (HEAD, entries[HEAD])])
+
+
+def _listed(entry: bytes | None) -> list[Sent]:
+    return msgspec.msgpack.decode(entry, type=list[Sent]) if entry else []
+
+
+def _fate(
+    sent: Sent, cluster: Cluster, topic_ids: Mapping[str, str]
+) -> Literal["read", "aborted", "unknown"]:
+    """What became of the last of the records. One that has expired, or whose topic is gone, is unknown."""
+    place = sent.place
+    if topic_ids.get(sent.topic) != sent.topic_id or not cluster.start(place) <= sent.last < cluster.end(
+        place
+    ):
+        return "unknown"
+    try:
+        return "read" if cluster.read(place, sent.last, sent.last + 1) else "aborted"
+    except KafkaException as failure:
+        if failure.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise
+    log.warning(
+        "May not read %s, so a record that Kafka has lost there would go unnoticed. "
+        "`mhui-stream topics acls` lists the rights that the job needs",
+        sent.topic,
+    )
+    return "unknown"
 
 
 def _undone_checkpoints(undone: Sequence[Record]) -> Iterator[Changes]:

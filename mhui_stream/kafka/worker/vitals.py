@@ -59,7 +59,8 @@ class Vitals:
         for place, status in partitions.items():
             if (seen := ends.get(place)) and status.offset is not None:
                 status.lag = max(0, seen.end - status.offset)
-            self._note_sales(self._pasts[place], status, now)
+            if self._job.window.scope != "global" or place.topic not in self._job.input.topics:
+                self._note_sales(self._pasts[place], status, now)
         self._review_membership(now)
         self._review_fetching(partitions, ends, now)
         inputs = [place for place in partitions if place.topic in self._job.input.topics]
@@ -73,7 +74,7 @@ class Vitals:
         """A time window is overdue when sales have kept coming for longer than it should take to close."""
         window = self._job.window
         unit = None if status.stream_time is None else status.stream_time // window.step
-        if status.accepted > past.accepted:
+        if status.accepted > past.accepted or status.held_back_by:  # then the sales may be waiting in Kafka
             past.selling += min(now - (past.accepted_at or now), LONGEST_LULL)
             past.accepted, past.accepted_at = status.accepted, now
         if unit != past.unit or not window.by_time:
