@@ -13,7 +13,7 @@ from mhui_stream.kafka.worker.heads import stored_progress
 from mhui_stream.kafka.worker.writer import Writer
 
 
-class Gap(NamedTuple):
+class Missing(NamedTuple):
     """A half-open range of offsets that are gone."""
 
     place: Place
@@ -21,15 +21,18 @@ class Gap(NamedTuple):
     stop: int
 
 
-def find_gaps(job: Job) -> list[Gap]:
+def find_gaps(job: Job) -> list[Missing]:
     cluster, progress = Cluster(job), stored_progress(job)
     with explained("find where the input starts"):
-        gaps = [Gap(place, each.offset, cluster.start(place)) for place, each in progress.items()]
+        gaps = [Missing(place, each.offset, cluster.start(place)) for place, each in progress.items()]
     return [gap for gap in gaps if gap.start < gap.stop]
 
 
-def allow_gaps(job: Job, gaps: list[Gap]) -> None:
-    """Let the next owner of each partition skip its gap, however much wider that is by then, and no other."""
+def allow_gaps(job: Job, gaps: list[Missing]) -> None:
+    """Let the next owner of each partition skip its gap, however much wider that is by then, and no other.
+
+    It fences that partition's owner, if it still has one, which then goes back to its last checkpoint.
+    """
     cluster = Cluster(job)
     try:
         for gap in gaps:

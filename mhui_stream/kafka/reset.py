@@ -17,6 +17,7 @@ from mhui_stream.kafka.worker.cluster import Cluster, consumed_topics
 from mhui_stream.kafka.worker.fetch import Interrupted, Place
 from mhui_stream.kafka.worker.heads import stored_progress
 from mhui_stream.kafka.worker.writer import Writer
+from mhui_stream.results.text import counted
 from mhui_stream.state import HEAD, blank_head
 
 
@@ -57,7 +58,7 @@ def reset(job: Job, since: int | None = None) -> list[Move]:
     """Start the job over as a new run. Refuses while workers run."""
     if workers := running_workers(job):
         raise ClusterError(
-            f"job {job.name} has {workers} running worker{'s' * (workers > 1)}. Stop them first; "
+            f"job {job.name} has {counted(workers, 'running worker')}. Stop them first; "
             "one that was killed counts until its session has timed out."
         )
     try:

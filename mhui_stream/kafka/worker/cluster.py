@@ -37,7 +37,7 @@ PROMPT: dict[str, Any] = {
 _FINAL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._AUTO_OFFSET_RESET)
 
 
-class Shape(NamedTuple):
+class TopicShape(NamedTuple):
     """A topic's partition count, and an identity that a new topic of the same name does not share."""
 
     id: str
@@ -85,7 +85,7 @@ class Cluster:
         """0 if the topic is not listed. Any broker may answer, and the client learns which are alive."""
         return len(self.admin.list_topics(topic, timeout=TIMEOUT).topics[topic].partitions)
 
-    def shapes(self, topics: Iterable[str]) -> dict[str, Shape]:
+    def shapes(self, topics: Iterable[str]) -> dict[str, TopicShape]:
         """Topics that do not exist are left out. One particular broker is asked, which may be dead."""
         shapes = {}
         answers = self.admin.describe_topics(TopicCollection(list(topics)), request_timeout=TIMEOUT)
@@ -98,7 +98,7 @@ class Cluster:
                 raise
             halves = topic.topic_id.get_most_significant_bits(), topic.topic_id.get_least_significant_bits()
             topic_id = "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else ""
-            shapes[name] = Shape(topic_id, len(topic.partitions))
+            shapes[name] = TopicShape(topic_id, len(topic.partitions))
         return shapes
 
     def start(self, place: Place) -> int:

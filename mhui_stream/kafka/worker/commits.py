@@ -29,7 +29,11 @@ MOST_UNSETTLED = 20_000
 
 
 class Commits:
-    """Only the partition's own step may use it. `on_done` is called, from any thread, after each commit."""
+    """Only the partition's own step may use it.
+
+    From another thread, `on_committed` is given each commit's input offset, and `on_done` is called after
+    each, even one that failed.
+    """
 
     def __init__(
         self,
@@ -38,15 +42,15 @@ class Commits:
         writer: Writer,
         journal: Journal,
         progress: Progress,
+        on_committed: Callable[[int], None],
         on_done: Callable[[], None],
     ) -> None:
         self.open = Checkpoint()
         """The one that grows."""
         self.is_dirty = False
         """Whether the state has changed since the last commit began."""
-        self.offset: int | None = None
-        """The input offset of the last commit."""
-        self._context, self._place, self._writer, self._on_done = context, place, writer, on_done
+        self._context, self._place, self._writer = context, place, writer
+        self._on_committed, self._on_done = on_committed, on_done
         self._journal, self._progress = journal, progress
         self._under_way: Future[None] | None = None
         self._begun_at = time.monotonic()
@@ -81,11 +85,9 @@ class Commits:
             self._await_last()
 
     def abandon(self) -> None:
-        """Wait until the writer is no longer in use, and let go of the state."""
+        """Wait until the writer is no longer in use."""
         if self._under_way:
             self._under_way.exception()
-        self.open, self._under_way = Checkpoint(), None
-        del self._journal
 
     def _await_last(self) -> None:
         if self._under_way:
@@ -104,7 +106,7 @@ class Commits:
     def _commit(self, checkpoint: Checkpoint, offset: int) -> None:
         status, started = self._context.status, time.monotonic()
         self._writer.commit(checkpoint)
-        self.offset = offset
+        self._on_committed(offset)
         status.commit_seconds.observe(time.monotonic() - started)
         if checkpoint.results:
             status.mining_seconds.observe(checkpoint.mining_seconds)

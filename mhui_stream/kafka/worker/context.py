@@ -13,6 +13,9 @@ from mhui_stream.kafka.worker.log_ends import LogEnds
 from mhui_stream.kafka.worker.status import WorkerStatus
 from mhui_stream.reading.catalog import Catalog
 
+THREADS_AS_NEEDED = 100_000
+"""A pool starts a thread only when none is free. Ours may queue nothing, as a step can wait for a commit."""
+
 
 @dataclass
 class Context:

@@ -82,9 +82,11 @@ def read_batches(
         if batch.is_control_batch:
             if any(marker.key[2:4] == _ABORT for marker in batch):
                 aborting.discard(batch.producer_id)
-                undone += [Record(batch.base_offset)] * keep_undone
+                if keep_undone:
+                    undone.append(Record(batch.base_offset))
         elif batch.is_transactional and batch.producer_id in aborting:
-            undone += batch if keep_undone else ()
+            if keep_undone:
+                undone += batch
         else:
             try:
                 records += batch

@@ -49,16 +49,22 @@ class Leveller:
         self.piece = max(TRANSACTIONS_AHEAD // partitions, _SMALLEST_SHARE) // 2
         """The most records to relay at once: half the partition's share."""
         self._lead = lead_ms(job)
+        self._waits_for = self._before_recent = _NO_TIME
         self._relayed: deque[tuple[int, int]] = deque()
-        """The stream time after each piece that is ahead of the front, and its transactions."""
-        self._ahead = 0
+        """The stream time after each of the latest pieces, and its transactions."""
+        self._recent = 0
 
     def note(self, stream_time: int | None, transactions: int) -> None:
-        if stream_time is not None and transactions:
-            self._relayed.append((stream_time, transactions))
-            self._ahead += transactions
+        """Work out how far the front must come before another piece may follow this one."""
+        if stream_time is None:
+            return
+        self._relayed.append((stream_time, transactions))
+        self._recent += transactions
+        while self._recent > self.piece:  # or else the next piece could overrun the partition's share
+            self._before_recent, count = self._relayed.popleft()
+            self._recent -= count
+        self._waits_for = min(self._before_recent, stream_time - self._lead)
 
     def must_wait(self, front: Front) -> bool:
-        while self._relayed and self._relayed[0][0] <= front.time:
-            self._ahead -= self._relayed.popleft()[1]
-        return self._ahead > self.piece and self._relayed[-1][0] > front.time + self._lead
+        """Any thread may ask."""
+        return front.time < self._waits_for

@@ -8,6 +8,8 @@ from mhui_stream.errors import is_out_of_memory
 from mhui_stream.results.text import printable
 
 _OURS = "mhui_stream"
+_ROUTINE = ("because it is rebalancing", "Missing sensor state", "GroupCoordinatorNotAvailableError")
+"""What the libraries warn of in any rebalance, or while a new cluster creates its offsets topic."""
 
 
 def configure_logging(json: bool = False, level: int | str = logging.INFO) -> None:
@@ -24,19 +26,27 @@ def configure_logging(json: bool = False, level: int | str = logging.INFO) -> No
 
 
 class _OncePerMinute(logging.Filter):
-    """Libraries log each attempt to reach a broker. Lets each of their messages through once a minute."""
+    """Libraries log each attempt to reach a broker. Lets each message and error through once a minute."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._seen: set[tuple[str, str]] = set()
+        self._seen: set[tuple[object, ...]] = set()
         self._since = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.name.startswith(_OURS) or logging.getLogger(_OURS).isEnabledFor(logging.DEBUG):
             return True
+        if any(words in record.getMessage() for words in _ROUTINE):
+            return False
         if record.created > self._since + 60:
             self._seen, self._since = set(), record.created
-        message = record.name, str(record.msg)
+        details = record.args if isinstance(record.args, tuple) else ()
+        errors = [
+            type(each)
+            for each in (*details, record.exc_info and record.exc_info[1])
+            if isinstance(each, Exception)
+        ]
+        message = record.name, str(record.msg), *errors
         is_new = message not in self._seen
         self._seen.add(message)
         return is_new

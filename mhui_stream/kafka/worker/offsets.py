@@ -8,16 +8,15 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
 
 from confluent_kafka import KafkaException
 
 from mhui_stream.kafka.topics import relay_topic
+from mhui_stream.kafka.worker.assignment import Assignment
 from mhui_stream.kafka.worker.context import Context
 from mhui_stream.kafka.worker.fetch import Interrupted, Place
 from mhui_stream.kafka.worker.group.consumer import Consumer
 from mhui_stream.kafka.worker.levelling import Front, lead_ms
-from mhui_stream.kafka.worker.partition import Partition
 
 INTERVAL = 1.0
 BACKLOG_INTERVAL = 0.05
@@ -30,21 +29,11 @@ log = logging.getLogger(__name__)
 
 
 class GroupOffsets:
-    """`partitions` is the worker's own mapping, which changes. Used on the event loop only."""
+    """Used on the event loop only."""
 
-    def __init__(
-        self,
-        context: Context,
-        consumer: Consumer,
-        partitions: Mapping[Place, Partition],
-        on_front: Callable[[], None],
-    ) -> None:
-        self._context, self._consumer, self._partitions, self._on_front = (
-            context,
-            consumer,
-            partitions,
-            on_front,
-        )
+    def __init__(self, context: Context, consumer: Consumer, assignment: Assignment) -> None:
+        self._context, self._consumer, self._assignment = context, consumer, assignment
+        self._partitions = assignment.partitions
         self._is_global = context.job.window.scope == "global"
         self._relay = Place(relay_topic(context.job), 0)
         self._published: dict[Place, tuple[int, str]] = {}
@@ -54,10 +43,8 @@ class GroupOffsets:
         while True:
             await asyncio.sleep(BACKLOG_INTERVAL if self._is_global else INTERVAL)
             now, front = time.monotonic(), self._context.front
-            is_due, has_leapt = (
-                now >= shared_at + INTERVAL,
-                front.distance(shared) > lead_ms(self._context.job),
-            )
+            is_due = now >= shared_at + INTERVAL
+            has_leapt = front.distance(shared) > lead_ms(self._context.job)
             leapt_at = now if has_leapt else leapt_at
             if is_due or has_leapt:
                 shared, shared_at = front, now
@@ -98,4 +85,4 @@ class GroupOffsets:
         with contextlib.suppress(Interrupted):
             if published := await self._consumer.published(self._relay):
                 self._context.front = Front.from_note(published[1])
-                self._on_front()
+                self._assignment.spread_front()

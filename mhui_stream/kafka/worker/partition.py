@@ -6,25 +6,20 @@ All the work is in `step`, which one thread at a time calls, and which a test ca
 
 import logging
 import threading
-import time
-from collections import deque
-from concurrent.futures import Future
 from enum import Enum, auto
-from typing import Any, Protocol
+from functools import partial
+from typing import Protocol
 
-from mhui_stream.kafka.worker.checkpoint import SKIP, Recovered, engine_entries
-from mhui_stream.kafka.worker.commits import Commits
+from mhui_stream.kafka.worker.checkpoint import Checkpoint, Recovered, engine_entries
 from mhui_stream.kafka.worker.context import Context
-from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
+from mhui_stream.kafka.worker.fetch import Fetch, Place
 from mhui_stream.kafka.worker.markers import mend
-from mhui_stream.kafka.worker.position import end_of_gap, starting_progress
-from mhui_stream.kafka.worker.stages import Stage, outlet_topics, stage_for
+from mhui_stream.kafka.worker.position import starting_progress
+from mhui_stream.kafka.worker.running import LONGEST_REST, Calls, Running
+from mhui_stream.kafka.worker.stages import outlet_topics
 from mhui_stream.kafka.worker.writer import Writer
-from mhui_stream.reading.messages import RegistryUnavailable
+from mhui_stream.results.text import counted
 from mhui_stream.state import HEAD
-
-LONGEST_REST = 0.5
-REGISTRY_RETRY = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -72,29 +67,25 @@ class Partition:
         self.place = place
         self.state = State.FENCING
         self.status = context.status.partition(*place)
-        self.marker: int | None = None
+        self.fenced_at = -1
         """Once fenced, the changelog offset that recovery must reach."""
-        self.fetch_position = -1
-        """Once running, the offset at which the next fetch must start."""
+        self.committed_offset: int | None = None
         self._host, self._context, self._writer = host, context, writer
         self._lock = threading.Lock()
         self._recovered: Recovered | None = None
-        self._inbox: deque[tuple[Fetch, Future[Any]]] = deque()
-        self._commits: Commits | None = None
-        self._preview_due = self._retry_due = 0.0
+        self._running: Running | None = None
 
     @property
     def backlog(self) -> int:
-        return len(self._inbox)
+        return len(running.inbox) if (running := self._running) else 0
 
     @property
-    def committed_offset(self) -> int | None:
-        return commits.offset if (commits := self._commits) else None
+    def fetch_position(self) -> int | None:
+        """While it runs, the offset at which the next fetch must start."""
+        return running.fetch_position if (running := self._running) and self.state is State.RUNNING else None
 
-    @property
     def awaits_front(self) -> bool:
-        """Whether news of the global window may give it work."""
-        return self.status.is_ahead or self.status.is_hungry
+        return (running := self._running) is not None and running.awaits_front()
 
     def outlets(self) -> list[Place]:
         """The partitions that it may write to, apart from its changelog."""
@@ -107,17 +98,9 @@ class Partition:
         self._host.wake(self)
 
     def fetched(self, fetch: Fetch) -> None:
-        """Start to decode a fetch, and queue it."""
-        if self.state is not State.RUNNING:
-            return
-        if not fetch.out_of_range:
-            if fetch.start != self.fetch_position:
-                raise Interrupted(f"offset {fetch.start} came when {self.fetch_position} was due")
-            self.fetch_position = fetch.stop
-        for piece in fetch.pieces(self._stage.piece):
-            self._inbox.append((piece, self._context.decoding.submit(self._stage.prepare, piece)))
-        self.status.is_hungry = False
-        self._host.wake(self)
+        if self.state is State.RUNNING and self._running:
+            self._running.accept(fetch)
+            self._host.wake(self)
 
     def finish(self) -> None:
         self._move(Event.FINISH)
@@ -127,34 +110,31 @@ class Partition:
         self._move(Event.REVOKE)
 
     def step(self) -> float:
-        """Do the next piece of work. Returns the seconds until the next step, unless the host is told sooner.
+        """Do the next piece of work. Returns the seconds until the next step, unless it wakes its host.
 
         After an exception the partition can only be revoked, and closed.
         """
         match self.state:
             case State.FENCING:
-                self.marker = self._writer.take_over(self.outlets())
+                self.fenced_at = self._writer.take_over(self.outlets())
                 self._move(Event.FENCED)
             case State.RECOVERING if self._recovered:
                 self._load(self._recovered)
                 return 0.0
-            case State.RUNNING:
+            case State.RUNNING if self._running:
                 with self._context.status.working(str(self.place)):
-                    return self._work()
-            case State.FINISHING if self._commits:
-                self._commits.flush()
+                    return self._running.work()
+            case State.FINISHING if self._running:
+                self._running.commits.flush()
                 self.revoke()
         return LONGEST_REST
 
     def close(self) -> None:
         """Let go of the producer and the window, once no step is under way."""
-        if self._commits:
-            self._commits.abandon()
+        if self._running:
+            self._running.commits.abandon()
         self._writer.close()
-        self._inbox.clear()
-        self._recovered = None
-        if self._commits:  # whatever still refers to this partition must not keep its window in memory
-            del self._stage
+        self._running = self._recovered = None
 
     def _move(self, event: Event) -> None:
         with self._lock:
@@ -163,111 +143,34 @@ class Partition:
         self._host.wake(self)
 
     def _load(self, recovered: Recovered) -> None:
-        context, place = self._context, self.place
+        host, context, entries = self._host, self._context, recovered.entries
         if lost := mend(recovered, context.cluster, context.topic_ids):
-            self._writer.commit(lost)
-            context.status.count_results(resent=len(lost.outputs))
-            log.warning(
-                "%s: Kafka lost part of a committed transaction; wrote %d outputs and %d entries again",
-                *(place, len(lost.outputs), len(lost.changes) - 1),
-            )
-        entries = engine_entries(recovered.entries)
-        self._skip_at = int(recovered.entries.get(SKIP, -1))
-        self._progress = progress = starting_progress(context, place, entries, self._host.has_offset)
-        self._stage: Stage[Any] = stage_for(context.job, place.topic)(context, place, progress, entries)
-        self._commits = Commits(
-            context, place, self._writer, self._stage.journal, progress, lambda: self._host.wake(self)
+            self._commit_again(lost)
+        progress = starting_progress(context, self.place, engine_entries(entries), host.has_offset)
+        calls = Calls(
+            wake=partial(host.wake, self),
+            fetch_from=partial(host.fetch_from, self),
+            on_consumed=host.on_consumed,
+            on_committed=partial(setattr, self, "committed_offset"),
+            should_stop=lambda: self.state is not State.RUNNING,
         )
-        self._commits.offset = progress.offset if HEAD in entries else None
-        recovered.entries.clear()  # it is a second copy of the window
-        self._log_end = context.cluster.end(place, committed=True)
-        self._has_finals = True  # the last owner may have committed in the middle of a batch
-        self.fetch_position = progress.offset
-        self._stage.report(self.status)
+        self._running = Running(context, self.place, progress, entries, self._writer, self.status, calls)
+        self.committed_offset = progress.offset if HEAD in entries else None
+        entries.clear()  # it is a second copy of the window
         self._move(Event.LOADED)
         self.status.recovered = True
-        self._host.fetch_from(self, progress.offset)
+        host.fetch_from(self, progress.offset)
         log.info(
-            "%s: at work from offset %d, holding %d transactions", place, progress.offset, self.status.held
+            "%s: at work from offset %d, holding %d transactions",
+            self.place,
+            progress.offset,
+            self.status.held,
         )
 
-    def _work(self) -> float:
-        commits, stage, now = self._commits, self._stage, time.monotonic()
-        assert commits
-        self.status.is_ahead = bool(self._inbox) and stage.must_wait()
-        if not self._inbox:
-            stage.rest(commits.open)
-        elif self._may_consume(commits) and not self._has_finals:
-            self._consume(commits)
-        if self._has_finals:
-            self._mine(commits, final=True)
-        interval = self._context.job.output.preview_ms
-        if (
-            interval
-            and self._is_caught_up()
-            and now >= self._preview_due
-            and self._mine(commits, final=False)
-        ):
-            self._preview_due = time.monotonic() + interval / 1000
-        stage.report(self.status)
-        rest = min(commits.commit_if_due(self._is_at_leisure()), LONGEST_REST)
-        if self._preview_due > now:
-            rest = min(rest, self._preview_due - now)
-        self.status.is_hungry = not self._inbox
-        return 0.0 if self._inbox and self._may_consume(commits) else rest
-
-    def _may_consume(self, commits: Commits) -> bool:
-        return not (self.status.is_ahead or commits.is_full or time.monotonic() < self._retry_due)
-
-    def _is_caught_up(self) -> bool:
-        return self._progress.offset >= self._log_end
-
-    def _is_at_leisure(self) -> bool:
-        return self._is_caught_up() or self.status.is_ahead
-
-    def _consume(self, commits: Commits) -> None:
-        fetch, decoding = self._inbox[0]
-        if fetch.out_of_range:
-            return self._pass_gap(commits)
-        try:
-            prepared = decoding.result()
-        except RegistryUnavailable as error:
-            if not self.status.paused:
-                log.warning("%s: paused: %s", self.place, error)
-            self.status.paused, self._retry_due = str(error), time.monotonic() + REGISTRY_RETRY
-            self._inbox[0] = fetch, self._context.decoding.submit(self._stage.prepare, fetch)
-            return
-        self.status.paused = None
-        self._inbox.popleft()
-        self._progress.offset, self._log_end = fetch.stop, fetch.log_end
-        commits.is_dirty = self._has_finals = True
-        if fetch.records or fetch.unreadable:
-            self._stage.consume(prepared, commits.open)
-        self._stage.report(self.status)
-        self._host.on_consumed()
-
-    def _pass_gap(self, commits: Commits) -> None:
-        commits.flush()
-        first_lost = self._progress.offset
-        start = end_of_gap(self._context, self.place, self._progress, may_skip=self._skip_at == first_lost)
-        log.warning("%s: going on without offsets %d to %d", self.place, first_lost, start - 1)
-        self._stage.note_gap(commits.open)
-        self._inbox.clear()
-        self._progress.offset = self.fetch_position = start
-        commits.is_dirty = True
-        self._host.fetch_from(self, start)
-
-    def _mine(self, commits: Commits, final: bool) -> bool:
-        """Returns whether there were results. One fetch can close many windows, so it commits as it goes."""
-        started, any_result = time.monotonic(), False
-        for result in self._stage.mine(final):
-            commits.open.mining_seconds += time.monotonic() - started
-            self._stage.publish(result, commits.open)
-            commits.is_dirty = any_result = True
-            commits.commit_if_due(self._is_at_leisure())
-            if self.state is not State.RUNNING or commits.is_full:
-                return True
-            self._context.status.beat(str(self.place))
-            started = time.monotonic()
-        self._has_finals &= not final
-        return any_result
+    def _commit_again(self, lost: Checkpoint) -> None:
+        self._writer.commit(lost)
+        self._context.status.count_results(resent=len(lost.outputs))
+        written = (
+            f"{counted(len(lost.outputs), 'output')} and {counted(len(lost.changes) - 1, 'piece')} of state"
+        )
+        log.warning("%s: Kafka lost part of a committed transaction; wrote %s again", self.place, written)

@@ -12,7 +12,7 @@ from mhui_stream.errors import ClusterError
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import explained
 from mhui_stream.kafka.topics import check_topics, require_scope
-from mhui_stream.kafka.worker.cluster import Cluster, Shape, consumed_topics, same_topic
+from mhui_stream.kafka.worker.cluster import Cluster, TopicShape, consumed_topics, same_topic
 from mhui_stream.kafka.worker.status import WorkerStatus
 
 INTERVAL = 2.0
@@ -69,7 +69,7 @@ class Watch:
             if time.monotonic() > self._configs_due:
                 self._check_configs(lenient=True)
 
-    def _shapes(self) -> dict[str, Shape]:
+    def _shapes(self) -> dict[str, TopicShape]:
         self._cluster.partition_count(self._job.output.topic)  # any broker's answer is a sign of life
         self._heard_at = time.monotonic()
         self._status.set_wait("broker", None)
@@ -103,7 +103,7 @@ class Watch:
             self._warned_of.add(warning)
             log.warning("%s", warning[0].upper() + warning[1:])
 
-    def _check_shapes(self, shapes: Mapping[str, Shape]) -> None:
+    def _check_shapes(self, shapes: Mapping[str, TopicShape]) -> None:
         for topic, changelog in self._changelogs.items():
             if not same_topic(shapes[topic].id, self.topic_ids.get(topic, "")):
                 raise recreated(topic)

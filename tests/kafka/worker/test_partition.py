@@ -46,7 +46,7 @@ class AtOnce(Executor):
         return future
 
 
-class Commits:
+class KeptCommits:
     """Stands in for the writer: keeps commits, and can fail one before or after it counts."""
 
     def __init__(self, failing=None, counts=False):
@@ -127,7 +127,7 @@ def feed(partition, values, size=3):
 
 
 def test_the_states_of_a_whole_life():
-    writer = Commits()
+    writer = KeptCommits()
     partition, states = new_partition(writer), []
     for event in (
         partition.step,
@@ -146,7 +146,7 @@ def test_the_states_of_a_whole_life():
 
 @pytest.mark.parametrize("steps", [0, 1])
 def test_a_partition_that_is_not_yet_running_has_nothing_to_finish(steps):
-    partition = new_partition(Commits())
+    partition = new_partition(KeptCommits())
     for _ in range(steps):
         partition.step()
     partition.finish()
@@ -156,7 +156,7 @@ def test_a_partition_that_is_not_yet_running_has_nothing_to_finish(steps):
 
 
 def test_nothing_is_committed_after_a_revocation():
-    writer = Commits()
+    writer = KeptCommits()
     partition = running(writer)
     partition.fetched(
         Fetch(PLACE, 0, 10, 10, [Record(at, START, None, value) for at, value in enumerate(SALES)])
@@ -168,13 +168,13 @@ def test_nothing_is_committed_after_a_revocation():
 
 def test_a_fetch_from_another_offset_is_refused():
     with pytest.raises(Interrupted, match="offset 5 came when 0 was due"):
-        running(Commits()).fetched(Fetch(PLACE, 5, 6, 6, []))
+        running(KeptCommits()).fetched(Fetch(PLACE, 5, 6, 6, []))
 
 
 @pytest.mark.parametrize("counts", [False, True], ids=["lost", "unacknowledged"])
 @pytest.mark.parametrize("failing", range(1, 10))
 def test_a_successor_goes_on_from_any_failed_commit(failing, counts):
-    writer = Commits(failing, counts)
+    writer = KeptCommits(failing, counts)
     with pytest.raises(Interrupted):
         feed(running(writer), SALES)
     feed(running(writer), SALES, size=4)
@@ -182,7 +182,7 @@ def test_a_successor_goes_on_from_any_failed_commit(failing, counts):
 
 
 def test_rejects_are_committed_only_once_the_job_has_accepted_a_record():
-    writer = Commits()
+    writer = KeptCommits()
     partition = running(writer)
     feed(partition, POISON[:2])
     assert (writer.entries, writer.outputs) == ({}, [])
@@ -192,7 +192,7 @@ def test_rejects_are_committed_only_once_the_job_has_accepted_a_record():
 
 def test_a_job_that_meets_only_rejects_stops_unless_another_worker_has_accepted_one(monkeypatch):
     monkeypatch.setattr(commits, "TRIAL", 0)
-    writer = Commits()
+    writer = KeptCommits()
     with pytest.raises(JobError, match=r"rejects the 2 that it has read from sales/0.*input\.format"):
         feed(running(writer), POISON[:2])
     assert not writer.outputs

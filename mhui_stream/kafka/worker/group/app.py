@@ -1,7 +1,8 @@
 """The Faust app: an agent for the consumed topics, and a table for each of them."""
 
+import asyncio
 import logging
-from collections.abc import AsyncIterable, Callable, Mapping
+from collections.abc import AsyncIterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from mhui_stream.job import Job
 from mhui_stream.kafka.connection import bootstrap_servers, client_config, faust_credentials
 from mhui_stream.kafka.topics import group_id
 from mhui_stream.kafka.worker.cluster import consumed_topics
-from mhui_stream.kafka.worker.fetch import Fetch
+from mhui_stream.kafka.worker.directory import DataDirectory
+from mhui_stream.kafka.worker.fetch import Fetch, Place
 from mhui_stream.kafka.worker.group.consumer import Member, Transport
 from mhui_stream.kafka.worker.group.store import Store
 
@@ -23,62 +25,69 @@ METADATA_AGE_MS = 1_000
 """How soon a broker that the cluster has given up is noticed."""
 
 
-def build_app(
-    job: Job,
-    member: Member,
-    directory: Path,
-    stores: Mapping[str, Callable[[Any], Store]],
-    on_fetch: Callable[[Fetch], None],
-) -> "App":
-    """`stores` makes the store of each changelog's table, and `on_fetch` is given the input."""
-    logging.getLogger(__package__).setLevel(logging.WARNING)  # Faust logs as the module of its subclass
-    changelogs = consumed_topics(job)
-    app = App(
-        group_id(job),
-        member,
-        *_client_settings(job),
-        env={},  # BROKER_URL and the like are meant for other programs
-        broker_credentials=faust_credentials(job),
-        datadir=directory,
-        tabledir=directory / "tables",
-        canonical_url="mhui-stream://worker",
-        PartitionAssignor=partial(_PairingAssignor, changelogs),
-        key_serializer="raw",
-        value_serializer="raw",
-        stream_recovery_delay=0,
-        stream_wait_empty=False,
-        recovery_consistency_check=False,
-        table_standby_replicas=0,
-        topic_allow_declare=False,
-        topic_disable_leader=True,
-        web_enabled=False,
-    )
-    app.boot_strategy = faust.app.BootStrategy(app, enable_kafka_producer=False)
-    for name in changelogs.values():
-        changelog = app.topic(name, acks=False)
-        app.Table(name, changelog_topic=changelog, recovery_buffer_size=1, options={"store": stores[name]})
-
-    @app.agent(app.topic(*changelogs, acks=False), name="transactions")  # type: ignore[untyped-decorator]
-    async def transactions(fetches: AsyncIterable[Fetch]) -> None:
-        async for fetch in fetches:
-            on_fetch(fetch)
-
-    return app
-
-
 class App(faust.App):  # type: ignore[misc]
-    """A Faust app that consumes in batches for `member`. The two mappings hold aiokafka's settings."""
+    """A Faust app that consumes whole fetches for `member`."""
 
     def __init__(
-        self,
-        name: str,
-        member: Member,
-        connection: dict[str, Any],
-        consuming: dict[str, Any],
-        **settings: Any,
+        self, job: Job, member: Member, directory: DataDirectory, topic_ids: Mapping[str, str]
     ) -> None:
-        self.member, self.connection, self.consuming = member, connection, consuming
-        super().__init__(name, TableManager=_TableManager, Table=_Table, **settings)
+        logging.getLogger(__package__).setLevel(logging.WARNING)  # Faust logs as the module of its subclass
+        self.member = member
+        self.changelogs = consumed_topics(job)
+        self.connection, self.consuming = _client_settings(job)
+        super().__init__(
+            group_id(job),
+            env={},  # BROKER_URL and the like are meant for other programs
+            broker_credentials=faust_credentials(job),
+            datadir=directory.path,
+            tabledir=directory.path / "tables",
+            canonical_url="mhui-stream://worker",
+            PartitionAssignor=partial(_PairingAssignor, self.changelogs),
+            TableManager=_TableManager,
+            Table=_Table,
+            key_serializer="raw",
+            value_serializer="raw",
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            recovery_consistency_check=False,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+        )
+        self.boot_strategy = faust.app.BootStrategy(self, enable_kafka_producer=False)
+        for topic, changelog in self.changelogs.items():
+            self._add_table(topic, directory.table(changelog, topic_ids[changelog]))
+
+        @self.agent(self.topic(*self.changelogs, acks=False), name="transactions")  # type: ignore[untyped-decorator]
+        async def transactions(fetches: AsyncIterable[Fetch]) -> None:
+            async for fetch in fetches:
+                member.on_fetch(fetch)
+
+    async def serve(self) -> None:
+        """It returns only by raising what stopped it."""
+        await asyncio.gather(self.start(), self.wait_until_stopped())
+        raise self.crash_reason or RuntimeError("Faust has stopped")
+
+    def changelog(self, place: Place) -> Place:
+        return Place(self.changelogs[place.topic], place.partition)
+
+    def store(self, place: Place) -> Store:
+        store: Store = self.tables[self.changelogs[place.topic]].data
+        return store
+
+    def close_stores(self) -> None:
+        for table in self.tables.values():
+            table.data.close()
+
+    def _add_table(self, topic: str, folder: Path) -> None:
+        def fail(partition: int, error: Exception) -> None:
+            self.member.on_unwritable(Place(topic, partition), error)
+
+        name, options = self.changelogs[topic], {"store": partial(Store, folder=folder, fail=fail)}
+        self.Table(
+            name, changelog_topic=self.topic(name, acks=False), recovery_buffer_size=1, options=options
+        )
 
     def _new_transport(self) -> Any:
         return Transport(self.conf.broker_consumer, self)

@@ -1,5 +1,6 @@
 """What the stages have in common: the counts, results and dead letters."""
 
+import logging
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,8 +20,12 @@ from mhui_stream.windows import Admission
 
 Prepared = TypeVar("Prepared")
 
+ALL_FILTERED = 1_000
+"""After so many filtered records and no accepted one, the filter is likely to be wrong."""
 _FRAMING = 200
 """Bytes that Kafka adds to a record, at the most."""
+
+log = logging.getLogger(__name__)
 
 
 class Stage(ABC, Generic[Prepared]):
@@ -51,6 +56,10 @@ class Stage(ABC, Generic[Prepared]):
         """Whether other partitions have to catch up before this one consumes more."""
         return False
 
+    def awaits_front(self, has_input: bool) -> bool:
+        """Whether the latest news of the global window gives it something to do. Any thread may ask."""
+        return False
+
     def rest(self, checkpoint: Checkpoint) -> None:
         """Called at least twice a second while there is no input to work on."""
 
@@ -64,8 +73,8 @@ class Stage(ABC, Generic[Prepared]):
         for part in encode_result(result, self._job.output.format):
             checkpoint.publish(Outgoing(self._job.output.topic, key, part))
         counts["final" if result.final else "provisional"] += 1
-        counts["incomplete"] += not result.complete
-        counts["late"] += result.final and result.window.late
+        counts["incomplete"] += 0 if result.complete else 1
+        counts["late"] += result.window.late if result.final else 0
 
     def report(self, status: PartitionStatus) -> None:
         status.offset, status.accepted = self._progress.offset, self._progress.accepted
@@ -87,6 +96,8 @@ class Stage(ABC, Generic[Prepared]):
         progress.accepted += admission.accepted
         progress.repeats += repeats
         progress.tombstones += decoded.tombstones
+        if progress.filtered < ALL_FILTERED <= progress.filtered + decoded.filtered and not progress.accepted:
+            log.warning("%s: input.where or input.unless has left out every record so far", self._place)
         progress.filtered += decoded.filtered
         checkpoint.outcomes.update(
             accepted=admission.accepted,

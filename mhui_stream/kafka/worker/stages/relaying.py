@@ -59,6 +59,9 @@ class RelayStage(Stage[DecodedFetch]):
     def must_wait(self) -> bool:
         return self._leveller.must_wait(self._context.front)
 
+    def awaits_front(self, has_input: bool) -> bool:
+        return not self.must_wait() if has_input else time.monotonic() - self._sold_at >= self._idle
+
     def rest(self, checkpoint: Checkpoint) -> None:
         now = time.monotonic()
         if now - self._sold_at < self._idle or not (now >= self._lease_due or self._is_awaited()):
