@@ -15,10 +15,12 @@ from scripts.benchmark.python_peers import PYTHON_PEERS
 GROUPS = {  # each is a module with `run(bench)`
     "startup": "the first result of a new process",
     "thresholds": "one window, every itemset over a threshold",
+    "python_api": "the same through the Python API, with every figure",
     "top_k": "one window's top 1,000",
     "negatives": "one window with negative utilities",
     "sliding": "the top 100 of a window that slides in batches",
     "every_transaction": "a slide for every transaction",
+    "default_answer": "bundles, against DuckDB ranking pairs",
     "real_baskets": "weeks of the Online Retail data",
     "thesis": "the thesis's TimeSW experiment, by mhui-tid",
     "streaming": "the worker and replay, on a real broker",
