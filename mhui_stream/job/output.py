@@ -20,6 +20,8 @@ class Output(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.preview_ms == 0:
             raise ValueError('output.preview must be more than zero, or "off"')
+        if self.partners and self.emit == "changes":
+            raise ValueError('output.partners needs emit = "every": partners change while the list does not')
 
     @property
     def preview_ms(self) -> int | None:

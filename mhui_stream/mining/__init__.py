@@ -6,6 +6,8 @@ from mhui_stream.job import Job, build_job
 from mhui_stream.mining.bundles import mine_bundles
 from mhui_stream.mining.categories import by_category
 from mhui_stream.mining.interface import Baskets, Contents, Items, Miner, Particulars, Slides
+from mhui_stream.mining.measuring import measure_found
+from mhui_stream.mining.ordering import Candidates
 
 __all__ = ["mine_bundles", "new_miner", "warm_up"]
 
@@ -43,5 +45,9 @@ def warm_up(job: Job | None = None) -> None:
     if not mine or (not mine.bundles and mine.algorithm == "auto"):
         # Sparse baskets for a table of pairs, and enough of them for single slides to be worth tracking.
         miner = new_miner(build_job({"mine": {"top_k": 2, "min_support": 2, "measure": "average_utility"}}))
+        many = np.ones(1000, np.int64)
+        measure_found(
+            pairs(1), Candidates(np.arange(len(many) + 1), np.zeros(len(many), np.int32), many, many), 2
+        )
         for entering, leaving in ((2, 0), (30_000, 0), (1, 1), (1, 1)):
             list(miner.slide(pairs(entering), Slides(np.array([entering]), np.array([leaving])), known))

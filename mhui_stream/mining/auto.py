@@ -98,7 +98,7 @@ class AutoMiner(WindowMiner):
     def _stretch(self, slides: Slides, first: int) -> int:
         """How many slides to track at once: enough for an eighth of the window; fewer after setbacks."""
         size = len(self.window)
-        reach = min(max(size // 8 >> self._setbacks, 16), size)
+        reach = min(max(size // (8 * 2**self._setbacks), 16), size)
         if max(slides.entering[first], slides.leaving[first]) * _FEW_SLIDES > max(reach, _FEW_SLIDES):
             return 0
         if len(slides.entering) - first == 1:

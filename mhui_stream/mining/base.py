@@ -89,7 +89,8 @@ class WindowMiner(ABC):
         """Search the window as it stands."""
         window, criteria = self.window, self.criteria
         if window.gross_utility + window.losses > MAX_WINDOW_AMOUNT:
-            return Answer(slide, NO_RANKING, window.utility, window.gross_utility, False, TOO_LARGE, 0)
+            totals = window.utility, window.gross_utility
+            return Answer(slide, NO_RANKING, *totals, advice=TOO_LARGE, exact_to_length=0)
         threshold = self.moving_threshold.at(len(window), window.gross_utility)
         found, checked, exact_to_length, candidates, latent, advice = self.search(threshold, items)
         if not checked:
@@ -98,8 +99,16 @@ class WindowMiner(ABC):
         most = min(criteria.keep, self.conditions.max_itemsets)
         ranking = ranked(found, window.baskets, items, criteria.average, most, self.details)
         advice = advice or self._advise(most < min(criteria.keep, len(found.utility)), exact_to_length)
-        totals = window.utility, window.gross_utility
-        return Answer(slide, ranking, *totals, False, advice, exact_to_length, candidates, latent)
+        return Answer(
+            slide,
+            ranking,
+            window.utility,
+            window.gross_utility,
+            advice=advice,
+            exact_to_length=exact_to_length,
+            candidates=candidates,
+            latent=latent,
+        )
 
     def _advise(self, too_many: bool, exact_to_length: int | None) -> str | None:
         causes, limits = [], []

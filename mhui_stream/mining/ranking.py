@@ -5,8 +5,9 @@ import numpy as np
 from mhui_stream.arrays import Bools, Codes, Ints
 from mhui_stream.compiled import kernel, lean_kernel
 from mhui_stream.mining.criteria import Criteria, Threshold, are_across, least, least_utility
-from mhui_stream.mining.figures import measure, shown_figures
+from mhui_stream.mining.figures import shown_figures
 from mhui_stream.mining.interface import Baskets, Items, Ranking
+from mhui_stream.mining.measuring import measure, measure_found
 from mhui_stream.mining.ordering import NO_CANDIDATES, Candidates, best_first, sort_items, take
 from mhui_stream.mining.structured import Elements
 from mhui_stream.mining.vertical import tid_lists
@@ -38,10 +39,10 @@ def ranked(
         return NO_RANKING
     order, totals = best_first(found, items.rank, average)[:most], None
     if details and len(order) == len(found.utility):  # in the search's order, neighbours share prefixes
-        totals = measure(baskets, found.starts, found.items, len(items.rank)).take(order)
+        totals = measure_found(baskets, found, len(items.rank)).take(order)
     found = take(found, order)
     if details and totals is None:
-        totals = measure(baskets, found.starts, found.items, len(items.rank))
+        totals = measure_found(baskets, found, len(items.rank))
     return describe(found, totals, average)
 
 

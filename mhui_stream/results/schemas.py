@@ -19,6 +19,7 @@ class Line(Struct):
     quantity: Amount = 1
     price: Amount = None
     utility: Amount = None
+    label: str | None = None
 
 
 class Transaction(Struct):
@@ -27,6 +28,7 @@ class Transaction(Struct):
     items: list[Line | Item]
     id: str | int | None = None
     time: Annotated[float | str | None, Meta(description="Epoch milliseconds or ISO 8601.")] = None
+    customer: Annotated[str | int | None, Meta(description="Who bought; kept only as a digest.")] = None
 
 
 _TYPES = {"transaction": Transaction, "result": ResultMessage, "job": Job}

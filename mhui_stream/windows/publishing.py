@@ -40,9 +40,10 @@ class Publisher:
                 continue
             ranks, left = compare(before or NOTHING, now)
             is_the_same = before and not len(left.items) and len(now.starts) == len(before.starts)
-            if not (self._only_changes and is_the_same):
-                totals = answer.utility / self._scale, answer.gross_utility / self._scale
-                yield self._result(series, passage.window(answer.slide, *totals), answer, ranks, left)
+            totals = answer.utility / self._scale, answer.gross_utility / self._scale
+            window = passage.window(answer.slide, *totals)
+            if window.gap or not (self._only_changes and is_the_same):
+                yield self._result(series, window, answer, ranks, left)
 
     def _plain_itemsets(self, passage: Passage) -> Iterator[Answer]:
         """The miner is left on the series, to follow the next passage too."""

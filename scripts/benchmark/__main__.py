@@ -13,6 +13,7 @@ from scripts.benchmark.bench import Bench
 from scripts.benchmark.python_peers import PYTHON_PEERS
 
 GROUPS = {  # each is a module with `run(bench)`
+    "headline": "the README's job on 12 partitions, against Kafka Streams; other formats; 60 partitions",
     "startup": "the first result of a new process",
     "thresholds": "one window, every itemset over a threshold",
     "python_api": "the same through the Python API, with every figure",

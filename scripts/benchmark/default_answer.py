@@ -71,7 +71,7 @@ def _as_lines(file: Path) -> pl.DataFrame:
 
 
 def grocer(path: Path) -> Path:
-    """About 1.5 million lines of 70,000 products: a long tail, uneven baskets, and some pairs that go together."""
+    """1.5 million lines of 78,000 products, with a long tail, uneven baskets and pairs that go together."""
     chance = np.random.default_rng(1)
     popularity = 1 / (np.arange(PRODUCTS) + 30)
     baskets = np.repeat(np.arange(BASKETS), chance.negative_binomial(0.7, 0.082, BASKETS) + 1)

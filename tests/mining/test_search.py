@@ -7,7 +7,7 @@ from itertools import combinations, islice
 import numba
 import pytest
 
-from mhui_stream.mining import figures
+from mhui_stream.mining import measuring
 from mhui_stream.mining.search import lanes, pairs, strategy
 from mhui_stream.mining.search.workspace import Workspace
 from tests.mining.streams import check_stream, job_for, mine_once, random_baskets, random_conditions
@@ -152,11 +152,21 @@ def test_the_last_worst_is_tried_first_and_given_up_if_too_high(spy):
 
 
 def test_details_over_several_blocks_and_threads(monkeypatch, spy):
-    monkeypatch.setattr(figures, "_BLOCK_CELLS", 2000)
-    monkeypatch.setattr(figures, "split", lambda size, cost: [slice(0, 333), slice(333, size)])
-    parts = spy(figures, "_measure_blocks")
+    monkeypatch.setattr(measuring, "_BLOCK_CELLS", 2000)
+    monkeypatch.setattr(measuring, "split", lambda size, cost: [slice(0, 333), slice(333, size)])
+    parts = spy(measuring, "_measure_blocks")
     check(dense_baskets(random.Random(4), 700, 6, 0.3), min_utility=1)
     assert [arguments[4].bits.shape[1] for arguments, _ in parts] == [2, 2]
+
+
+@pytest.mark.parametrize(("largest", "is_narrow"), [(16_383, True), (16_384, False)])
+def test_details_in_narrow_cells_up_to_their_limit(largest, is_narrow, monkeypatch, spy):
+    monkeypatch.setattr(measuring, "_BLOCK_CELLS", 2000)
+    monkeypatch.setattr(measuring, "_MANY_ITEMSETS", 1)
+    units, rng = spy(measuring, "_narrow_unit"), random.Random(4)
+    baskets = [*random_baskets(rng, 400, largest=2000), {"i0": largest}, {"i1": 1, "i2": largest - 1}]
+    check([{item: 100 * amount for item, amount in basket.items()} for basket in baskets], min_utility=1)
+    assert [unit for _, unit in units] == [100 if is_narrow else 0]
 
 
 @pytest.mark.parametrize("seed", range(4))

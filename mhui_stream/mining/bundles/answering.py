@@ -13,7 +13,6 @@ from mhui_stream.mining.bundles.describing import describe_bundles, reasons
 from mhui_stream.mining.bundles.extras import Movers, find_movers, find_partners, find_unconfirmed
 from mhui_stream.mining.bundles.index import Index
 from mhui_stream.mining.bundles.longer import longer_itemsets
-from mhui_stream.mining.bundles.measuring import Measured, measure_itemsets
 from mhui_stream.mining.bundles.pairs import Pairs, link_pairs
 from mhui_stream.mining.bundles.picking import (
     POOL_PER_BUNDLE,
@@ -25,6 +24,7 @@ from mhui_stream.mining.bundles.picking import (
     best_of,
     pick,
 )
+from mhui_stream.mining.bundles.weighing import Measured, measure_itemsets
 from mhui_stream.mining.criteria import criteria_of
 from mhui_stream.mining.interface import Answer, Extras, Items, Ranking
 from mhui_stream.mining.ranking import NO_RANKING

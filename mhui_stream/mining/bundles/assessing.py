@@ -13,7 +13,7 @@ from mhui_stream.mining.bundles.chance import LEAST_CUSTOMERS, LEAST_EVIDENCE
 from mhui_stream.mining.bundles.counts import count_window
 from mhui_stream.mining.bundles.describing import describe_bundles, reasons
 from mhui_stream.mining.bundles.index import NO_ITEM, build_index, sold_sizes
-from mhui_stream.mining.bundles.measuring import lines_of, measure_itemsets
+from mhui_stream.mining.bundles.weighing import lines_of, measure_itemsets
 from mhui_stream.mining.interface import Contents
 from mhui_stream.mining.structured import Elements
 from mhui_stream.mining.window import gains_and_losses

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from mhui_stream.job import Job
 from mhui_stream.mining.bundles.chance import LEAST_CUSTOMERS
 from mhui_stream.mining.bundles.index import NO_ITEM, Index
-from mhui_stream.mining.bundles.measuring import Measured
+from mhui_stream.mining.bundles.weighing import Measured
 from mhui_stream.mining.interface import Ranking
 from mhui_stream.mining.ordering import Candidates
 from mhui_stream.mining.ranking import describe

@@ -117,7 +117,9 @@ def _best_unlinked(
 def _sum_pairs(index: Index, counts: Counts, item: int, sums: Elements, touched: Ints) -> int:
     size = 0
     for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
-        for line in range(holder.line + 1, holder.stop if counts.parts[holder.basket] != OUTSIDE else 0):
+        if counts.parts[holder.basket] == OUTSIDE:
+            continue
+        for line in range(holder.line + 1, holder.stop):
             touched[np.uint64(size)] = other = np.uint32(index.items[np.uint64(line)])
             own, amount = sums[other], index.amounts[holder.line] + index.amounts[np.uint64(line)]
             size += int(own.support == 0)

@@ -1,7 +1,7 @@
 """The sold lines of some transactions, by transaction and by item.
 
 Items are numbered in name order, so a tie between names is a tie between numbers, whatever their codes.
-Every transaction keeps its place, even one that sold fewer than two items and so is no basket.
+Every transaction keeps its place, and `basket` is that place, even where it sold fewer than two items.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints, Words
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.mining.interface import Contents
+from mhui_stream.mining.interface import Baskets, Contents
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
 from mhui_stream.mining.structured import Elements, structured
 
@@ -51,7 +51,7 @@ def sold_sizes(contents: Contents) -> Ints:
 
 def build_index(contents: Contents, sizes: Ints) -> Index:
     """`sizes` is `sold_sizes`, but 0 for any transaction that is to be left out."""
-    (starts, codes, utilities), (sold, customers, positions), items, _ = contents
+    (starts, codes, _), (sold, customers, positions), items, _ = contents
     own_starts = np.zeros(len(sizes) + 1, np.int64)
     lines = int(sizes.cumsum(out=own_starts[1:])[-1]) if len(sizes) else 0
     slots = new_slots(lines, len(items.rank))
@@ -74,8 +74,9 @@ def build_index(contents: Contents, sizes: Ints) -> Index:
         np.zeros(len(used), np.int64),
     )
     order = customers.argsort() if customers.any() else np.arange(len(sizes))
-    _list_holders(starts, codes, sold, customers, order, slots, cursors, index)
-    _write_lines(index, utilities, own_starts[:-1].copy())
+    amounts = np.empty(lines, np.int64)
+    _list_holders(contents.baskets, sold, customers, order, slots, cursors, index, amounts)
+    _write_lines(index, amounts, own_starts[:-1].copy())
     return index
 
 
@@ -99,8 +100,8 @@ def _count_sold(starts: Ints, sold: Bools, sizes: Ints) -> None:
 @lean_kernel
 def _count_holders(starts: Ints, codes: Codes, sold: Bools, sizes: Ints, slots: Codes, counts: Ints) -> None:
     for basket in range(len(sizes)):
-        for line in range(starts[basket], starts[basket + 1] if sizes[basket] else 0):
-            if sold[line]:
+        for line in range(starts[basket], starts[basket + 1]):
+            if sold[line] and sizes[basket]:
                 slot = slot_of(slots, codes[line])
                 if slots[slot] == VACANT:
                     slots[slot] = codes[line]
@@ -109,36 +110,39 @@ def _count_holders(starts: Ints, codes: Codes, sold: Bools, sizes: Ints, slots: 
 
 @lean_kernel
 def _list_holders(
-    starts: Ints,
-    codes: Codes,
+    baskets: Baskets,
     sold: Bools,
     customers: Words,
     order: Ints,
     slots: Codes,
     cursors: Ints,
     index: Index,
+    amounts: Ints,
 ) -> None:
-    """Each holder's `line` is left as the line in the input, for `_write_lines` to read and replace."""
+    """Fill in the holders but for their `line`, and each one's amount."""
+    starts, codes, utilities = baskets
     customer, last = 0, np.uint64(0)
     for basket in order:
         customer += int(customers[basket] == 0 or customers[basket] != last)
         last, stop = customers[basket], index.starts[basket + 1]
-        for line in range(starts[basket], starts[basket + 1] if stop > index.starts[basket] else 0):
-            if sold[line]:
+        for line in range(starts[basket], starts[basket + 1]):
+            if sold[line] and stop > index.starts[basket]:
                 slot = slot_of(slots, codes[line])
                 holder = index.holders[cursors[slot]]
-                holder.basket, holder.line, holder.stop, holder.customer = basket, line, stop, customer
+                holder.basket, holder.stop, holder.customer = basket, stop, customer
+                amounts[cursors[slot]] = utilities[line]
                 cursors[slot] += 1
 
 
 @lean_kernel
-def _write_lines(index: Index, utilities: Ints, cursors: Ints) -> None:
+def _write_lines(index: Index, amounts: Ints, cursors: Ints) -> None:
     """Going through the items in order sorts every transaction's lines without a comparison."""
     for item in range(len(index.codes)):
         pairs = 0
-        for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
+        for place in range(index.firsts[item], index.firsts[item + 1]):
+            holder = index.holders[place]
             line = cursors[holder.basket]
-            index.items[line], index.amounts[line] = item, utilities[holder.line]
+            index.items[line], index.amounts[line] = item, amounts[place]
             holder.line, cursors[holder.basket] = line, line + 1
             pairs += holder.stop - line - 1
         index.pairs[item] = pairs

@@ -23,9 +23,9 @@ from mhui_stream.mining.bundles.chance import (
 )
 from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, basket_lines
 from mhui_stream.mining.bundles.index import NO_ITEM, Index
-from mhui_stream.mining.bundles.measuring import MEASURES, measure_one, new_marks
 from mhui_stream.mining.bundles.pairs import Pairs
 from mhui_stream.mining.bundles.picking import Filters, Pool
+from mhui_stream.mining.bundles.weighing import MEASURES, measure_one, new_marks
 from mhui_stream.mining.criteria import least
 from mhui_stream.mining.sorting import find
 from mhui_stream.mining.structured import Element, Elements, structured

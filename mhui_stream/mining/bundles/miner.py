@@ -77,7 +77,8 @@ def _answer_stretch(
 def _prepare(job: Job, contents: Contents, settled: range, is_single: bool) -> Answerer | None:
     """Index and screen. A single window that is too much work loses its largest baskets until it is not.
 
-    The `settled` baskets are in all of the stretch's windows.
+    The `settled` baskets are in all of the stretch's windows, so each window has at `least` their counts, and
+    at `most` those of all the contents. What counting leaves of the work limit is `room` for screened pairs.
     """
     starts, sizes = contents.baskets.starts, sold_sizes(contents)
     max_work = work_limit(job.mine, int(starts[settled.stop] - starts[settled.start]))

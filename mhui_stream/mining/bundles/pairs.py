@@ -166,7 +166,9 @@ def _measure_item(index: Index, counts: Counts, pairs: Pairs, item: int, rows: I
         rows[pair.second] = row + 1
     for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
         part, size_class = counts.parts[holder.basket], counts.size_classes[holder.basket]
-        for line in range(holder.line + 1, holder.stop if part != OUTSIDE else 0):
+        if part == OUTSIDE:
+            continue
+        for line in range(holder.line + 1, holder.stop):
             row = int(np.int64(rows[np.uint32(index.items[np.uint64(line)])])) - 1
             if row >= 0:
                 pair, amount = pairs.figures[row], index.amounts[holder.line] + index.amounts[line]

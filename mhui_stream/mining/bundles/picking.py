@@ -9,7 +9,7 @@ from mhui_stream.arrays import Bools, Codes, Floats, Ints
 from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.mining.bundles.counts import Counts
 from mhui_stream.mining.bundles.index import NO_ITEM, Index
-from mhui_stream.mining.bundles.measuring import lines_of
+from mhui_stream.mining.bundles.weighing import lines_of
 from mhui_stream.mining.criteria import Criteria, least
 from mhui_stream.mining.structured import Elements
 

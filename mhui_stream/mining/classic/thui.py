@@ -107,7 +107,7 @@ class ThuiMine(TwoScanMiner):
         if self._rate is None:
             # `minimum` was rounded up, and the next window's will be rounded by another amount.
             self._rate = Fraction(minimum - 1, size)
-        elif not safe / 2 <= self._rate + Fraction(1, size) or self._rate > safe:
+        elif self._rate > safe or self._rate + Fraction(1, size) < safe / 2:
             self._rate = safe * _SLACK
             self._forget()
         return self._rate

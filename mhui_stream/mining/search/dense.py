@@ -85,7 +85,7 @@ def search_grid(
             if may_report(path, below, utility, query, progress):
                 report(
                     path, below.length, below.free, utility, support, codes, rank,
-                    shortlist, scratch.keys, scratch.values, query, progress, meter,
+                    shortlist, scratch, query, progress, meter,
                 )  # fmt: skip
         if below.columns:
             _merge(below, count, scratch, grids, progress)
@@ -158,7 +158,7 @@ def _select(grid: Element, every_row: bool, grids: Grids) -> tuple[int, int, int
     for row in range(grid.rows):
         at = first + row * width
         mask, before = cells[np.uint64(at + _MASK)], cells[np.uint64(at + _BOUND)]
-        holds = -1 if every_row else -(mask >> bit & 1)
+        holds = -1 if every_row else -((mask >> bit) & 1)  # all ones or all zeros, to avoid a branch
         amount = 0 if every_row else cells[np.uint64(at + column)]
         choice = np.uint64(count)
         chosen[choice], grids.masks[choice] = at, mask
@@ -166,7 +166,7 @@ def _select(grid: Element, every_row: bool, grids: Grids) -> tuple[int, int, int
         grids.row_bounds[choice] = most = max(before + min(amount, 0), 0)
         cells[np.uint64(at + _BOUND)] = after = before - max(amount, 0)
         left += max(after, 0)
-        count -= holds
+        count += 1 & holds
         support += cells[np.uint64(at + _WEIGHT)] & holds
         utility += prefix & holds
         bound += most & holds
@@ -242,7 +242,7 @@ def _merge(grid: Element, count: int, scratch: Scratch, grids: Grids, progress: 
         mask, source, bound = grids.masks[index] & kept, grids.chosen[index], grids.prefixes[index]
         if not mask:
             continue
-        bucket = mask * SCATTER >> shift & last
+        bucket = ((mask * SCATTER) >> shift) & last
         at = signed(buckets[np.uint64(bucket)])
         while at and cells[np.uint64(at + _MASK)] != mask:
             bucket = (bucket + 1) & last

@@ -88,7 +88,7 @@ def descend(
         if may_report(path, node, utility, query, progress):
             report(
                 path, node.length, node.free, utility, signed(branch.support), root.codes, rank,
-                shortlist, scratch.keys, scratch.values, query, progress, meter,
+                shortlist, scratch, query, progress, meter,
             )  # fmt: skip
         if columns:
             search_grid(root.codes, rank, query, scratch, grids, path, shortlist, progress, meter)

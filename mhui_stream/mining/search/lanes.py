@@ -33,12 +33,11 @@ def search(census: Census, query: Query) -> tuple[Candidates | None, int]:
     lanes, quota = 1, SOLO_STEPS
     while len(turns):
         shares = [turns[-1 - lane :: -lanes].copy() for lane in range(min(lanes, len(turns)))]
-        meter = np.zeros(len(shares) + 1, np.int64)
-        meter[-1] = steps
+        meter, left = np.zeros(len(shares), np.int64), query._replace(max_work=query.max_work - steps)
         dones = run_all(
-            _Round(root, size, rank, query, shortlist, finds, quota, shares, meter).run, range(len(shares))
+            _Round(root, size, rank, left, shortlist, finds, quota, shares, meter).run, range(len(shares))
         )
-        steps = sum(meter.tolist())
+        steps += sum(meter.tolist())
         if steps > query.max_work:
             return None, steps
         rests = [share[done:] for share, done in zip(shares, dones, strict=True)]
@@ -65,7 +64,7 @@ class _Round(NamedTuple):
     quota: int
     shares: list[Ints]
     meter: Ints
-    """Each lane's steps so far, and last those of earlier rounds."""
+    """Each lane's steps so far in this round."""
 
     def run(self, lane: int) -> int:
         """Search one lane, and return how many of its branches that covered."""

@@ -19,7 +19,7 @@ def key_for(index: int, count: int) -> int:
     if count <= EXACT_KEYS:
         return signed(1) << index
     scattered = signed(index + 1) * SCATTER
-    return (scattered ^ scattered >> 29) * SCATTER | 1
+    return ((scattered ^ (scattered >> 29)) * SCATTER) | 1
 
 
 @inline
@@ -90,7 +90,7 @@ def project(
         if end == later and not new_free:
             end = start
             continue
-        bucket = signature * SCATTER >> shift & mask
+        bucket = ((signature * SCATTER) >> shift) & mask
         twin = signed(buckets[np.uint64(bucket)])
         while twin:
             is_alike = signatures[np.uint64(twin - 1)] == signature

@@ -10,7 +10,15 @@ from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed
 from mhui_stream.mining.search.shortlist import STEPS_PER_ITEM_KEPT, accept, may_go_on, needed, stage
-from mhui_stream.mining.search.workspace import MOST_LISTED_AT_ONCE, NEW, OUT_OF_ROOM, Path, Query, Shortlist
+from mhui_stream.mining.search.workspace import (
+    MOST_LISTED_AT_ONCE,
+    NEW,
+    OUT_OF_ROOM,
+    Path,
+    Query,
+    Scratch,
+    Shortlist,
+)
 from mhui_stream.mining.sorting import find_places, sort_pairs
 from mhui_stream.mining.structured import Element
 
@@ -33,16 +41,15 @@ def report(
     codes: Codes,
     rank: Codes,
     shortlist: Shortlist,
-    losses: Ints,
-    places: Ints,
+    scratch: Scratch,
     query: Query,
     progress: Element,
     meter: Ints,
 ) -> None:
     """Call this if `may_report`. It tries valuable items and large subsets first, to prune sooner."""
     criteria, chosen, picks, running = query.criteria, shortlist.chosen, shortlist.picks, shortlist.running
-    members = length + free
-    _line_up(path, length, free, codes, rank, shortlist, losses, places)
+    members, losses, places = length + free, shortlist.losses, scratch.values
+    _line_up(path, length, free, codes, rank, shortlist, scratch.keys, places)
     progress.steps += 8 * members
     is_plain = (
         criteria.min_length <= length and members <= min(criteria.max_length, 62) and not criteria.average

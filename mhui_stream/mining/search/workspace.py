@@ -178,8 +178,9 @@ class Shortlist(NamedTuple):
     """The same in name order."""
     chosen: Indexes
     """1 for each member of the itemset in hand."""
+    losses: Ints
     running: Ints
-    """The running sum of the free items' utilities, greatest first."""
+    """The free items' utilities, greatest first: negated, and as a running sum."""
     picks: Ints
     """Which of those are in the itemset in hand."""
     subsets: Ints
@@ -228,6 +229,7 @@ class Workspace:
             codes=np.empty(size, np.int32),
             members=np.empty(size, np.int32),
             chosen=indexes(),
+            losses=ints(),
             running=ints(),
             picks=ints(),
             subsets=ints(1 << MOST_LISTED_AT_ONCE),

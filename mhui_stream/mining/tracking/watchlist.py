@@ -6,8 +6,8 @@ import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.mining.figures import measure
 from mhui_stream.mining.interface import Baskets
+from mhui_stream.mining.measuring import measure
 from mhui_stream.mining.ordering import Candidates, best_first, take
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
 from mhui_stream.mining.structured import Elements, structured

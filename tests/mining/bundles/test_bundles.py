@@ -151,6 +151,7 @@ def test_hindsight_counts_each_line_once():
         ({"mine": {"bundles": 5, "min_share": 0.1}}, "cannot go with a threshold"),
         ({"mine": {"bundles": 5, "max_length": 5}}, "not from 2 to 4"),
         ({"mine": {"top_k": 3}, "output": {"partners": 2}}, "output.partners applies only to bundles"),
+        ({"output": {"partners": 2, "emit": "changes"}}, 'needs emit = "every"'),
         ({"mine": {"bundles": 5, "recent": 10}}, "needs window.size"),
         (
             {"mine": {"bundles": 5, "recent": 2}, "window": {"size": "7d", "slide": "1d"}},
