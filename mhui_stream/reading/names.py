@@ -85,5 +85,5 @@ OF_A_CATALOG = {
     ),
 }
 
-NOBODY = ("0", "-1", "guest", "anonymous", "walk-in", "unknown", "none", "null", "nan", "na", "n/a")
+NOBODY = ("0", "-1", "guest", "anonymous", "walk-in", "unknown", "none", "null", "\\n", "nan", "na", "n/a")
 """What exports write where a sale has no customer, in lower case."""

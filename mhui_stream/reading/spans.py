@@ -1,4 +1,4 @@
-"""Kernels over spans of a buffer, shared by the message and SPMF readers."""
+"""Kernels over spans of a buffer, shared by all the readers."""
 
 import secrets
 from collections.abc import Iterable
@@ -22,6 +22,16 @@ _SEED = np.array([secrets.randbits(64) | 1], np.uint64)
 def padded(pieces: Iterable[bytes | memoryview]) -> Bytes:
     """The pieces in one buffer, with room at its end for kernels to read whole words."""
     return np.frombuffer(bytearray().join([*pieces, _PADDING]), np.uint8)
+
+
+@kernel
+def end_to_end(lengths: Ints, at: int) -> Ints:
+    """The spans of pieces that follow one another from `at` on."""
+    spans = np.empty((len(lengths), 2), np.int64)
+    for row in range(len(lengths)):
+        spans[row, 0], spans[row, 1] = at, at + lengths[row]
+        at += lengths[row]
+    return spans
 
 
 @inline

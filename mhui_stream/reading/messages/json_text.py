@@ -28,15 +28,15 @@ _HEX_DIGITS = np.array([int(chr(byte), 16) if chr(byte) in string.hexdigits else
 @kernel
 def rewrite(text: Bytes, lengths: Ints, first: int) -> tuple[Bytes, Ints]:
     """The records, in a padded buffer from `first` on, and their spans; `LEFT` for those not done."""
-    size = first + 32
-    for length in lengths:
-        size += _GROWTH * length if length <= MAX_RECORD_BYTES else 0
-    packed = np.empty(size, np.uint8)
+    packed = np.empty(first + len(text) + 2**16, np.uint8)  # nearly always enough
     spans = np.empty((len(lengths), 2), np.int64)
     stack = np.empty((MAX_DEPTH, 3), np.int64)
     at, out = 0, first
     for row in range(len(lengths)):
         end = at + lengths[row]
+        room = out + _GROWTH * min(end - at, MAX_RECORD_BYTES) + 32
+        if room > len(packed):
+            packed = np.concatenate((packed, np.empty(room, np.uint8)))
         stop = _rewrite_one(text, at, end, packed, out, stack) if end - at <= MAX_RECORD_BYTES else LEFT
         if stop - out > MAX_RECORD_BYTES:  # msgspec's is more compact
             stop = LEFT

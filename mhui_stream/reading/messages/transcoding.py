@@ -8,11 +8,10 @@ import msgspec
 import numpy as np
 
 from mhui_stream.arrays import Bytes, Ints
-from mhui_stream.compiled import kernel
 from mhui_stream.reading.messages import json_text
 from mhui_stream.reading.messages.tokens import STAND_INS
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES, Fault, Faults, too_deep, too_large
-from mhui_stream.reading.spans import padded
+from mhui_stream.reading.spans import end_to_end, padded
 
 _OPAQUE = msgspec.msgpack.Ext(0, b"")
 _STAND_INS = np.frombuffer(STAND_INS, np.uint8)
@@ -55,7 +54,7 @@ _parse = msgspec.json.Decoder(float_hook=_number).decode
 
 
 def from_msgpack(records: Sequence[bytes], faults: Faults | None = None) -> Packed:
-    return Packed(padded([STAND_INS, *records]), _end_to_end(_lengths(records), len(STAND_INS)))
+    return Packed(padded([STAND_INS, *records]), end_to_end(_lengths(records), len(STAND_INS)))
 
 
 def from_objects(objects: Iterable[object], faults: Faults) -> Packed:
@@ -73,7 +72,7 @@ def from_json(texts: Sequence[bytes], faults: Faults) -> Packed:
     left = (spans[:, 1] == json_text.LEFT).nonzero()[0]
     if len(left):
         records = [_attempt(repack_json, texts[row], row, faults) for row in left.tolist()]
-        spans[left] = _end_to_end(_lengths(records), len(data))
+        spans[left] = end_to_end(_lengths(records), len(data))
         data = padded([data.data, *records])
     return Packed(data, spans)
 
@@ -89,15 +88,6 @@ def as_object(records: Packed, row: int) -> Any:
 
 def _lengths(records: Sequence[bytes]) -> Ints:
     return np.fromiter(map(len, records), np.int64, len(records))
-
-
-@kernel
-def _end_to_end(lengths: Ints, at: int) -> Ints:
-    spans = np.empty((len(lengths), 2), np.int64)
-    for row in range(len(lengths)):
-        spans[row, 0], spans[row, 1] = at, at + lengths[row]
-        at += lengths[row]
-    return spans
 
 
 def _is_utf8(text: bytes | Bytes) -> bool:

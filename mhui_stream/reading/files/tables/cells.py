@@ -12,6 +12,7 @@ from mhui_stream.batch import EARLIEST_TIME, LATEST_TIME, NO_TIME
 from mhui_stream.job import Job
 from mhui_stream.reading.doubts import RIVALS
 from mhui_stream.reading.drafts import NUMBERS
+from mhui_stream.reading.files.tables import texts
 from mhui_stream.reading.numbers import AmountReader, Numbers, currency_of
 from mhui_stream.reading.rules import Fault, Faults
 from mhui_stream.reading.times import UNREAD, TimeReader, epoch_times
@@ -26,31 +27,28 @@ _ISO = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?"
 _ZONE = r"(Z|[+-][01]\d:[0-5]\d)$"
 
 
-def trimmed(cells: pl.Series, field: str) -> pl.Expr:
+def trimmed(cells: pl.Series, field: str) -> pl.Series:
     """The cells as the field takes them: mostly as text, and with null for blank."""
-    kind, column = cells.dtype, pl.col(cells.name)
+    kind, cells = cells.dtype, cells.alias(field)
     if field in NUMERIC and kind == pl.Float64:
-        return column.fill_nan(None) if field != "quantity" else column  # a blank quantity would count as 1
+        return cells if field == "quantity" else cells.fill_nan(None)  # a blank quantity would count as 1
     if field == "time" and (kind.is_integer() or kind in (pl.Date, pl.Datetime)):
-        return column
+        return cells
     if kind.is_float() and field not in NUMERIC:
-        column = column.fill_nan(None)
-    text = column.cast(pl.String).str.strip_chars()
-    if field not in NUMERIC and (kind.is_float() or kind.is_decimal()):
+        cells = cells.fill_nan(None)
+    text = cells.cast(pl.String)
+    if not kind.is_numeric():
+        text = text.str.strip_chars()
+    elif field not in NUMERIC and not kind.is_integer():
         text = text.str.replace(r"\.0+$", "")
-    is_name = field in ("id", "item", "items", "key")
-    return pl.when(text != "" if is_name else ~text.is_in(_NOTHING)).then(text)
+    # NULL may be a name. A number's and a customer's are dealt with later, among their distinct values.
+    is_literal = field in ("id", "item", "items", "key", "customer", "quantity", "price", "utility", "total")
+    is_blank = text == "" if is_literal else text.is_in(_NOTHING)
+    return text.set(is_blank.fill_null(False), None) if is_blank.any() else text
 
 
 def is_plain(kind: pl.DataType) -> bool:
     return not (kind.is_nested() or kind in (pl.Object, pl.Duration, pl.Binary))
-
-
-def distinct(cells: pl.Series) -> tuple[list[Any], Codes]:
-    """The distinct texts, None among them if a cell is blank, and each cell's index there."""
-    values = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(len(values))
-    return values.to_list() + [None] * cells.has_nulls(), codes.to_numpy(writable=True)
 
 
 def read_each(
@@ -80,27 +78,32 @@ class NumberColumns:
 
     def read(self, rows: pl.DataFrame, name_of: Callable[[str], str], faults: Faults) -> dict[str, Numbers]:
         """By field. What is read only to be compared is never at fault."""
-        numbers, texts = {}, {}
+        numbers, unusual = {}, {}
         for field in (field for field in NUMERIC if field in rows.columns):
             if rows[field].dtype == pl.Float64 and rows[field].is_finite().all():
                 numbers[field] = Numbers(rows[field].to_numpy(writable=True), {})
-            else:
-                texts[field] = distinct(rows[field].cast(pl.String))
-                if field not in RIVALS:
-                    self._amounts.learn(filter(None, texts[field][0]))
-        for field, (values, codes) in texts.items():
-            is_rival = field in RIVALS or (field == "total" and "price" in rows.columns)
-            exact = read_each(
-                values, codes, self._reader(field, name_of(field)), None, {} if is_rival else faults
-            )
-            numbers[field] = Numbers.coded(exact, codes)
-            if field != "quantity" and field != "weight":
+                continue
+            cells = rows[field].cast(pl.String)
+            floats, has_point = texts.plain_numbers(cells)
+            numbers[field], marked = Numbers(floats, {}), np.flatnonzero(np.isinf(floats))
+            values, codes = texts.distinct(cells.gather(marked))
+            unusual[field] = marked, values, codes
+            if field not in RIVALS:
+                self._amounts.learn(filter(None, ["0.5" if has_point else None, *values]))
+        for field, (marked, values, codes) in unusual.items():
+            among_marked: Faults = {}
+            exact = read_each(values, codes, self._reader(field, name_of(field)), None, among_marked)
+            numbers[field].with_exact(marked, exact, codes)
+            if field not in RIVALS and not (field == "total" and "price" in rows.columns):
+                for index, fault in among_marked.items():
+                    faults.setdefault(int(marked[index]), fault)
+            if field not in ("quantity", "weight"):
                 self.currencies.update(filter(None, map(currency_of, values)))
         return numbers
 
     def _reader(self, field: str, name: str) -> Callable[[str | None], Decimal | None]:
         read = self._amounts.read_rate if field in ("discount_rate", "rebate") else self._amounts.read
-        return lambda text: None if text is None else read(text, name)
+        return lambda text: None if text is None or text in _NOTHING else read(text, name)
 
 
 def joined_times(dates: pl.Series, clocks: pl.Series) -> pl.Series:
@@ -126,7 +129,7 @@ def read_times(cells: pl.Series, reader: TimeReader, has_format: bool, faults: F
         epoch_times(times, reader.scale)
     rest = np.flatnonzero(times == UNREAD)
     if len(rest):
-        values, codes = distinct(cells.gather(rest).cast(pl.String))
+        values, codes = texts.distinct(cells.gather(rest).cast(pl.String))
         reader.learn(filter(None, values))
         among_rest: Faults = {}
         times[rest] = np.array(read_each(values, codes, reader.read, NO_TIME, among_rest), np.int64)[codes]

@@ -30,7 +30,7 @@ class Sample:
         raw = self._frame[str(column)]
         if not cells.is_plain(raw.dtype):
             return pl.Series([None] * len(raw), dtype=pl.String)
-        return self._frame.select(cells.trimmed(raw, "text")).to_series()
+        return cells.trimmed(raw, "text")
 
     def note_orders(self, order: int | None, key: int | None, time: int | None) -> None:
         """Say which columns tell the orders apart."""

@@ -17,32 +17,39 @@ from mhui_stream.reading.files.ordering import NEVER, with_horizons
 GAP = 6 * HOUR
 
 
-def whole_transactions(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def whole_transactions(pieces: Iterable[pl.DataFrame], have_times: bool) -> Iterator[pl.DataFrame]:
     """The rows again, each transaction's together, with its time and with its number as `@owner`.
 
     A transaction is given out once no later row can be within `GAP` of it.
     """
-    sized = (
-        (rows, _earliest(rows), int(rows.estimated_size()) + 64 * len(rows)) for rows in pieces if len(rows)
-    )
+    filled = (rows for rows in pieces if len(rows))
+    sized = ((rows, _earliest(rows), int(rows.estimated_size()) + 64 * len(rows)) for rows in filled)
+    # With no times, any row may belong to any transaction, so all must be in hand at once.
+    timed = with_horizons(sized) if have_times else _as_one(list(filled))
     held: list[pl.DataFrame] = []
     oldest = NEVER
-    for piece, horizon in with_horizons(sized):
+    for piece, horizon in timed:
         held.append(piece)
         oldest = min(oldest, _earliest(piece))
         if horizon < NEVER and oldest + GAP >= horizon:
             continue  # a later row may belong to any transaction in hand
-        rows = pl.concat(held, rechunk=True)
+        rows = pl.concat(held)
         owners, times = _owners(rows)
         # The last row's transaction may go on in rows that leave their time blank.
         unsettled = (times >= horizon - GAP) | (times == NO_TIME) | (owners == owners[-1])
         done = owners < (len(rows) if horizon == NEVER else owners[unsettled].min())
         held, oldest = [rows.filter(~done)], int(times[~done].min(initial=NEVER))
         if done.any():
-            rows = rows.with_columns(pl.Series("@owner", owners), time=_least(owners, times))
-            order = np.flatnonzero(done)[np.argsort(owners[done], kind="stable")]
-            in_order = len(order) == len(rows) and (order[1:] > order[:-1]).all()
-            yield rows if in_order else rows[order]
+            rows = rows.with_columns(
+                pl.Series("@owner", owners), time=_least(owners, times) if have_times else times
+            )
+            in_order = done.all() and (owners[1:] >= owners[:-1]).all()
+            yield rows if in_order else rows[np.flatnonzero(done)[np.argsort(owners[done], kind="stable")]]
+
+
+def _as_one(pieces: list[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, int]]:
+    if pieces:
+        yield pl.concat(pieces), NEVER
 
 
 def _earliest(rows: pl.DataFrame) -> int:
@@ -58,13 +65,10 @@ def _owners(rows: pl.DataFrame) -> tuple[Ints, Ints]:
     if "id" not in rows.columns:
         return index, times
     alike = [name for name in ("@file", "id", "key") if name in rows.columns]
-    groups = (
-        rows.select(pl.int_range(pl.len()).alias("@row"), *alike)
-        .select(pl.col("@row").min().over(alike))
-        .to_series()
-        .to_numpy()
-    )
-    if (times == NO_TIME).any():  # some exports give the time on an order's first row only
+    groups = _first_alike(rows.select(alike))
+    if (untimed := times == NO_TIME).all():
+        return groups, times
+    if untimed.any():  # some exports give the time on an order's first row only
         stated = pl.when(pl.col("time") != NO_TIME).then("time")
         filled = stated.forward_fill().backward_fill().over(alike).fill_null(NO_TIME)
         times = rows.select(filled).to_series().to_numpy()
@@ -75,6 +79,19 @@ def _owners(rows: pl.DataFrame) -> tuple[Ints, Ints]:
     transactions = np.empty(len(rows), np.int64)
     transactions[order] = np.cumsum(starts_anew) - 1
     return _least(transactions, index), times
+
+
+def _first_alike(rows: pl.DataFrame) -> Ints:
+    """For each row, the index of the first that equals it. Runs of equal rows are looked up as one."""
+    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    runs = rows.select(changes.arg_true().cast(pl.Int64)).to_series()
+    firsts = (
+        rows[runs]
+        .with_columns(runs.alias("@row"))
+        .select(pl.col("@row").min().over(rows.columns))
+        .to_series()
+    )
+    return np.repeat(firsts.to_numpy(), np.diff(runs.to_numpy(), append=len(rows)))
 
 
 def _least(groups: Ints, values: Ints) -> Ints:

@@ -20,7 +20,7 @@ def tidy(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Counter[str
 
     Where a row is a basket, the fields of its lines are lists.
     """
-    fields = (cells.trimmed(frame[str(at)], field).alias(field) for field, at in layout.columns.items())
+    fields = (cells.trimmed(frame[str(at)], field) for field, at in layout.columns.items())
     rows = frame.select(pl.col("^(file|line)$").name.prefix("@"), *fields)
     if layout.matrix or layout.numbered:
         rows = rows.hstack(wide.gather(frame, layout))
@@ -40,8 +40,9 @@ def tidy(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Counter[str
 def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.Series | None:
     """What each row is, if it is not data; None if they all are. A row with an order's id is always data."""
     naming = [field for field in ("id", "item", "items") if field in rows.columns]
-    headers = rows.with_columns(_is_header(layout).alias("@header"))["@header"]
-    if not headers.any() and not any(rows[field].has_nulls() for field in naming):
+    own = [field for field in naming if field in layout.columns]
+    may_repeat = any(rows[field].str.ends_with(layout.name(field)).any() for field in own[:1])
+    if not may_repeat and not any(rows[field].has_nulls() for field in naming):
         return None
     texts = [frame[name].str.strip_chars() for name, kind in frame.schema.items() if kind == pl.String]
     typed = [frame[name] for name, kind in frame.schema.items() if kind != pl.String and name.isdigit()]
@@ -60,7 +61,7 @@ def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.S
     a_subtotal = no_item & order.str.contains(_NO_ID)  # 1001 Total,,,42
     a_total_among_items = order.is_null() & says(IS_A_TOTAL) & ("id" in rows.columns)  # ,Total,,42
     kinds = (
-        pl.when(headers).then(pl.lit("with the header again"))
+        pl.when(_is_header(layout)).then(pl.lit("with the header again"))
         .when(filled == 0).then(pl.lit("empty"))
         .when(a_remark | a_total | a_subtotal | a_total_among_items).then(pl.lit(TOTALS))
     )  # fmt: skip

@@ -3,20 +3,20 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from mhui_stream.arrays import Bools, Ints
 from mhui_stream.batch import NO_TIME, Batch
-from mhui_stream.digests import digests_of, short_digests_of
 from mhui_stream.errors import InputError
 from mhui_stream.reading import doubts, filters, rules
 from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import Headings, Lines
 from mhui_stream.reading.files.account import FILTERED, Account
 from mhui_stream.reading.files.parts import SKIP, Draft, Part, assemble
-from mhui_stream.reading.files.tables import cells, sheets
+from mhui_stream.reading.files.tables import cells, sheets, texts
 from mhui_stream.reading.files.tables.grouping import whole_transactions
 from mhui_stream.reading.files.tables.mapping import map_columns
 from mhui_stream.reading.files.tables.rows import IS_A_TOTAL, tidy
@@ -71,6 +71,7 @@ class _Table:
 
     def __init__(self, sheet: Sheet, first_rows: pl.DataFrame, places: list[str], account: Account) -> None:
         self._name, self._places, self._account, self._job = sheet.name, places, account, account.job
+        self._first_name = sheet.name
         self._layout = map_columns(sheet.columns, first_rows, sheet.name, self._job)
         self._is_workbook = sheet.separator == WORKBOOK
         self._numbers = cells.NumberColumns(self._job, sheet.separator)
@@ -79,7 +80,7 @@ class _Table:
         self._last_row: pl.DataFrame | None = None
 
     def read(self, frames: Iterable[pl.DataFrame]) -> Iterator[Part]:
-        return map(self._part, whole_transactions(map(self._sales, frames)))
+        return map(self._part, whole_transactions(map(self._sales, frames), "time" in self._layout.columns))
 
     def _place(self, rows: pl.DataFrame) -> Callable[[int], str]:
         return lambda row: f"{self._places[rows['@file'][row]]} {rows['@line'][row]}"
@@ -122,7 +123,7 @@ class _Table:
         if not (settings.where or settings.unless):
             return rows
         unwanted, cancelled, seen = filters.judge(
-            settings, len(rows), lambda field, _: cells.distinct(rows[field])
+            settings, len(rows), lambda field, _: texts.distinct(rows[field])
         )
         self._account.note_values(seen)
         self._account.tally.leave_out(FILTERED, int((unwanted | cancelled).sum()))
@@ -154,6 +155,8 @@ class _Table:
 
     def _part(self, rows: pl.DataFrame) -> Part:
         """Of whole transactions."""
+        if rows["@file"][0] != rows["@file"][-1]:
+            self._name = f"{self._first_name} and the files like it"
         if lists := [name for name, kind in rows.schema.items() if kind == pl.List]:
             rows = rows.explode(lists, empty_as_null=True)
             is_void = pl.col("item").is_null() | (pl.col("@void") if "@void" in rows.columns else False)
@@ -184,8 +187,8 @@ class _Table:
 
     def _lines(self, rows: pl.DataFrame, firsts: Ints, faults: Faults) -> Lines:
         name = self._layout.name
-        label_texts, labels = cells.distinct(rows["label"]) if "label" in rows.columns else ([], None)
-        values, items = cells.distinct(
+        label_texts, labels = texts.distinct(rows["label"]) if "label" in rows.columns else ([], None)
+        values, items = texts.distinct(
             rows["item"] if labels is None else rows["item"].fill_null(rows["label"])
         )
 
@@ -196,7 +199,9 @@ class _Table:
                 )
             return rules.item_of(value, name("item"))
 
-        names = cells.read_each(values, items, item_of, "", faults)
+        names = cast(list[str], values)
+        if None in values or max(map(len, names), default=0) > rules.MAX_NAME_BYTES // 4:
+            names = cells.read_each(values, items, item_of, "", faults)
         numbers = self._numbers.read(rows, name, faults)
         if self._is_workbook and "quantity" in self._layout.columns:  # elsewhere a blank quantity means 1
             fault = Fault("BadAmount", f"{name('quantity')!r} is blank or an error value")
@@ -220,9 +225,9 @@ class _Table:
     def _headings(self, rows: pl.DataFrame, firsts: Ints, faults: Faults) -> Headings:
         headings = Headings.of_times(rows["time"].to_numpy()[firsts])
         if "id" in rows.columns:
-            headings = headings._replace(ids=digests_of(rows["id"].gather(firsts).to_list()))
+            headings = headings._replace(ids=texts.digests(rows["id"].gather(firsts)))
         if "key" in rows.columns:
-            values, keys = cells.distinct(rows["key"])
+            values, keys = texts.distinct(rows["key"])
             names = cells.read_each(
                 values, keys, lambda key: rules.key_of(key, self._layout.name("key")), None, faults
             )
@@ -230,21 +235,21 @@ class _Table:
             headings = headings._replace(key_names=key_names, keys=keys)
         if "customer" in rows.columns:
             headings = headings._replace(
-                customers=rules.customers_of(digests_of(self._customers(rows, firsts)))
+                customers=rules.customers_of(texts.digests(self._customers(rows, firsts)))
             )
         if "line" in rows.columns:
-            headings = headings._replace(line_ids=short_digests_of(rows["line"].to_list()))
+            headings = headings._replace(line_ids=texts.digests(rows["line"])[:, 0].copy())
         return headings
 
     @staticmethod
-    def _customers(rows: pl.DataFrame, firsts: Ints) -> list[str | None]:
-        customers = (
-            rows.select(pl.col("customer").backward_fill().over("@owner"))
-            if rows["customer"].has_nulls()
-            else rows
-        )
+    def _customers(rows: pl.DataFrame, firsts: Ints) -> pl.Series:
+        """Each transaction's first."""
+        customers = rows["customer"]
+        if customers.has_nulls():
+            named = np.where(customers.is_null().to_numpy(), len(rows), np.arange(len(rows)))
+            firsts = np.where((least := np.minimum.reduceat(named, firsts)) < len(rows), least, firsts)
         # A column of numbers that has blanks is saved with a fraction.
-        return customers["customer"].gather(firsts).str.replace(r"^(\d+)\.0$", "$1").to_list()
+        return customers.gather(firsts).str.strip_suffix(".0")
 
     def _check_names(self, rows: pl.DataFrame, firsts: Ints, lines: Lines) -> None:
         items = pl.Series(lines.names, dtype=pl.String)
@@ -282,16 +287,16 @@ class _Table:
         paths = self._job.input.fields.paths
         if self._job.input.records != "orders":  # where `id` may be the line's
             paths["id"] = self._job.input.fields.id or "order_id"
-        texts = {
+        columns = {
             field.partition(".")[2]: rows[field].gather(firsts).to_list()
             for field in self._layout.columns
             if is_filter(field)
         }
-        texts |= {
+        columns |= {
             paths[field]: rows[field].gather(firsts).to_list()
             for field in ("id", "line")
             if field in rows.columns
         }
         if "customer" in rows.columns and "customer" in paths:
-            texts[paths["customer"]] = self._customers(rows, firsts)
-        return write_messages(self._job, texts, lines, batch)
+            columns[paths["customer"]] = self._customers(rows, firsts).to_list()
+        return write_messages(self._job, columns, lines, batch)

@@ -83,7 +83,7 @@ def gather(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """For each row of a matrix or of numbered columns, a list for each of the lines' fields."""
 
     def cell(field: str, column: int | None) -> pl.Expr:
-        text = pl.lit(None) if column is None else cells.trimmed(frame[str(column)], field)
+        text = pl.lit(None if column is None else cells.trimmed(frame[str(column)], field))
         return text.cast(pl.String).alias(field)
 
     lines, rows = [], frame.lazy().with_row_index("row")
