@@ -19,8 +19,8 @@ from typing import Any, NamedTuple, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from mhui_stream.arrays import Codes, Ints
-from mhui_stream.compiled import kernel
+from mhui_stream.arrays import Bools, Codes, Ints
+from mhui_stream.compiled import kernel, lean_kernel
 
 Cells = NDArray[Any]
 
@@ -123,9 +123,17 @@ def own_names(names: Sequence[Any], codes: Codes) -> tuple[list[Any], Codes]:
         used, local = np.unique(codes, return_inverse=True)
     else:
         seen = np.zeros(len(names), np.bool_)
-        seen[codes] = True
-        used, local = np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
+        _mark(seen, codes)
+        if seen.all():
+            return list(names), codes
+        used, local = np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(codes)
     return list(map(names.__getitem__, used.tolist())), local.astype(np.int32, copy=False)
+
+
+@lean_kernel
+def _mark(seen: Bools, codes: Codes) -> None:
+    for code in codes:
+        seen[code] = True
 
 
 def _share_names(names: list[Sequence[Any]], codes: list[Codes]) -> tuple[Sequence[Any], list[Codes]]:

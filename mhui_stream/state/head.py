@@ -55,6 +55,8 @@ def meaningful_settings(job: Job) -> dict[str, str | int]:
         "window.timezone": window.timezone if window.by_time else "",
         "window.scope": window.scope or "partition",
         "input.decimals": job.input.decimals,
+        "input.scale": f"{job.input.scale:g}",
+        "input.margin": "true" if job.input.takes_costs else "false",
         "input.same_id": job.input.same_id,
         "input.records": job.input.records,
         "input.returns": job.input.returns,

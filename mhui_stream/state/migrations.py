@@ -13,6 +13,8 @@ FORMAT = 2
 
 Plain = dict[str, Any]
 
+_SETTINGS_OF_1 = {"input.records": "orders", "input.scale": "1", "input.margin": "false"}
+
 
 def migrate(kind: str, body: Plain, version: int) -> Plain:
     """`kind` is `head`, `chunk`, `source` or `relayed`."""
@@ -32,7 +34,7 @@ def _head_from_1(head: Plain) -> Plain:
     if old["jump"] is not None:
         clock |= {"waiting": [[old["jump"], -1, 0, 0]], "marks": [0]}
         clock["dial"]["heard"] = 1
-    settings = head["settings"] and head["settings"] | {"input.records": "orders"}
+    settings = head["settings"] and head["settings"] | _SETTINGS_OF_1
     standings = [[source, each | {"newest": each["stream_time"]}] for source, each in head["standings"]]
     return head | {
         "clock": clock,

@@ -1,6 +1,7 @@
 """Columns in few bytes. Whatever a class declares is stored and relayed by name, with no more said."""
 
-from typing import Any
+from itertools import compress
+from typing import Any, cast
 
 import numpy as np
 from msgspec import Struct
@@ -47,6 +48,7 @@ class PackedRun(Struct, omit_defaults=True):
     def of(cls, extract: Extract) -> "PackedRun":
         columns = {name: _pack(cells) for name, cells in extract.columns.items() if name != "starts"}
         labels = list(map(extract.labels.get, extract.names)) if extract.labels else []
+        labels = labels if any(labels) else []
         return cls(extract.names, PackedIntegers.of(np.diff(extract.columns["starts"])), columns, labels)
 
     def read(self, declaring: type, **dtypes: DTypeLike) -> Extract:
@@ -55,7 +57,7 @@ class PackedRun(Struct, omit_defaults=True):
         for name, packed in self.columns.items():
             kind = columns_of(declaring)[name]
             columns[name] = _unpack(packed, dtypes.get(name, kind.dtype)).reshape(-1, *kind.cell_shape)
-        labels = {name: label for name, label in zip(self.names, self.labels, strict=False) if label}
+        labels = cast(dict[str, str], dict(compress(zip(self.names, self.labels, strict=False), self.labels)))
         return Extract(self.names, labels, columns)
 
 

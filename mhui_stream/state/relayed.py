@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from mhui_stream.batch import Batch
-from mhui_stream.columns import columns_of
+from mhui_stream.columns import columns_of, own_names
 from mhui_stream.model import Source
 from mhui_stream.state.envelope import LARGEST_VALUE, seal, unseal
 from mhui_stream.state.packing import PackedIntegers, PackedRun
@@ -31,6 +31,7 @@ class _RelayMessage(Struct, omit_defaults=True):
     from_format_1: bool = False
 
 
+_COLUMNS = ["starts", *columns_of(Batch)]
 _AS_THEY_ARE = [name for name in Relayed._fields if name not in ("batch", "offsets", "stream_times")]
 
 
@@ -65,13 +66,13 @@ def decode_relayed(value: bytes) -> Relayed:
 
 
 def _encode(relayed: Relayed) -> bytes:
-    batch = relayed.batch.trimmed()
-    columns = {
-        name: cells for name in ("starts", *columns_of(Batch)) if (cells := getattr(batch, name)) is not None
-    }
+    batch = relayed.batch
+    columns = {name: cells for name in _COLUMNS if (cells := getattr(batch, name)) is not None}
+    names, columns["items"] = own_names(batch.names, batch.items)
+    key_names, columns["keys"] = own_names(batch.key_names, batch.keys)
     message = _RelayMessage(
-        batch=PackedRun.of(Extract(list(batch.names), dict(batch.labels), columns)),
-        key_names=list(batch.key_names),
+        batch=PackedRun.of(Extract(names, batch.labels, columns)),
+        key_names=key_names or [None],
         offsets=PackedIntegers.of(relayed.offsets),
         stream_times=PackedIntegers.of(relayed.stream_times),
         **{name: getattr(relayed, name) for name in _AS_THEY_ARE},

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from mhui_stream.arrays import Bytes, Codes, Ints, Words
 from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.windows.clock import Clock, latest_time, tick
@@ -165,8 +163,9 @@ def begin(rows: Rows, row: int, position: int, first_open: int, sources: Sources
 def succeed(rows: Rows, row: int, original: int, first_open: int) -> None:
     """Put a row in the place of `original`, for the windows still to be published."""
     rows.position[row], rows.enters[row] = rows.position[original], max(first_open, rows.enters[original])
-    never_shown = rows.enters[row] == rows.enters[original]
-    rows.flags[row] |= rows.flags[original] & np.uint8(OLD_IDENTITY | LATE if never_shown else OLD_IDENTITY)
+    rows.flags[row] |= rows.flags[original] & OLD_IDENTITY
+    if rows.enters[row] == rows.enters[original]:  # the original never shows, so this is what came late
+        rows.flags[row] |= rows.flags[original] & LATE
 
 
 @inline

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from mhui_stream.arrays import Ints
+from mhui_stream.compiled import kernel
 from mhui_stream.job.values import DAY
 
 # Days from the epoch: every allowed event time, with room for the longest window and grace.
@@ -33,15 +34,11 @@ class Calendar:
 
     def units(self, times: Ints) -> Ints:
         """The unit that holds each time."""
-        period = self._period_starts.searchsorted(times, "right") - 1
-        units: Ints = self._first_units[period] + (times - self._period_starts[period]) // self._slide
-        return units
+        return _convert(times, self._period_starts, self._first_units, 1, self._slide)
 
     def starts(self, units: Ints) -> Ints:
         """When each unit begins."""
-        period = self._first_units.searchsorted(units, "right") - 1
-        starts: Ints = self._period_starts[period] + (units - self._first_units[period]) * self._slide
-        return starts
+        return _convert(units, self._first_units, self._period_starts, self._slide, 1)
 
     def unit(self, time: int) -> int:
         return int(self.units(np.array([time]))[0])
@@ -52,6 +49,17 @@ class Calendar:
 
 
 calendar_for = functools.cache(Calendar)
+
+
+@kernel
+def _convert(values: Ints, origins: Ints, new_origins: Ints, times: int, over: int) -> Ints:
+    """From one scale to another, given where each period begins on both. Neighbours mostly share a period."""
+    converted, period = np.empty_like(values), 0
+    for index, value in enumerate(values):
+        if not origins[period] <= value < origins[min(period + 1, len(origins) - 1)]:
+            period = int(np.searchsorted(origins, value, side="right")) - 1
+        converted[index] = new_origins[period] + (value - origins[period]) * times // over
+    return converted
 
 
 def _midnights(timezone: str) -> Ints:

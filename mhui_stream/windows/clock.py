@@ -187,6 +187,7 @@ def _note_late(clock: Clock) -> None:
 
 @inline
 def _is_confirmed(clock: Clock, reading: Element) -> bool:
+    """Each rule overrides those after it: the cap, the hold for late records, the tolerance, the pace."""
     dial, sticks = clock.dial[0], clock.sticks
     witnesses, step = dial.heard - reading.witnessed_from, reading.time - clock.now[0].time
     if witnesses >= MOST_WITNESSES:

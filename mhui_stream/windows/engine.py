@@ -1,5 +1,6 @@
 """The engine that the worker, `replay`, `mine` and the Python API all drive."""
 
+import copy
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 
@@ -12,11 +13,10 @@ from mhui_stream.mining.interface import Contents
 from mhui_stream.model import Result, Source
 from mhui_stream.windows.contents import contents_of
 from mhui_stream.windows.intake import Admission, Intake
-from mhui_stream.windows.kinds import CountWindows, TimeWindows
 from mhui_stream.windows.publishing import Publisher
 from mhui_stream.windows.roster import Roster
 from mhui_stream.windows.rows import BEFORE_ALL
-from mhui_stream.windows.series import Guide, Passage, Series
+from mhui_stream.windows.series import Guide, Series
 from mhui_stream.windows.snapshot import EngineSnapshot, Extract, RowLog
 from mhui_stream.windows.timekeeper import LostSpan, with_gap
 from mhui_stream.windows.vocabulary import ItemFacts
@@ -54,10 +54,17 @@ class Engine:
         self._kind, self._ledger, self._timekeeper = intake.kind, intake.ledger, intake.timekeeper
         self.rows = RowLog(intake)
         self._roster = Roster(intake, job.name, origin, self._place(origin))
-        self._finals, self._previews = (self._guide(run, details, final) for final in (True, False))
+        self._finals, self._previews = (
+            Guide(
+                self._kind,
+                self._ledger,
+                Publisher(job, self._ledger, run=run, details=details, final=final).results,
+                final,
+            )
+            for final in (True, False)
+        )
         self._since = BEFORE_ALL if since is None else self._kind.first_ending_from(since)
         self._running: Generator[Result, None, None] | None = None
-        self._passage: Passage | None = None
         self._fed = self._new_keys = 0
 
     @property
@@ -75,7 +82,7 @@ class Engine:
     def unfilled(self) -> int:
         """How many sources have a count window that has never been full."""
         arrived = self._ledger.sources.arrived
-        return int(np.sum(arrived < self._kind.span)) if isinstance(self._kind, CountWindows) else 0
+        return int(np.sum(arrived < self._kind.span)) if self._kind.by_count else 0
 
     @property
     def key_warning(self) -> str | None:
@@ -98,7 +105,7 @@ class Engine:
 
     def note_gap(self) -> None:
         """Records were lost between the last batch and the next: mark the windows that may lack them."""
-        if isinstance(self._kind, CountWindows):
+        if self._kind.by_count:
             for series, arrived in zip(
                 self._roster.series, self._ledger.sources.arrived.tolist(), strict=True
             ):
@@ -124,10 +131,11 @@ class Engine:
 
     def contents(self, result: Result) -> Contents:
         """The transactions of the result that was given last."""
-        passage = self._passage
-        if not passage or passage.window(passage.slide, 0, 0).end != result.window.end:
+        passage = self._finals.passage or self._previews.passage
+        if not passage or f"{passage.series.id}/{passage.window(passage.slide, 0, 0).end}" != result.id:
             raise ValueError(f"{result.id} is not the last result")
-        return contents_of(self.job, self._ledger, passage.rows())
+        contents = contents_of(self.job, self._ledger, passage.rows())
+        return contents._replace(baskets=copy.deepcopy(contents.baskets))  # no longer a view of the ledger
 
     def finish(self) -> Iterator[Result]:
         """The input has ended: close every unit up to the last one with data."""
@@ -136,7 +144,7 @@ class Engine:
             source = ledger.source_numbers([] if ledger.count else [None])
             ledger.sources.due[source] = 0  # the one window is answered even if it is empty
             self._timekeeper.close_before(1)
-        elif isinstance(self._kind, TimeWindows) and ledger.count:
+        elif self._kind.by_time and ledger.count:
             self._timekeeper.close_before(int(ledger.rows.enters[: ledger.count].max()) + 1)
         return self.results()
 
@@ -152,11 +160,11 @@ class Engine:
     def restore(self, saved: EngineSnapshot, rows: Iterable[Extract]) -> None:
         self.rows.restore(saved, rows)
         self._roster.restore(saved.sources)
-        everyone, due, by_count = (
-            self._roster.series,
-            self._ledger.sources.due,
-            isinstance(self._kind, CountWindows),
-        )
+        self._work_out_due()
+
+    def _work_out_due(self) -> None:
+        """Each source's next window follows from its restored series and rows."""
+        everyone, due, by_count = self._roster.series, self._ledger.sources.due, self._kind.by_count
         if not by_count:
             source, enters = self._ledger.rows.source[: self.held], self._ledger.rows.enters[: self.held]
             to_come = enters > np.array([series.last for series in everyone], np.int64)[source]
@@ -175,15 +183,6 @@ class Engine:
     def _newest(self) -> int:
         return self._timekeeper.newest
 
-    def _guide(self, run: int, details: bool, final: bool) -> Guide:
-        publisher = Publisher(self.job, self._ledger, run=run, details=details, final=final)
-
-        def publish(passage: Passage) -> Iterator[Result]:
-            self._passage = passage
-            return publisher.results(passage)
-
-        return Guide(self._kind, self._ledger, publish, self._gaps, final)
-
     def _admit(
         self, batch: Batch, offsets: Ints | None, stream_times: Ints | None = None, flags: int = 0
     ) -> Admission:
@@ -195,24 +194,25 @@ class Engine:
     def _start(self, running: Generator[Result, None, None]) -> Generator[Result, None, None]:
         self._interrupt()
         self._running = running
+        self._finals.gaps = self._previews.gaps = self._gaps()
         return running
 
     def _interrupt(self) -> None:
         """End an iteration that was left unfinished, whose row numbers may be about to change."""
         if self._running:
             self._running.close()
-        self._running = self._passage = None
+        self._running = self._finals.passage = self._previews.passage = None
 
     def _publish(self) -> Generator[Result, None, None]:
         sources = self._ledger.sources
         stops = self._kind.closed_before(sources, self._timekeeper.first_open)
         while len(ready := np.flatnonzero(sources.due < stops)):
             self._roster.deal()
-            in_step = len(ready) > 1 and isinstance(self._kind, TimeWindows)
-            earliest = int(sources.due[ready].min())
-            for number, series in self._roster.in_key_order(
-                ready[sources.due[ready] == earliest] if in_step else ready
-            ):
+            in_step = self._kind.by_time and len(ready) > 1  # several keys take each unit in turn
+            if in_step:
+                earliest = int(sources.due[ready].min())
+                ready = ready[sources.due[ready] == earliest]
+            for number, series in self._roster.in_key_order(ready):
                 start, stop = int(sources.due[number]), earliest + 1 if in_step else int(stops[number])
                 for result in self._finals.advance(series, start, stop, self._since):
                     self._note_progress(number, series)
@@ -225,7 +225,7 @@ class Engine:
 
     def _preview(self) -> Generator[Result, None, None]:
         newest = self._newest()
-        if not isinstance(self._kind, TimeWindows) or newest == BEFORE_ALL:
+        if not self._kind.by_time or newest == BEFORE_ALL:
             return
         sources, stop = self._ledger.sources, int(self._kind.positions(np.array([newest]))[0]) + 1
         self._roster.deal()

@@ -14,7 +14,7 @@ from mhui_stream.model import Source
 from mhui_stream.windows import identity
 from mhui_stream.windows.admission import REPEAT, TOO_LATE, Arrivals, Policy, Rulings, admit
 from mhui_stream.windows.baskets import NO_QUANTITIES, ItemTotals, add_up
-from mhui_stream.windows.kinds import CountWindows, TimeWindows, kind_of
+from mhui_stream.windows.kinds import kind_of
 from mhui_stream.windows.ledger import Ledger
 from mhui_stream.windows.line_records import admit_lines, first_stray
 from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL, NO_LINE, OLD_IDENTITY, Rows, live_rows
@@ -46,8 +46,7 @@ class Intake:
         self.ledger = Ledger(job, kind, facts)
         self.timekeeper = Timekeeper(job.window, kind)
         self._job, self._origin, self._for_mining, self._partitions = job, origin, for_mining, partitions
-        by_count, by_time = isinstance(kind, CountWindows), isinstance(kind, TimeWindows)
-        self._policy = Policy(kind.span, by_count, job.input.same_id == "replace", ticks=by_time, flags=0)
+        self._policy = Policy(kind.span, kind.by_count, job.input.same_id == "replace", kind.by_time, flags=0)
 
     def live_rows(self, start: int = 0, most: int = AFTER_ALL) -> Ints:
         """The first `most` rows from `start` on that are still needed."""
@@ -137,7 +136,7 @@ class Intake:
         ledger.reserve(2 * len(batch), len(batch.items), with_ids=True)
         new, first, slots = new._replace(identities=orders), ledger.count, (ledger.slots, ledger.line_slots)
         added = admit_lines(new, line_ids, policy, clock, ledger.rows, first, *slots, ledger.sources, out)
-        origins, has_line = out.origin[:added], ledger.rows.flags[first : first + added] & NO_LINE == 0
+        origins, has_line = out.origin[:added], (ledger.rows.flags[first : first + added] & NO_LINE) == 0
         lines = batch.starts[origins[has_line]]
         columns: dict[str, Cells] = {"items": codes[batch.items[lines]], "amounts": batch.amounts[lines]}
         if batch.quantities is not None:

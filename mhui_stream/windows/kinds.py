@@ -1,7 +1,5 @@
 """What differs between the kinds of window. Everywhere else a window is a range of numbered positions."""
 
-from typing import Literal
-
 import numpy as np
 
 from mhui_stream.arrays import Ints
@@ -11,11 +9,10 @@ from mhui_stream.windows.calendar import calendar_for
 from mhui_stream.windows.rows import AFTER_ALL, BEFORE_ALL, Sources
 
 
-class WholeInput:
-    """One window, which closes when the input ends. Every transaction has position 0."""
+class WindowKind:
+    """As it stands, a job with no size: one window at position 0, which closes when the input ends."""
 
-    name: Literal["time", "count"] = "count"
-    """What a result calls it."""
+    by_count = by_time = False
     span = 1
     """How many positions a window covers."""
     step = 1
@@ -64,8 +61,10 @@ class WholeInput:
         return BEFORE_ALL if stored is None else int(self.from_stored(np.array([stored]))[0])
 
 
-class CountWindows(WholeInput):
+class CountWindows(WindowKind):
     """A position is a transaction's ordinal within its source, and a window is final once its last is in."""
+
+    by_count = True
 
     def __init__(self, window: Windowing) -> None:
         self.span, self.step, self.first_due = window.length, window.step, window.length - 1
@@ -80,10 +79,10 @@ class CountWindows(WholeInput):
         return window + 1 - self.span, window + 1
 
 
-class TimeWindows(WholeInput):
+class TimeWindows(WindowKind):
     """A position is a unit. It is stored as the time when it begins: numbers depend on the zone database."""
 
-    name = "time"
+    by_time = True
 
     def __init__(self, window: Windowing) -> None:
         self.span = window.length // window.step
@@ -94,6 +93,8 @@ class TimeWindows(WholeInput):
 
     def first_open(self, stream_times: Ints) -> Ints:
         known = stream_times != BEFORE_ALL
+        if known.all():
+            return self._calendar.units(stream_times - self._grace)
         return np.where(known, self._calendar.units(stream_times * known - self._grace), BEFORE_ALL)
 
     def bounds(self, window: int, transactions: int) -> tuple[int, int]:
@@ -109,10 +110,7 @@ class TimeWindows(WholeInput):
         return self._calendar.units(stored)
 
 
-WindowKind = WholeInput | CountWindows | TimeWindows
-
-
 def kind_of(window: Windowing) -> WindowKind:
     if window.by_time:
         return TimeWindows(window)
-    return CountWindows(window) if window.kind == "count" else WholeInput()
+    return CountWindows(window) if window.kind == "count" else WindowKind()

@@ -132,8 +132,16 @@ class Ledger:
         )
 
     def contents(self, chosen: Ints) -> Contents:
-        vocabulary = self.vocabulary
-        return Contents(self.baskets(chosen), self.particulars(chosen), vocabulary.items, vocabulary.names)
+        """The baskets may be a view of the ledger: they must not be changed, nor kept past the next batch."""
+        vocabulary, rows = self.vocabulary, self.rows
+        is_as_held = not (self.by_line or len(vocabulary.weights) or vocabulary.excluded.any())
+        if is_as_held and len(chosen) and (np.diff(chosen) == 1).all():
+            starts = rows.starts[chosen[0] : chosen[-1] + 2]
+            lines = slice(starts[0], starts[-1])
+            baskets = Baskets(starts - starts[0], rows.items[lines], rows.amounts[lines])
+        else:
+            baskets = self.baskets(chosen)
+        return Contents(baskets, self.particulars(chosen), vocabulary.items, vocabulary.names)
 
     def keep(self, kept: Ints) -> Ints:
         """Drop all other rows. Returns each old row's new number or -1, and -1 for row -1."""

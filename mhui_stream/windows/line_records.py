@@ -159,6 +159,6 @@ def gather(rows: Rows, chosen: Ints) -> tuple[Ints, Ints, Words]:
 def first_stray(rows: Rows, new: Ints) -> int | None:
     """Of some `new` rows, the first whose record key is not that of its order's line before."""
     earlier = rows.earlier[new]
-    both_lines = (earlier >= 0) & ((rows.flags[new] | rows.flags[earlier]) & NO_LINE == 0)
+    both_lines = (earlier >= 0) & (((rows.flags[new] | rows.flags[earlier]) & NO_LINE) == 0)
     strays = np.flatnonzero(both_lines & (rows.record_keys[new] != rows.record_keys[earlier]))
     return int(strays[0]) if len(strays) else None

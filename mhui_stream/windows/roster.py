@@ -65,7 +65,7 @@ class Roster:
         if series.emptied is not None:
             return
         self._resting.pop(series, None)
-        if not series.showing and series.first is not None and self._kind.name == "time":
+        if not series.showing and series.first is not None and self._kind.by_time:
             series.emptied = series.last
             self._rest(series)
 

@@ -114,7 +114,7 @@ def _is_live(rows: Rows, row: int, horizon: int, span: int) -> bool:
     """Whether a window from `horizon` on shows the row or a line of it, or a repeat could still match it."""
     if rows.flags[row] & SUPERSEDED and not len(rows.earlier):
         # A withdrawal never shows, but on loading it is what says when the row before it left.
-        matters = rows.leaves[row] > rows.enters[row] or rows.flags[row] & WITHDRAWN != 0
+        matters = rows.leaves[row] > rows.enters[row] or (rows.flags[row] & WITHDRAWN) != 0
         return bool(matters and rows.leaves[row] > horizon)
     return bool(rows.position[row] + span > horizon)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mhui_stream.arrays import Ints
 from mhui_stream.mining.interface import Miner
 from mhui_stream.model import Result, Source, Window
-from mhui_stream.windows.kinds import CountWindows, TimeWindows, WindowKind
+from mhui_stream.windows.kinds import WindowKind
 from mhui_stream.windows.ledger import Ledger
 from mhui_stream.windows.movement import NOTHING, Listing
 from mhui_stream.windows.queue import RowQueue, SlidePlan
@@ -67,9 +67,19 @@ class Passage:
         kind, first, number = self.kind, self.series.first, self.windows[slide]
         transactions, late = int(self.plan.transactions[slide]), int(self.plan.late[slide])
         start, end = kind.bounds(number, transactions)
-        full = not isinstance(kind, TimeWindows) or (first is not None and number + 1 - kind.span >= first)
+        full = not kind.by_time or (first is not None and number + 1 - kind.span >= first)
         gap = bool(self.gaps) and any(gap.touches(start, end) for gap in self.gaps)
-        return Window(kind.name, start, end, full, transactions, utility, gross_utility, late, gap)
+        return Window(
+            "time" if kind.by_time else "count",
+            start,
+            end,
+            full,
+            transactions,
+            utility,
+            gross_utility,
+            late,
+            gap,
+        )
 
     def rows(self) -> Ints:
         """The rows of the window that was last reached."""
@@ -77,20 +87,22 @@ class Passage:
         return self.plan.passing[gone : gone + self.plan.transactions[self.slide]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Guide:
     """Takes series through their final windows; or, if not `final`, copies of them through the open ones."""
 
     kind: WindowKind
     ledger: Ledger
     publish: Callable[[Passage], Iterator[Result]]
-    gaps: Callable[[], list[LostSpan]]
-    """Those that touch every series."""
     final: bool
+    gaps: list[LostSpan] = field(default_factory=list)
+    """Those that touch every series."""
+    passage: Passage | None = None
+    """The last one that was published."""
 
     def next_window(self, series: Series) -> int:
         """The window to look at next. A lull is passed over after its first empty window."""
-        if series.showing or isinstance(self.kind, CountWindows):
+        if series.showing or self.kind.by_count:
             return series.last + self.kind.step
         return max(series.last + 1, series.queue.next_entry(self.ledger.rows))
 
@@ -103,7 +115,7 @@ class Guide:
         skipped = start < mined_from
         windows = range(start, min(stop, mined_from) if skipped else stop, self.kind.step)
         passage = self._plan(series, windows[:LONGEST_PASSAGE], since)
-        if isinstance(self.kind, TimeWindows) and not series.showing and not passage.plan.transactions[0]:
+        if self.kind.by_time and not series.showing and not passage.plan.transactions[0]:
             passage.reach(0)  # still in a lull: whatever was to enter has been withdrawn
         else:
             series.first, series.emptied = start if series.first is None else series.first, None
@@ -111,6 +123,7 @@ class Guide:
                 passage.reach(len(passage.plan.entering) - 1)
                 series.previous = NOTHING if self.final else series.previous
             else:
+                self.passage = passage
                 yield from self.publish(passage)
         series.queue.follow(passage.plan)
 
@@ -124,4 +137,4 @@ class Guide:
             queue.restart(rows, windows.start)
             plan = queue.plan(rows, windows)
             assert plan
-        return Passage(series, self.kind, plan, windows, miner, since, series.gaps + self.gaps())
+        return Passage(series, self.kind, plan, windows, miner, since, series.gaps + self.gaps)

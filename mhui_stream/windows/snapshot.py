@@ -1,6 +1,6 @@
 """An engine's or a relay's state in plain values, which mean the same to every process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -22,16 +22,15 @@ class Extract(NamedTuple):
     """Transactions or itemsets apart from any vocabulary: the column `items` indexes `names`."""
 
     names: list[str]
-    labels: dict[str, str]
+    labels: Mapping[str, str]
+    """Of some of the names, and perhaps of others."""
     columns: dict[str, Cells]
     """With `starts`."""
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, columns: dict[str, Cells]) -> "Extract":
         names, items = own_names(vocabulary.names, columns["items"])
-        known = vocabulary.labels
-        labels = {name: known[name] for name in names if name in known} if known else {}
-        return cls(names, labels, columns | {"items": items})
+        return cls(names, vocabulary.labels, columns | {"items": items})
 
     def codes_in(self, vocabulary: Vocabulary) -> Codes:
         """Teach a vocabulary the names, and return `items` in its codes."""

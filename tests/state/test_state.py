@@ -57,6 +57,8 @@ def test_a_new_query_works_on_the_stored_window():
         (COUNT, "window.scope=key", "window.scope was partition"),
         (COUNT, "input.decimals=2", "input.decimals was 4"),
         (COUNT, "input.same_id=replace", "input.same_id was distinct"),
+        (COUNT, "input.scale=0.01", "input.scale was 1, and is now 0.01"),
+        (COUNT, "input.fields.cost=cost", "input.margin was false"),
         (COUNT, "input.records=lines", "input.records was orders"),
         (COUNT, "input.returns=ignore", "input.returns was count"),
         (TIME, "window.slide=30m", "window.slide was 1h, and is now 30m"),

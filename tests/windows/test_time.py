@@ -1,5 +1,6 @@
 """Worked examples of units, stream time and previews."""
 
+import weakref
 from datetime import datetime
 
 import pytest
@@ -150,6 +151,16 @@ def test_windows_before_since_are_skipped_and_the_rest_are_unchanged():
         assert list(engine.finish()) == [each for each in everything if each.window.end >= NOON + hour * HOUR]
 
 
+def test_only_the_last_result_s_contents_are_to_be_had():
+    engine = Engine(job_with(scope="key"))
+    engine.feed(sales(0, key="north"))
+    engine.feed(sales(0, 0.1, key="south"))
+    north, south = engine.finish()
+    assert len(engine.contents(south).baskets.items) == 2
+    with pytest.raises(ValueError, match="north"):
+        engine.contents(north)
+
+
 def test_keys_are_percent_encoded_in_ids():
     engine = Engine(job_with(scope="key"), Source("sales", 2))
     engine.feed(sales(0, key="Köln/Süd"))
@@ -213,3 +224,12 @@ class TestGlobalScope:
         self.sell(self.quiet, 0, 4.5)
         assert [reject.row for reject in self.admission.rejects] == [0]
         assert self.admission.accepted == 1
+
+
+def test_an_engine_s_memory_is_freed_as_soon_as_it_is_let_go():
+    engine = Engine(job_with())
+    engine.feed(sales(0, 1, 2))
+    assert seen(engine.results())
+    amounts = weakref.ref(engine._ledger.rows.amounts)
+    del engine
+    assert amounts() is None
