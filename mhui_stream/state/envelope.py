@@ -42,6 +42,7 @@ def unseal(value: bytes, kind: type[Body], name: str) -> Body:
     packed, version = memoryview(value)[_ENVELOPE.size :], _ENVELOPE.unpack_from(value)[1]
     if zlib.crc32(packed) != checksum:
         raise DamagedStateError(f"the stored entry {name} does not match its checksum")
-    if version == FORMAT:
-        return msgspec.msgpack.decode(packed, type=kind)
-    return msgspec.convert(migrate(name.partition("/")[0], msgspec.msgpack.decode(packed), version), kind)
+    if version < FORMAT:
+        body = migrate(name.partition("/")[0], msgspec.msgpack.decode(packed), version)
+        packed = memoryview(msgspec.msgpack.encode(body))
+    return msgspec.msgpack.decode(packed, type=kind)

@@ -4,10 +4,12 @@ from itertools import compress
 from typing import Any, cast
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct, msgpack
 from numpy.typing import DTypeLike, NDArray
 
 from mhui_stream.columns import Cells, columns_of, starts_of
+from mhui_stream.state.names import NamePool
+from mhui_stream.windows.rows import Rows
 from mhui_stream.windows.snapshot import Extract
 
 
@@ -51,14 +53,35 @@ class PackedRun(Struct, omit_defaults=True):
         labels = labels if any(labels) else []
         return cls(extract.names, PackedIntegers.of(np.diff(extract.columns["starts"])), columns, labels)
 
-    def read(self, declaring: type, **dtypes: DTypeLike) -> Extract:
-        """The columns have the types that a class declares, but for `dtypes`."""
-        columns: dict[str, Cells] = {"starts": starts_of(self.lengths.read())}
-        for name, packed in self.columns.items():
-            kind = columns_of(declaring)[name]
-            columns[name] = _unpack(packed, dtypes.get(name, kind.dtype)).reshape(-1, *kind.cell_shape)
+    def read(self, declaring: type) -> Extract:
+        """The columns have the types that a class declares."""
         labels = cast(dict[str, str], dict(compress(zip(self.names, self.labels, strict=False), self.labels)))
-        return Extract(self.names, labels, columns)
+        return Extract(self.names, labels, _unpack_all(self.lengths, self.columns, declaring))
+
+
+class PackedChunk(Struct):
+    """A `PackedRun` of rows, read with its names and labels left as they are."""
+
+    names: Raw
+    lengths: PackedIntegers
+    columns: dict[str, PackedIntegers | bytes]
+    labels: Raw = Raw(msgpack.encode([]))
+
+    def read(self, pool: NamePool) -> Extract:
+        """It has only the names and labels that are new to the `pool`, and the pool's numbers for items."""
+        numbers, names, labels = pool.read(bytes(self.names), bytes(self.labels))
+        columns = _unpack_all(self.lengths, self.columns, Rows, source=np.int64)  # a serial, as stored
+        return Extract(names, labels, columns | {"items": numbers.take(columns["items"])})
+
+
+def _unpack_all(
+    lengths: PackedIntegers, packed: dict[str, PackedIntegers | bytes], declaring: type, **dtypes: DTypeLike
+) -> dict[str, Cells]:
+    columns: dict[str, Cells] = {"starts": starts_of(lengths.read())}
+    for name, cells in packed.items():
+        kind = columns_of(declaring)[name]
+        columns[name] = _unpack(cells, dtypes.get(name, kind.dtype)).reshape(-1, *kind.cell_shape)
+    return columns
 
 
 def _pack(cells: Cells) -> PackedIntegers | bytes:

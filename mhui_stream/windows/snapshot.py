@@ -110,12 +110,15 @@ class RowLog:
                 yield int(rows.serial[chosen[0]]), self._extract(chosen)
 
     def restore(self, saved: EngineSnapshot, extracts: Iterable[Extract]) -> None:
-        """Fill a new intake."""
+        """Fill a new intake. The `extracts` share one list of names, to which each brings its new ones."""
         keys = {serial: source.key for serial, source in sorted(saved.sources.items()) if source}
         self._ledger.add_sources(list(keys.values()), np.array(list(keys), np.int64))
         self._ledger.next_source_serial = saved.next_source
-        for extract in extracts:
-            self._append(extract)
+        vocabulary, codes = self._ledger.vocabulary, np.empty(0, np.int32)
+        for names, labels, columns in extracts:
+            vocabulary.labels.update(labels)
+            codes = np.concatenate((codes, vocabulary.codes(names))) if names else codes
+            self._append(columns | {"items": codes.take(columns["items"])})
         self._ledger.relink()
         self._intake.timekeeper.restore(saved.clock)
 
@@ -129,10 +132,8 @@ class RowLog:
             columns[name] = self._kind.to_stored(columns[name])
         return Extract.of(ledger.vocabulary, columns)
 
-    def _append(self, extract: Extract) -> None:
+    def _append(self, columns: dict[str, Cells]) -> None:
         ledger = self._ledger
-        columns = dict(extract.columns)
-        columns["items"] = extract.codes_in(ledger.vocabulary)
         starts = columns.pop("starts")
         if not (known := np.isin(columns["source"], ledger.sources.serial)).all():  # dead, of dropped sources
             columns = take_cells(Rows, starts, columns, np.flatnonzero(known))
@@ -156,5 +157,5 @@ class Restorable(Protocol):
         ...
 
     def restore(self, saved: EngineSnapshot, rows: Iterable[Extract]) -> None:
-        """Go on from a whole snapshot and its rows. Nothing may have been fed yet."""
+        """Go on from a whole snapshot and its rows, as `RowLog.restore` takes them, before any batch."""
         ...
