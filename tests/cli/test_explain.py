@@ -94,6 +94,8 @@ def test_it_says_why(explain, words, job, verdict):
         (["jam", "Jam"], "the same item is given twice"),
         (["T1", "J1", "--store", "Hull", "--set", "window.scope=key"], "there are Bath, York"),
         (["T1", "J1", "--to", "2024-01-03"], "this job has none"),
+        (["T1", "J1", *DAILY, "--to", "2020-01-01"], "none ends by the time of --to"),
+        (["T1", "J1", *settings("window.kind=count", "window.size=5000")], "no source has the 5,000"),
     ],
 )
 def test_mistakes_are_named(explain, words, error):
@@ -112,13 +114,19 @@ def test_a_terminal_gets_tables(explain, monkeypatch):
     assert "listed in 3 of 3" in text and re.search("84.00 .* York", text)
 
 
+def test_an_excluded_item_is_not_said_to_be_unsold(explain, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    text = explain("T1", "J1", *DAILY, *settings("mine.exclude=J1"))
+    assert "The same holds in all 3 windows." in text and "bought together" not in text
+
+
 def test_a_table_with_no_store_and_no_money_is_explained_too(tmp_path, capsys):
     path = tmp_path / "sales.csv"
     path.write_text("order,item\n1,tea\n1,jam\n2,tea\n2,jam\n")
     assert main(["explain", "tea", "jam", "--files", str(path)]) == 0
     told = json.loads(capsys.readouterr().out)
     assert (told["windows"][0]["figures"]["support"], told["stores"]) == (2, [])
-    assert "input.fields.key" in told["why_no_stores"]
+    assert told["why_no_stores"].startswith("The sales name no store")
 
 
 def test_a_sweep_that_begins_with_plain_itemsets_still_reads_customers_for_its_bundles(mine, tmp_path):

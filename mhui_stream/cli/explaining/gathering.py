@@ -15,6 +15,7 @@ from mhui_stream.job import Job
 from mhui_stream.job.window import Windowing
 from mhui_stream.mining.bundles import Assessment, Assessor
 from mhui_stream.model import Itemset, Result, Source, Window
+from mhui_stream.reading.choices import AmbiguousInput
 from mhui_stream.results.text import source_name
 
 _LARGEST_CUSTOMERS = 5
@@ -54,7 +55,6 @@ class _Trail:
     """One source's windows, and all that is known of its latest."""
 
     latest: Result
-
     assessment: Assessment | None = None
     windows: list[InWindow] = field(default_factory=list)
 
@@ -79,6 +79,8 @@ def explain(
                 trail.latest, trail.assessment = result, found
                 trail.windows.append(InWindow(result.window, result.final, rank, figures))
             advance(1)
+    if not trails:
+        raise InputError(f"there is no window to explain: {_why_no_window(job, until)}")
     items = naming.settled()
     trail = _choose(trails, store)
     for each in trail.windows:  # a name may have meant another item, before the one with that code was seen
@@ -88,7 +90,9 @@ def explain(
     last = trail.windows[-1]
     try:
         stores, why_no_stores = _by_store(job, sales, items, last.window), None
-    except (InputError, JobError) as error:  # the sales may well name no store
+    except AmbiguousInput:  # the first pass read all else, so it is the store that has no column
+        stores, why_no_stores = [], "The sales name no store. If a column does, set input.fields.key to it."
+    except (InputError, JobError) as error:
         stores, why_no_stores = [], str(error)
     return Explanation(
         items=items,
@@ -107,9 +111,15 @@ def _is_store(source: Source, store: str | None) -> bool:
     return store is None or store in (source.key, source_name(source))
 
 
+def _why_no_window(job: Job, until: int | None) -> str:
+    if until is not None:
+        return "none ends by the time of --to"
+    if job.window.size is None or job.window.by_time:
+        return "the input has no transactions"
+    return f"no source has the {job.window.length:,} transactions of window.size"
+
+
 def _choose(trails: dict[Source, _Trail], store: str | None) -> _Trail:
-    if not trails:
-        raise InputError("the sales give no window to explain")
     if followed := [trail for trail in trails.values() if trail.windows]:
         return max(followed, key=_Trail.earned)
     names = sorted(filter(None, map(source_name, trails)))

@@ -39,7 +39,8 @@ def _by_window(explanation: Explanation, job: Job) -> Iterator[RenderableType]:
     since_first_sale = list(dropwhile(lambda each: not each.figures, windows))
     shown, listed = since_first_sale[-_MOST_WINDOWS:], sum(each.rank is not None for each in windows)
     if not shown:
-        yield plain(f"They were bought together in none of {counted(len(windows), 'window')}.", "dim")
+        if len(windows) > 1:  # the verdict has spoken of the last
+            yield plain(f"The same holds in all {len(windows):,} windows.", "dim")
         return
     yield _heading(f"By window: listed in {listed:,} of {len(windows):,}")
     ranks = ("#", [Text(figure_text(each.rank, "count")) for each in shown])
