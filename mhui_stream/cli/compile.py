@@ -8,12 +8,13 @@ from typing import get_args
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help="the papers' methods too, not just the job's own")
+    parser.add_argument("--all", action="store_true", help="every format and method, not just the job's own")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.job import load_job
     from mhui_stream.job.mine import Algorithm
+    from mhui_stream.reading.messages import avro, protobuf_binary
     from mhui_stream.warmup import warm_up, warm_up_files
 
     logging.getLogger("mhui_stream.reading").setLevel(logging.WARNING)  # its notes would be on our samples
@@ -23,6 +24,8 @@ def run(arguments: argparse.Namespace) -> None:
         warm_up(load_job(None, ["mine.top_k=1"]))
         warm_up_files()
     if arguments.all:
+        avro.warm_up()
+        protobuf_binary.warm_up()
         warm_up(load_job(None, ["input.records=lines", "input.format=json", "mine.max_length=3"]))
     for algorithm in get_args(Algorithm) if arguments.all else ():
         measure = "weighted_support" if algorithm == "wsfi" else "utility"
