@@ -21,16 +21,17 @@ def warm_up(job: Job) -> None:
     """Get ready all that a worker needs for `job`."""
     messages.warm_up(job)
     mining.warm_up(job)
-    _run_engine(job, by_lines=job.input.records != "orders")
+    for window in (Windowing(kind="count", size=12), Windowing(size="1m", slide="1m")):
+        _run_engine(job, window, by_lines=job.input.records != "orders")
 
 
-def _run_engine(job: Job, by_lines: bool) -> None:
+def _run_engine(job: Job, window: Windowing, by_lines: bool) -> None:
     """The job's own question, on a few made-up sales."""
     mine = structs.replace(job.conditions, recent=None)
     if not mine.bundles:
         mine = structs.replace(mine, min_utility=0, min_share=None, top_k=9)
     section = Input(records="lines" if by_lines else "orders")
-    job = structs.replace(job, input=section, window=Windowing(kind="count", size=12), mine=mine)
+    job = structs.replace(job, input=section, window=window, mine=mine)
     lines = [{"item": item, "quantity": 2, "price": 1.5} for item in "abc"]
     orders = [{"id": number, "items": lines} for number in range(14)]
     records = [{"id": order["id"], **line} for order in orders for line in lines] if by_lines else orders
@@ -38,8 +39,8 @@ def _run_engine(job: Job, by_lines: bool) -> None:
     engine = Engine(job)
     journal = Journal(engine, {})
     engine.feed(MessageDecoder(job, Catalog()).decode(values, [None] * len(values), [0] * len(values)).batch)
-    list(engine.results())
-    journal.changes({})
+    Journal(Engine(job), {key: value for key, value in journal.changes({}) if value})
+    list(engine.finish())
     engine.tidy()
 
 
