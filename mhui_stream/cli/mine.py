@@ -36,7 +36,11 @@ def run(arguments: argparse.Namespace) -> None:
         empty_runs = EmptyRuns(jobs, backtest.catalog, backtest.in_tables)
         repeats = [0] * len(jobs)
         read = 0
+        unmet = {str(item) for job in jobs for item in (*job.mine.include, *job.mine.exclude)}
+        unmet.difference_update(backtest.catalog.categories.values())
         for batch in itertools.chain(first, batches):
+            if unmet:
+                unmet.difference_update(batch.names)
             backtest.observe(batch)
             empty_runs.observe(batch)
             for index, engine in enumerate(engines):
@@ -73,4 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
                 )
             if reason := empty_runs.explain(index):
                 backtest.note(index, reason)
+    if unmet:
+        missing = ", ".join(map(repr, sorted(unmet)))
+        note(f"No sale has {missing}. mine.include and mine.exclude take items, and not their labels.")
     note(sales.tally.describe(sales.job))

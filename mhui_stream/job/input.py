@@ -14,9 +14,10 @@ Match = str | bool | int | float
 Filter = dict[str, Match | tuple[Match, ...]]
 """For each path or column, the value or values that it may match."""
 
-_OF_A_LINE = ("item", "quantity", "price", "utility", "label", "discount", "discount_rate", "cost", "line")
+DISCOUNTS = ("discount", "discount_rate", "discount_percent")
+_OF_A_LINE = ("item", "quantity", "price", "utility", "label", *DISCOUNTS, "cost", "line")
 _OF_AN_ORDER = ("items", "id", "time", "key", "customer")
-_ONLY_IF_STATED = ("discount", "discount_rate", "cost", "line")
+_ONLY_IF_STATED = (*DISCOUNTS, "cost", "line")
 
 
 class Fields(Section, frozen=True):
@@ -34,16 +35,21 @@ class Fields(Section, frozen=True):
     label: str | None = None
     discount: str | None = None
     discount_rate: str | None = None
+    discount_percent: str | None = None
     cost: str | None = None
     line: str | None = None
 
     def __post_init__(self) -> None:
         if "" in (self.items, self.item):
             raise ValueError("input.fields.items and input.fields.item cannot be empty")
-        if self.discount and self.discount_rate:
-            raise ValueError("give input.fields.discount or input.fields.discount_rate, not both")
+        if sum(map(bool, (self.discount, self.discount_rate, self.discount_percent))) > 1:
+            raise ValueError(f"input.fields takes only one of {', '.join(DISCOUNTS)}")
         if (self.items or "items") in (self.id, self.time, self.key):
             raise ValueError("input.fields.items cannot also be the id, time or key")
+
+    @property
+    def has_discount(self) -> bool:
+        return bool(self.discount or self.discount_rate or self.discount_percent)
 
     @property
     def given(self) -> dict[str, str]:

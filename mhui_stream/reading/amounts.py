@@ -142,6 +142,8 @@ def _estimates(lines: Lines, job: Job, catalog: Catalog) -> tuple[Floats, Floats
         lines.items, utilities, quantities, lines.of("price").floats, listed, lines.of("total").floats
     )
     rates, discounts = lines.of("discount_rate").floats, lines.of("discount").floats
+    if "discount_percent" in lines.numbers:
+        rates = lines.numbers["discount_percent"].floats / 100
     if not (len(rates) or len(discounts) or job.input.takes_costs):
         return values, values
     with np.errstate(all="ignore"):
@@ -175,10 +177,12 @@ def _exact_amount(lines: Lines, line: int, job: Job, catalog: Catalog) -> Decima
             'in input.catalog, or count without prices by mine.measure = "weighted_support"',
         )
     if "utility" not in given or job.input.fields.utility:  # a message's own utility is already net
-        if not 0 <= (rate := given.get("discount_rate", 0)) <= 1:
-            field = job.input.fields.discount_rate
+        rate = given.get("discount_rate", given.get("discount_percent", Decimal(0)) / 100)
+        if not 0 <= rate <= 1:
             raise Fault(
-                "BadAmount", f"{field} is {rate}; input.fields.discount_rate is a fraction, such as 0.25"
+                "BadAmount",
+                f"the discount is {rate:%}; input.fields.discount_rate takes a fraction, such as 0.25, and "
+                "input.fields.discount_percent a percentage",
             )
         # Exports write a discount with either sign. On a refund it makes the refund smaller.
         amount -= amount * rate + abs(given.get("discount", Decimal(0))) * (-1 if amount < 0 else 1)
@@ -220,7 +224,7 @@ def _round(values: Floats, sizes: Floats, scale: float, amounts: Ints) -> int:
     for line in range(len(values)):
         value = values[line] * scale
         nearest = np.rint(value)
-        # At most 14 conversions and operations are each off by 2^-53 of the size: under 2e-15 in all.
+        # At most 15 conversions and operations are each off by 2^-53 of the size: under 2e-15 in all.
         if abs(value - nearest) < 0.5 - abs(sizes[line]) * scale * 2e-15:
             amounts[line] = np.int64(nearest)
         else:

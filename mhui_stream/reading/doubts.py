@@ -1,5 +1,6 @@
 """Finds input whose money can be read in two ways, and says what each way would give."""
 
+import re
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from mhui_stream.arrays import Floats
 from mhui_stream.job import Job
 from mhui_stream.reading.amounts import listed_for
-from mhui_stream.reading.choices import AmbiguousInput, Choice
+from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
 from mhui_stream.reading.drafts import Lines
 from mhui_stream.reading.names import GROSS_TOTALS, plain
 from mhui_stream.reading.products import Catalog
@@ -17,18 +18,44 @@ RIVALS = ("rebate", "second_total")
 
 _Reading = tuple[dict[str, str], Floats]
 """The fields to state, and the amounts that they give."""
-_RATE_WORDS = ("rate", "percent", "pct", "%")
 
 
 def money_doubt(
     lines: Lines, job: Job, catalog: Catalog, name_of: Callable[[str], str]
 ) -> AmbiguousInput | None:
     """`name_of` gives a field's column or path as the input spells it."""
+    return _reading_doubt(lines, job, catalog, name_of) or _sign_doubt(lines, job, name_of)
+
+
+def _sign_doubt(lines: Lines, job: Job, name_of: Callable[[str], str]) -> AmbiguousInput | None:
+    """Some tills write a return's price negative as well as its quantity, so that the product is a gain."""
+    if (
+        job.input.fields.price
+        or job.input.returns == "ignore"
+        or not {"price", "quantity"} <= lines.numbers.keys()
+    ):
+        return None
+    both = (lines.numbers["price"].floats < 0) & (lines.numbers["quantity"].floats < 0)
+    if (
+        not (count := np.count_nonzero(both if lines.void is None else both & ~lines.void))
+        or "utility" in lines.numbers
+    ):
+        return None
+    choices = [
+        Choice({"input.returns": "ignore"}, "leaves out every return"),
+        field_choice("price", name_of("price"), "counts these as gains"),
+    ]
+    return AmbiguousInput(f"both the quantity and the price are negative on {count:,} of its lines", choices)
+
+
+def _reading_doubt(
+    lines: Lines, job: Job, catalog: Catalog, name_of: Callable[[str], str]
+) -> AmbiguousInput | None:
     if not lines.numbers.keys() & {"total", *RIVALS}:
         return None
     money = _Money(lines, catalog, name_of)
     fields = job.input.fields
-    has_chosen = fields.price or fields.discount or fields.discount_rate
+    has_chosen = fields.price or fields.has_discount
     by_totals = [] if has_chosen else money.other_totals(job.input.scale)
     has_rebates = money.has_rebates()
     by_rebates = money.less_rebates() if has_rebates else []
@@ -94,16 +121,26 @@ class _Money:
 
     def less_rebates(self) -> list[_Reading]:
         name, rebates = self._name_of("rebate"), np.abs(self._numbers("rebate", 0))
-        readings: list[_Reading] = []
-        if rebates.max() <= 1:
-            readings.append(({"discount_rate": name}, self.amounts * (1 - rebates)))
-        if not says_rate(name):
-            readings.append(({"discount": name}, self.amounts - np.sign(self.amounts) * rebates))
-        return readings
+        amounts = {
+            "discount": self.amounts - np.sign(self.amounts) * rebates,
+            "discount_rate": self.amounts * (1 - rebates),
+            "discount_percent": self.amounts * (1 - rebates / 100),
+        }
+        return [({field: name}, amounts[field]) for field in discount_meanings(name, rebates)]
 
 
-def says_rate(name: str) -> bool:
-    return any(word in name.lower() for word in _RATE_WORDS)
+def discount_meanings(name: str, discounts: Floats) -> list[str]:
+    """The fields that a discount with this name and these values could be, the likeliest first."""
+    largest, are_whole = discounts.max(initial=0), bool((discounts % 1 == 0).all())
+    if re.search("amount|total|value", name, re.IGNORECASE) or largest > 100:
+        return ["discount"]
+    if re.search("rate|percent|pct|%", name, re.IGNORECASE):
+        return (
+            ["discount_percent"]
+            if largest > 1 or (are_whole and largest)
+            else ["discount_rate", "discount_percent"]
+        )
+    return ["discount", "discount_percent"] if largest > 1 or are_whole else ["discount_rate", "discount"]
 
 
 def currency_doubt(currencies: Collection[str], field: str | None) -> AmbiguousInput:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints, Words
+from mhui_stream.job.input import DISCOUNTS
 from mhui_stream.reading.numbers import NO_NUMBERS, Numbers
 
 MONEY = ("price", "utility", "total")
 """The fields that can each give a line its amount."""
-NUMBERS = ("quantity", *MONEY, "discount", "discount_rate", "cost")
+NUMBERS = ("quantity", *MONEY, *DISCOUNTS, "cost")
 
 
 class Lines(NamedTuple):

@@ -20,10 +20,13 @@ _SALE = "order transaction invoice receipt basket bill ticket sale cart salesord
 _CODE = (
     "item sku stockcode lineitemsku itemid itemcode itemno itemnumber productid productcode productno "
     "productsku variantsku sellersku itemsku skuid articleid articleno article barcode ean upc gtin asin "
-    "catalogobjectid"
+    "catalogobjectid productkey itemkey"
 )
 _NAME = "product lineitemname itemname productname itemdescription productdescription"
-_PRICE = "price unitprice lineitemprice itemprice priceeach priceperunit productprice saleprice sellingprice"
+_PRICE = (
+    "price unitprice lineitemprice itemprice priceeach priceperunit productprice saleprice sellingprice "
+    "netprice grossprice"
+)
 
 SURE_IDS = _names(_numbered(_SALE))
 """Names that can only mean a sale's id. A column called `order` may as well give the order of the rows."""
@@ -40,7 +43,7 @@ OF_AN_ORDER = {
     ),
     "key": _names(
         "key storeid store shopid shop branchid branch salesoutletid outletid outlet storeno storenumber "
-        "storecode storename locationid"
+        "storecode storekey storename locationid"
     ),
     "customer": _names(
         f"{_numbered('customer member client household buyer user shopper cust')} customeruniqueid "
@@ -54,7 +57,8 @@ OF_A_LINE = {
     "label": _names(f"label {_NAME} producttitle itemtitle productdetail name title description"),
     "quantity": _names(
         "quantity qty lineitemquantity itemquantity quantityordered quantitysold qtysold qtyordered "
-        "orderqty orderquantity quantitypurchased transactionqty productquantity units unitssold"
+        "orderqty orderquantity quantitypurchased transactionqty productquantity units unitssold "
+        "numberofunits pieces pcs count menge anzahl aantal cantidad quantite quantité"
     ),
     "price": _names(_PRICE),
     "utility": ("utility",),
@@ -69,7 +73,8 @@ OF_A_LINE = {
     "rebate": _names(
         "lineitemdiscount linediscount itemdiscount discount discounts discountamount totaldiscount "
         "discountrate discountpercent discountpercentage discountpct unitpricediscount "
-        "itempromotiondiscount disc"
+        "itempromotiondiscount disc discountvalue discountapplied coupondiscount promodiscount "
+        "promoamount markdown"
     ),
 }
 """A `total` is a line's money where it has no price. A `rebate` is a discount that the job has not named."""

@@ -1,6 +1,7 @@
 """Which fields a job reads. One that it does not need is not read, and so cannot be at fault."""
 
 from mhui_stream.job import Job
+from mhui_stream.job.input import DISCOUNTS
 from mhui_stream.reading.drafts import MONEY
 
 
@@ -13,10 +14,10 @@ def needed_fields(job: Job) -> set[str]:
         needed.add("customer")
     if not fields.price and fields.utility is None:
         needed.add("total")
-    if not fields.utility and not stated.keys() & {"discount", "discount_rate"}:
+    if not fields.utility and not stated.keys() & set(DISCOUNTS):
         needed.add("rebate")
     if not any("currency" in path.lower() for path in (*settings.where, *settings.unless)):
         needed.add("currency")
     if job.mine.measure == "weighted_support":
-        needed -= {*MONEY, "discount", "discount_rate", "cost", "rebate", "currency"}
+        needed -= {*MONEY, *DISCOUNTS, "cost", "rebate", "currency"}
     return {field for field in needed if stated.get(field) != ""}

@@ -7,7 +7,7 @@ float stands for is kept beside them.
 import decimal
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -110,7 +110,8 @@ class AmountReader:
             return decimal_of(value, field)
         body = parts["body"]
         whole, _, fraction = body.partition(_evident_mark(body) or self._settle(body, field))
-        signs = [sign for sign in parts.group("open", "before", "after", "last") if sign]
+        last = "" if body.endswith((".", ",")) else parts["last"]  # 12.- is twelve and no cents
+        signs = [sign for sign in (*parts.group("open", "before", "after"), last) if sign]
         if len(signs) > 1 or not _GROUPED.fullmatch(whole) or (fraction and not fraction.isdigit()):
             return decimal_of(value, field)
         sign = "-" if signs and signs != ["+"] else ""
@@ -121,6 +122,15 @@ class AmountReader:
         if isinstance(value, str) and value.rstrip().endswith("%"):
             return self.read(value.rstrip().removesuffix("%").rstrip(), field).scaleb(-2, EXACT)
         return self.read(value, field)
+
+    def read_percent(self, value: object, field: str) -> Decimal:
+        return self.read(value.rstrip(" %") if isinstance(value, str) else value, field)
+
+    def reader_of(self, field: str) -> Callable[[object, str], Decimal]:
+        """The method that reads one of a line's numbers."""
+        if field in ("discount_rate", "rebate"):
+            return self.read_rate
+        return self.read_percent if field == "discount_percent" else self.read
 
     def _settle(self, body: str, field: str) -> str:
         """The decimal mark of a number that does not show it."""

@@ -213,6 +213,19 @@ def test_a_table_gets_its_likeliest_reading_and_the_others_as_comments(text, lin
     assert mine("--job", path, sales).code == 0
 
 
+def test_a_cancelling_event_withdraws_its_order_and_a_lower_total_is_net(started, mine):
+    placed = {"type": "OrderPlaced", "time": ISO, "lines": [{"sku": "a", "qty": 2, "price": 50, "total": 90}]}
+    events = [placed | {"id": 1}, placed | {"id": 2}, {"type": "OrderCancelled", "id": 2, "time": ISO}]
+    path, sales = started(as_lines(events))
+    assert mine("--job", path, sales).results[0]["window"]["utility"] == 90
+
+
+def test_several_orders_in_a_record_are_not_cut_to_the_first(tmp_path, capsys):
+    (tmp_path / "a.jsonl").write_text(as_lines([ga4(1) | {"events": ga4(1)["events"] + ga4(2)["events"]}]))
+    assert main(["init", "-", "--from", str(tmp_path / "a.jsonl")]) == 2
+    assert "several orders, in events" in capsys.readouterr().err
+
+
 def test_what_is_stated_wins(started):
     path, _ = started(
         as_lines(EVENTS["segment"]),

@@ -125,3 +125,8 @@ def test_a_bad_sweep_is_refused(mine, sales, sweeps, complaint):
     run = mine(sales, *(word for sweep in sweeps for word in ("--sweep", sweep)))
     assert (run.code, run.results) == (2, [])
     assert complaint in run.err
+
+
+def test_an_excluded_item_that_no_sale_has_is_named(tmp_path, mine):
+    (tmp_path / "sales.csv").write_text("id,sku,description,price\n1,POST,Postage,3\n")
+    assert "No sale has 'Postage'." in mine(tmp_path / "sales.csv", "--set=mine.exclude=POST,Postage").err

@@ -130,7 +130,7 @@ RIGHT = {
     ),
     "a percentage": (
         "order_id,sku,price,Discount %\n1,mug,25,20\n1,tea,5,\n",
-        fields(discount_rate="Discount %"),
+        fields(discount_percent="Discount %"),
         ONE,
     ),
     "a percent sign": (
@@ -146,7 +146,7 @@ RIGHT = {
     "a cost that is not stated": ("id,sku,price,cost\n1,mug,20,3\n1,tea,5,x\n", [], ONE),
     "one percent": (
         "id,sku,price,discount_pct\n1,mug,100,1\n",
-        fields(discount_rate="discount_pct"),
+        fields(discount_percent="discount_pct"),
         [{"mug": 99}],
     ),
     "totals under orders": (
@@ -163,6 +163,13 @@ RIGHT = {
         "transaction_id,order,sku,price\n1,7,mug,20\n2,7,tea,5\n3,8,tea,5\n",
         [],
         [*ONE, {"tea": 5}],
+    ),
+    "no cents": ('id,sku,price\n1,mug,CHF 20.-\n1,tea,"5,-"\n', [], ONE),
+    "weighed goods": ("id;sku;qty;price\n1;a;1,250;2,00\n2;a;0,500;2,00\n", [], [{"a": 2.5}, {"a": 1}]),
+    "a warehouse": (
+        "OrderNumber,StoreKey,ProductKey,Quantity,Net Price\n1,4,mug,2,10\n1,4,tea,1,5\n",
+        [],
+        ONE,
     ),
     "one currency": ("id,sku,price,currency\n1,mug,20,USD\n1,tea,$5,usd\n", [], ONE),
     "subtotals": (
@@ -244,6 +251,11 @@ REFUSED = {
     ),
     "shortened barcodes": ("id,barcode,price\n1,5.01235E+12,2\n", "has lost its digits"),
     "a total under each order": ("id,item,price\n1,a,2\n1,Total,2\n", r'input.unless.item = \["Total"\]'),
+    "two prices": ("id,sku,Price,Sale Price\n1,a,5,4\n", '"Price"  gives 5.00\n.*"Sale Price"  gives 4.00'),
+    "two minus signs": ("id,sku,qty,price\n1,a,-1,-10\n", "both the quantity and the price are negative"),
+    "a discount by another name": ("id,sku,price,Line: Loyalty Discount\n1,a,5,2\n", "gives 3.00"),
+    "a percentage": ("id,sku,price,discountPercentage\n1,a,30,10\n", "discount_percent = .*  gives 27.00"),
+    "cents": ("id,sku,price_cents\n1,a,500\n", 'price = "price_cents" and input.scale = 0.01'),
     "two ids": (
         "order_id,invoice_no,sku\n1,7,a\n1,7,b\n2,7,a\n2,7,b\n",
         '"order_id"  gives 2 .*\n.*"invoice_no"  gives 1 ',
@@ -256,7 +268,7 @@ REFUSED = {
     "an amount of things": ("id,sku,price,amount\n1,a,5,2\n1,b,2,1\n", 'quantity = "amount"  gives 12.00'),
     "a discount": (
         "id,sku,price,discount\n1,a,5,2\n1,b,2,0\n",
-        ':\n.*discount = "discount"  gives 5.00\n.*""  gives 7.00',
+        ':\n.*discount = "discount"  gives 5.00\n.*\n.*""  gives 7.00',
     ),
     "a quantity by another name": (
         "id,sku,price,qty_shipped\n1,a,5,2\n",

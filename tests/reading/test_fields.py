@@ -198,6 +198,7 @@ def test_json_is_refused_for_the_doubts_of_a_table(sales, message, tmp_path):
     [
         json.dumps({"items": [TEA]}, indent=1) * 2,
         '{"data": [{"id": 1, "sku": "tea", "price": 5}, {"id": 2, "sku": "tea", "price": 5}], "next": null}',
+        json.dumps({"data": {"orders": {"nodes": [{"lineItems": [TEA]}] * 2}}}),
         (json.dumps({"orders": [{"items": [TEA]}]}) + "\n") * 2,
         json.dumps({"items": [{"entity_id": 1, "items": [TEA]}] * 2}),
         (json.dumps({"shipments": [{"items": [TEA, TEA]}], "items": [TEA]}) + "\n") * 2,
@@ -211,3 +212,8 @@ def test_json_as_an_api_or_a_formatter_writes_it(text, tmp_path):
 def test_a_timestamp_in_its_long_form():
     value = b"\x82\xa5items\x90\xa4time\xc7\x0c\xff" + (5_999_999).to_bytes(4) + (NOON // 1000).to_bytes(8)
     assert decode([value]).batch.times.tolist() == [NOON + 5]
+
+
+def test_a_number_that_may_be_the_quantity_is_pointed_out(tmp_path, caplog):
+    read(saved(tmp_path, [{"items": [TEA | {"variant_id": 7, "how_many": 3}]}]))
+    assert "input.fields.quantity names one of 'how_many'\n" in caplog.text

@@ -191,7 +191,7 @@ def test_times_around_a_change_of_the_clocks(save):
         ("Bon,Artikel,Preis\n1,a,2.50", r"input.fields.item .* 'Bon', 'Artikel', 'Preis'"),
         ("Report\nBon,Artikel\n1,a\n1,b\n2,a", r"input.fields.item .* 'Bon', 'Artikel'"),
         ("item,price\na,1", "input.fields.id"),
-        ("id,item,Price (net),Price (gross)\n1,a,1,2", "could both be the price"),
+        ("id,item,Price (net),Price (gross)\n1,a,1,2", "could each be the price"),
         ('id,item,price\n1,"a\nb",1\n\n1,c,x', "line 5: price is 'x'"),
         ("id,item,price\n1,a,1\n1,b,c,1", "line 3: the row has 4 cells"),
         ('id,item,price\n1,"a,1\n1,b,1\n1,"c",1', "line 2: .*quote"),

@@ -17,7 +17,7 @@ from mhui_stream.compiled import lean_kernel
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.reading import paths
-from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
+from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import MONEY, Lines
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Faults, shown
@@ -32,10 +32,11 @@ RETURNS = "returned"
 
 COUNTED = "The sales have no prices, so itemsets are ranked by how many transactions hold them"
 COUNTING = 'mine.measure = "weighted_support"'
+CENTS = re.compile(r"cents|centamount|pence|minor|_money\b|unit_amount", re.IGNORECASE)
 _MONEY_WORDS = re.compile(
     r"price|cost|amount|total|sales?$|revenue|value|money|profit|paid|spend|margin", re.I
 )
-_COUNT_WORDS = re.compile(r"items|units|qty|quantity|count$|(id|ID|Id)$")
+_COUNT_WORDS = re.compile(r"items|units|qty|quantity|count$|(id|ID|Id)$|[cC]urrency")
 
 
 @dataclass
@@ -95,8 +96,8 @@ class Account:
         self.counted_as: tuple[Job, Catalog] | None = None
         """The job and the catalog to mine by, once the input has turned out to have no money."""
         self._misspelled: set[str] = set()
-        stated = any(job.input.fields.given.get(field) for field in (*MONEY, "discount", "discount_rate"))
-        has_money = stated or catalog.prices or job.input.takes_costs
+        stated = any(job.input.fields.given.get(field) for field in MONEY)
+        has_money = stated or job.input.fields.has_discount or catalog.prices or job.input.takes_costs
         self._may_count = (
             may_count and (job.mine.measure, job.mine.algorithm) == ("utility", "auto") and not has_money
         )
@@ -161,13 +162,21 @@ class Account:
             problem = f"{place} has no prices, and no column of the catalog is known to hold them"
             raise AmbiguousInput(problem, [*choices, by_count])
         if names and self.job.input.fields.price is None:
-            meanings = {"price": "if it is for one unit", "utility": "if it is for the whole line"}
-            of_lines = [name for name, is_of_line in names.items() if is_of_line]
-            choices = [
-                field_choice(field, name, meanings[field]) for name in of_lines[:6] for field in meanings
-            ]
+            choices = money_choices([name for name, is_of_line in names.items() if is_of_line])
             problem = f"{place}: nothing is known to be a price, but {paths.listed(list(names))} may be money"
             raise AmbiguousInput(problem, [*choices, by_count])
+
+
+def money_choices(names: Sequence[str]) -> list[Choice]:
+    """The ways to read columns or paths that may be a line's money."""
+    meanings = {"price": "if it is for one unit", "utility": "if it is for the whole line"}
+    return [
+        Choice(
+            {f"input.fields.{field}": name} | ({"input.scale": 0.01} if CENTS.search(name) else {}), meaning
+        )
+        for name in names[:4]
+        for field, meaning in meanings.items()
+    ]
 
 
 def _counting(job: Job) -> Job:

@@ -1,5 +1,6 @@
 """A JSON file's transactions or rows, as texts that are not parsed yet."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,18 @@ from mhui_stream.reading.rules import Fault
 
 _LIST = re.compile(rb"\s*\[\s*([{\[]|\]\s*$)")
 _SPREAD_OBJECT = re.compile(rb"\s*\{[^\n]*[{\[,]\s*\n|\s*\{\s*\n")
-_WRAPPERS = ("data", "results", "records", "rows", "value", "orders", "transactions", "sales", "receipts")
+_WRAPPERS = (
+    "data",
+    "results",
+    "records",
+    "rows",
+    "value",
+    "orders",
+    "transactions",
+    "sales",
+    "receipts",
+    "elements",
+)
 _SAMPLED = 100
 
 
@@ -57,11 +69,11 @@ def json_texts(file: InputFile, job: Job) -> Iterator[JsonTexts]:
             yield values
             continue
         try:
-            pages = (msgspec.json.decode(text, type=dict[str, msgspec.Raw])[wrapper] for text in values.texts)
+            pages = (functools.reduce(_field, wrapper, msgspec.Raw(text)) for text in values.texts)
             entries = list(itertools.chain.from_iterable(map(_entries, pages)))
         except (msgspec.MsgspecError, KeyError, RecursionError):
             raise InputError(
-                f"{file.name}: only some of its values are objects with a list of {wrapper}"
+                f"{file.name}: only some of its values are objects with a list of {wrapper[-1]}"
             ) from None
         yield JsonTexts(file.name, entries, range(read + 1, read + len(entries) + 1), "entry")
         read += len(entries)
@@ -105,12 +117,16 @@ def _values(file: InputFile) -> Iterator[JsonTexts]:
             yield JsonTexts(file.name, texts, numbers)
 
 
+def _field(text: msgspec.Raw, name: str) -> msgspec.Raw:
+    return msgspec.json.decode(text, type=dict[str, msgspec.Raw])[name]
+
+
 def _entries(text: str | msgspec.Raw) -> list[bytes]:
     return list(map(bytes, msgspec.json.decode(text, type=list[msgspec.Raw])))
 
 
-def _wrapper(text: bytes, job: Job) -> str | None:
-    """The field that lists the sales, if `text` is an object around them rather than one of them."""
+def _wrapper(text: bytes, job: Job) -> list[str] | None:
+    """The path of the list of sales, if `text` is an object around them rather than one of them."""
     try:
         value = msgspec.json.decode(text)
     except (msgspec.MsgspecError, RecursionError):
@@ -121,7 +137,7 @@ def _wrapper(text: bytes, job: Job) -> str | None:
     if own := paths.lines_path(value, None):  # `items` may be a page of orders, each with items of its own
         entry = value[own][0] if paths.has_objects(value[own]) else {}
         is_a_line = any(plain(key) in OF_A_LINE["item"] for key in entry)
-        return own if paths.lines_path(entry, stated) and not is_a_line else None
+        return [own] if paths.lines_path(entry, stated) and not is_a_line else None
     # An order's shipments and refunds have lines too.
     is_an_order = any(plain(key) in (*SURE_IDS, "id") for key in value)
     for name, inner in value.items():
@@ -130,5 +146,8 @@ def _wrapper(text: bytes, job: Job) -> str | None:
             and not is_an_order
             and (name in _WRAPPERS or paths.lines_path(inner[0], stated))
         ):
-            return str(name)
+            return [name]
+    for path, inner in () if is_an_order else paths.walk(value):
+        if re.fullmatch(r"data\.(orders|\w+\.(edges|nodes))", path) and paths.has_objects(inner):  # GraphQL
+            return path.split(".")
     return None

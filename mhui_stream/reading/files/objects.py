@@ -1,5 +1,6 @@
 """Transactions that are shaped like messages: JSON values, and Python objects."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -15,8 +16,10 @@ from mhui_stream.reading.messages.debezium import ChangeEvents
 from mhui_stream.reading.messages.inspection import Inspector, add_paths, message_at
 from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.transcoding import from_json, from_objects, repack_json
+from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER, plain
 from mhui_stream.reading.rules import Faults
 
+_KNOWN = {name for names in (*OF_A_LINE.values(), *OF_AN_ORDER.values()) for name in names}
 _PADDING = ("None", "nan", "<NA>", "NaT")
 
 
@@ -28,7 +31,7 @@ class ObjectReader:
         self._reader = MessageReader(account.job, on_topic=False)
         self._inspector = Inspector(self._reader, account.catalog)
         self._items = account.job.input.fields.paths["items"]
-        self._changes = None
+        self._changes, self._has_noted = None, False
         if account.job.input.records == "debezium":
             as_json = structs.replace(account.job.input, format="json")
             self._changes = ChangeEvents(structs.replace(account.job, input=as_json))
@@ -81,6 +84,7 @@ class ObjectReader:
         self._account.note_values(messages.unmatched)
         if doubt := self._inspector.doubt(messages):
             raise doubt.at(name)
+        self._note_no_quantity(name, messages)
         draft = Draft(
             name,
             messages.lines,
@@ -97,11 +101,30 @@ class ObjectReader:
         return part
 
     def _maybe_money(self, messages: Messages) -> dict[str, bool]:
+        return dict.fromkeys(filter(sounds_like_money, self._line_paths(messages)), True)
+
+    def _note_no_quantity(self, name: str, messages: Messages) -> None:
+        """Say once that lines have prices and no quantities, if something else on them might be one."""
+        if self._has_noted or "price" not in messages.places or not len(messages.lines.items):
+            return
+        self._has_noted = True
+        if "quantity" not in messages.places and self._account.job.input.fields.quantity is None:
+            numbers = [path for path, value in self._line_paths(messages).items() if type(value) is int]
+            if unread := [
+                path for path in numbers if plain(path) not in _KNOWN and not plain(path).endswith("id")
+            ]:
+                problem = "%s: each line counts as one unit, unless input.fields.quantity names one of %s"
+                logging.getLogger(__name__).warning(problem, name, paths.listed(unread))
+
+    def _line_paths(self, messages: Messages) -> dict[str, Any]:
+        """What the first transaction's lines have."""
         settings = self._account.job.input
         message = message_at(messages, messages.lines.transaction_of(0))
         within = paths.lines_path(message, settings.fields.items)
         lines = paths.value_at(message, within) if within and settings.records == "orders" else [message]
-        return dict.fromkeys(filter(sounds_like_money, paths.paths_of(lines)), True)
+        return {
+            path: value for line in lines for path, value in paths.walk(line) if not isinstance(value, dict)
+        }
 
 
 def _is_padding(item: object) -> bool:

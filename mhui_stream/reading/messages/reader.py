@@ -185,7 +185,7 @@ class Messages:
         if not columns.read_numbers(self._data, places, self.reader.job.input.decimal_mark != ",", floats):
             return Numbers(floats, {})
         marked, signs = np.flatnonzero(np.isinf(floats)), list[str | None]()
-        read = amounts.read_rate if field in ("discount_rate", "rebate") else amounts.read
+        read = amounts.reader_of(field)
 
         def number_of(value: object, path: str) -> Decimal | None:
             signs.append(currency_of(value))

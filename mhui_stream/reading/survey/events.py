@@ -17,6 +17,7 @@ _SALES = (
 )
 """What the event of a sale is called, surest first."""
 _UNSOLD = re.compile(r"cancell?ed|void(ed)?|failed|draft|expired|declined", re.IGNORECASE)
+_CANCELS = re.compile(r"(order|sale).?(cancell?ed|voided)", re.IGNORECASE)
 _FEW = 30
 
 
@@ -77,6 +78,13 @@ def _propose_kind(
     )
     if found := next(sales, None) or next(telling, None):
         path, best = found
+        cancelling = sorted(
+            {str(kind) for kind in everything.plain_values(path) if _CANCELS.search(str(kind))}
+        )
+        if cancelling:
+            proposal.set(f"input.where.{path}", [best, *cancelling], "a sale, and what takes it back")
+            proposal.set(f"input.unless.{path}", cancelling, "withdraws the order with its id")
+            return
         kinds = [best, *(kind for kind, _ in counts[path].most_common(6) if kind != best)]
         outcome = f"of the {everything.count:,} records sampled"
         proposal.choose(

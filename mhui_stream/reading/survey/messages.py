@@ -27,6 +27,8 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
         messages = rows if proposal.job().input.records == "debezium" else messages
     job = proposal.job()
     at = None if job.input.records != "orders" else job.input.fields.items or shapes.lines_path(messages)
+    if at and not job.input.fields.items:
+        _refuse_several_orders(messages, at)
     everything = PathValues(messages)
     holders = shapes.holders_of(at, everything)
     if at:
@@ -62,6 +64,16 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
     propose_money(lines, prefix, currencies, proposal)
     if at:
         _propose_repeats(kept, proposal)
+
+
+def _refuse_several_orders(messages: list[Any], at: str) -> None:
+    """A path that enters a list by its first entry would lose the others."""
+    outer, enters, inner = at.partition(".0.")
+    for entries in (paths.value_at(message, outer) for message in messages if enters):
+        if isinstance(entries, list) and any(paths.value_at(entry, inner) for entry in entries[1:]):
+            raise InputError(
+                f"some records hold several orders, in {outer}; a job reads one from each record"
+            )
 
 
 def _changed_row(message: dict[str, Any]) -> Any:

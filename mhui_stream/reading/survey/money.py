@@ -1,15 +1,18 @@
 """Finds what a line brought in: after its discounts, before tax, and in whole units of its currency."""
 
 import contextlib
-import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
+import numpy as np
+
+from mhui_stream.job.input import DISCOUNTS
 from mhui_stream.reading.choices import Choice, field_choice
-from mhui_stream.reading.doubts import says_rate
-from mhui_stream.reading.files.account import sounds_like_money
+from mhui_stream.reading.doubts import discount_meanings
+from mhui_stream.reading.files.account import CENTS, money_choices, sounds_like_money
+from mhui_stream.reading.names import plain
 from mhui_stream.reading.numbers import AmountReader
 from mhui_stream.reading.rules import Fault
 from mhui_stream.reading.survey.proposal import Proposal
@@ -21,13 +24,12 @@ _IN_CENTS = (
     ("amount", "discount_amounts.*.amount"),  # Stripe's invoices
 )
 """A line's total and its discount, as some well-known systems write them."""
-_CENTS = re.compile(r"cents|pence|minor|_money\b|unit_amount", re.IGNORECASE)
 _NO_CENTS = ("JPY", "KRW", "VND", "CLP")
 
 
 def propose_money(lines: PathValues, prefix: str, currencies: Counter[str], proposal: Proposal) -> None:
     """`prefix` is where a line's fields start."""
-    stated = (f"input.fields.{field}" for field in ("price", "utility", "discount", "discount_rate"))
+    stated = (f"input.fields.{field}" for field in ("price", "utility", *DISCOUNTS))
     if proposal.is_stated(*stated, "mine.measure"):
         return
     has_cents = not any(currency.upper() in _NO_CENTS for currency, _ in currencies.most_common(1))
@@ -41,7 +43,7 @@ def propose_money(lines: PathValues, prefix: str, currencies: Counter[str], prop
     if (path := _propose_amount(lines, prefix, proposal)) is None:
         return
     numbers = _numbers(lines, path)
-    if has_cents and _CENTS.search(path):
+    if has_cents and CENTS.search(path):
         proposal.set("input.scale", 0.01, "the amounts are in cents")
     elif (
         has_cents
@@ -58,6 +60,10 @@ def _propose_amount(lines: PathValues, prefix: str, proposal: Proposal) -> str |
     if utilities:
         proposal.set("input.fields.utility", utilities[0])
         return utilities[0]
+    if prices and totals and _is_lower(lines, totals[0], prices[0], prefix):
+        net = field_choice("utility", totals[0], "the line's total, which is below quantity times price")
+        proposal.choose([net, field_choice("price", prices[0], "for one unit")])
+        return totals[0]
     if prices:
         proposal.set("input.fields.price", prices[0], "for one unit")
         for total in totals[:2]:
@@ -68,14 +74,24 @@ def _propose_amount(lines: PathValues, prefix: str, proposal: Proposal) -> str |
         proposal.choose([field_choice("utility", total, "the line's total") for total in totals[:3]])
         return totals[0]
     if alike := [path for path in lines.values if sounds_like_money(path) and _numbers(lines, path)]:
-        meanings = {"price": "if it is for one unit", "utility": "if it is for the whole line"}
-        proposal.choose(
-            [field_choice(field, path, meanings[field]) for path in alike[:3] for field in meanings]
-        )
+        proposal.choose(money_choices(alike))
         return alike[0]
     if not proposal.is_stated("input.catalog"):
         proposal.set("mine.measure", "weighted_support", "the sales have no prices, so rank by count")
     return None
+
+
+def _is_lower(lines: PathValues, total: str, price: str, prefix: str) -> bool:
+    """Whether the totals have had a discount taken off. Higher ones have had tax added."""
+    totals, prices = _numbers(lines, total), _numbers(lines, price)
+    counts = next(
+        (_numbers(lines, path) for path in lines.find("quantity", [prefix])), [Decimal(1)] * len(prices)
+    )
+    if not len(totals) == len(prices) == len(counts) or plain(total) == "amount":
+        return False
+    return sum(totals) < Decimal("0.999") * sum(
+        each * count for each, count in zip(prices, counts, strict=True)
+    )
 
 
 def _propose_discount(lines: PathValues, prefix: str, proposal: Proposal) -> None:
@@ -94,16 +110,14 @@ def _propose_discount(lines: PathValues, prefix: str, proposal: Proposal) -> Non
             [*choices, field_choice("discount", "discount", "if it is still to come off the line")]
         )
     elif found:
-        choices = [field_choice("discount", "", "if the price is already net")]
-        if not says_rate(found[0]):
-            choices.insert(0, field_choice("discount", found[0], "an amount off the line"))
-        if (
-            all(0 <= number <= 1 for number in numbers)
-            and (any(number % 1 for number in numbers) or says_rate(found[0]))
-            and not re.search("total|amount", found[0])
-        ):
-            choices.insert(0, field_choice("discount_rate", found[0], "a fraction off the line"))
-        proposal.choose(choices)
+        meanings = {
+            "discount": "an amount",
+            "discount_rate": "a fraction",
+            "discount_percent": "a percentage",
+        }
+        fields = discount_meanings(found[0], np.abs(np.array(numbers, np.float64)))
+        choices = [field_choice(field, found[0], f"{meanings[field]} off the line") for field in fields]
+        proposal.choose([*choices, field_choice("discount", "", "if the price is already net")])
 
 
 def propose_currency(path: str, currencies: Counter[str], proposal: Proposal) -> None:

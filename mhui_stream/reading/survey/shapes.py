@@ -16,13 +16,13 @@ _NAMES = {
     "time": (*OF_AN_ORDER["time"], "placed", "placedat", "timestampmicros", "eventtimestamp", "ts", "at"),
     "customer": (*OF_AN_ORDER["customer"], "userpseudoid", "anonymousid"),
     "item": (*OF_A_LINE["item"], "variantid", "code", "name", "title", "id"),
-    "quantity": (*OF_A_LINE["quantity"], "count", "q"),
+    "quantity": (*OF_A_LINE["quantity"], "q"),
     "price": (*OF_A_LINE["price"], "pricecents", "unitpricecents", "unitamount", "basepricemoney"),
     "total": (*OF_A_LINE["total"], "amountcents", "totalcents", "totalmoney"),
 }
 _GENERIC = ("id", "number", "amount", "value", "name", "code")
 """These mean something only with the name of the object that holds them, as in `customer.id`."""
-_A_TIME = re.compile(r"time|date|(_a|[a-z]A)t$|(_o|[a-z]O)n$")
+_A_TIME = re.compile(r"[tT]ime|[dD]ate|(_a|[a-z]A)t$|(_o|[a-z]O)n$")
 
 
 class PathValues:
@@ -96,7 +96,9 @@ def lines_path(messages: Sequence[Any]) -> str | None:
                 holding[path] += 1
 
     def score(path: str) -> tuple[bool, int, int, int]:
-        steps = [plain(step) for step in path.split(".") if step != "data"]
+        steps = [
+            plain(step) for step in path.split(".") if step not in ("data", "elements", "edges", "nodes")
+        ]
         lines = PathValues(lists[path][:200])
         has_item = any(plain(each) not in _GENERIC for each in lines.find("item"))
         evidence = 2 * has_item + bool(lines.find("quantity")) + bool(lines.find("price"))

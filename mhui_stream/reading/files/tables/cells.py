@@ -102,7 +102,7 @@ class NumberColumns:
         return numbers
 
     def _reader(self, field: str, name: str) -> Callable[[str | None], Decimal | None]:
-        read = self._amounts.read_rate if field in ("discount_rate", "rebate") else self._amounts.read
+        read = self._amounts.reader_of(field)
         return lambda text: None if text is None or text in _NOTHING else read(text, name)
 
 

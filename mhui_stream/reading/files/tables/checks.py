@@ -1,10 +1,11 @@
 """Checks a layout as a whole against the table's first rows."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from mhui_stream.job import Job
 from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
+from mhui_stream.reading.files.headers import listed
 from mhui_stream.reading.files.tables.evidence import MANY_ORDERS, Sample
 from mhui_stream.reading.files.tables.layout import Layout
 from mhui_stream.reading.names import plain
@@ -37,6 +38,20 @@ def check(layout: Layout, sample: Sample, needed: Collection[str], job: Job) -> 
         _check_id_groups(layout, sample)
     if "time" in columns and "key" not in columns and "key" not in stated:
         _check_one_till(layout, sample)
+
+
+def check_prices_agree(names: Sequence[str], prices: list[int], quantity: int | None, sample: Sample) -> None:
+    """Of the columns that have a price's usual names, such as `Price` and `Sale Price`."""
+    first = sample.numbers(prices[0])
+    if rivals := [
+        at for at in prices[1:] if names[at] != names[prices[0]] and (sample.numbers(at) != first).any()
+    ]:
+        units = 1 if quantity is None else sample.numbers(quantity).fill_null(1)
+        sums = {names[at]: (sample.numbers(at) * units).sum() for at in (prices[0], *rivals)}
+        choices = [field_choice("price", name, f"gives {money:,.2f}") for name, money in sums.items()]
+        raise AmbiguousInput(
+            f"in its first {len(sample):,} rows, {listed(list(sums))} could each be the price", choices
+        )
 
 
 def _check_no_quantity(layout: Layout) -> None:

@@ -63,7 +63,10 @@ class Sample:
 
     def numbers(self, column: int) -> pl.Series:
         """Near enough to compare cells by; null for one that is no number."""
-        digits = self.cells(column).str.replace(r",(\d\d?)\D*$", ".$1").str.replace_all(r"[\p{Sc},\s%]", "")
+        texts = self.cells(column)
+        if texts.str.contains(r"^-?0,|,\d\d?(\D|$)").any():  # a decimal comma
+            texts = texts.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+        digits = texts.str.replace_all(r"[\p{Sc},\s%]", "")
         return digits.cast(pl.Float64, strict=False).fill_nan(None)
 
     def holds_only(self, column: int, words: tuple[str, ...]) -> bool:
@@ -151,7 +154,8 @@ class Sample:
         paid, count = pl.col("price"), pl.col("quantity")
         rows = self.table(item=item).with_columns(price=self.numbers(price), quantity=self.numbers(quantity))
         rows = rows.drop_nulls().filter((paid > 0) & (count > 0))
-        in_step = (paid - (paid / count).first().over("item") * count).abs() < 0.011 * count
+        in_step = (paid - (paid / count).first().over("item") * count).abs() < 0.01 * paid + 0.011
+        in_step &= paid != paid.first().over("item")
         others = rows.select(in_step.filter(count != count.first().over("item"))).to_series()
         return 2 * others.sum() > len(others)
 

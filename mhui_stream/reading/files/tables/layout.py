@@ -23,8 +23,6 @@ class Layout(NamedTuple):
     """The columns that are each named for an item."""
     on_first_rows: Sequence[str] = ()
     """The fields that are written only on an order's first row."""
-    percentages: Sequence[str] = ()
-    """The fields that write a quarter as 25."""
     maybe_money: Callable[[], Mapping[str, bool]] = dict
     """The columns that are not read and may be money, each with whether it may be a line's."""
 

@@ -5,13 +5,13 @@ the setting for each. What the job states is never questioned.
 """
 
 import functools
+import re
 
 import polars as pl
 
 from mhui_stream.job import Job
 from mhui_stream.reading import filters
 from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
-from mhui_stream.reading.doubts import says_rate
 from mhui_stream.reading.files.account import sounds_like_money
 from mhui_stream.reading.files.headers import SalesNames, listed, numbered_columns
 from mhui_stream.reading.files.tables import checks, wide
@@ -23,6 +23,9 @@ from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.names import CLOCKS, DATES, GROSS_TOTALS, OF_A_LINE, SURE_IDS, plain
 from mhui_stream.reading.needs import needed_fields
 
+_A_DISCOUNT = re.compile(
+    r"^(?!order|cart|is|has).*(discount(?!ed|id|code|type|name)|rabatt|remise|descuento)"
+)
 _ENOUGH_ORDERS = 3
 """So many orders of several lines make a pattern. Fewer may well be chance."""
 
@@ -86,9 +89,7 @@ class _Mapper:
         if "item" in self._columns:
             self._choose_line_fields()
         self._require_columns()
-        layout = Layout(
-            self._names, self._columns, numbered, matrix, self._on_first_rows(), self._percentages()
-        )
+        layout = Layout(self._names, self._columns, numbered, matrix, self._on_first_rows())
         return layout._replace(maybe_money=functools.partial(self._maybe_money, layout))
 
     def _require_columns(self) -> None:
@@ -198,8 +199,11 @@ class _Mapper:
 
     def _choose_line_fields(self) -> None:
         sample, order, item = self._sample, self._columns["id"], self._columns["item"]
+        prices = self._open("price")
         for field in ("quantity", "price", "utility"):
             self._take(field, self._open(field))
+        if len(prices) > 1 and "utility" not in self._columns:
+            checks.check_prices_agree(self._names, prices, self._columns.get("quantity"), sample)
         # A bare `name` is as often the buyer's, so it must be seen to go with the item.
         labels = self._open("label")
         self._take(
@@ -207,8 +211,23 @@ class _Mapper:
             [at for at in labels if self._plain[at] not in ("name", "title") or sample.follows(at, item)],
         )
         self._choose_totals()
-        rebates = [at for at in self._open("rebate") if (sample.numbers(at) != 0).any()]
-        self._take("rebate", [at for at in rebates if not sample.is_on_first_rows(at, order)])
+        self._choose_rebate(order)
+
+    def _choose_rebate(self, order: int) -> None:
+        """Any column that sounds like a line's discount, and has one."""
+        if "rebate" not in self._needed:
+            return
+        sample, prefix = self._sample, "lineitem" if self._is_shopify else ""
+        alike = [
+            at for at, name in enumerate(self._plain) if _A_DISCOUNT.search(name) and name.startswith(prefix)
+        ]
+        free = [
+            at for at in dict.fromkeys([*self._open("rebate"), *alike]) if at not in self._columns.values()
+        ]
+        self._take(
+            "rebate",
+            [at for at in free if (sample.numbers(at) != 0).any() and not sample.is_on_first_rows(at, order)],
+        )
 
     def _choose_totals(self) -> None:
         """A line's total, and another that disagrees with it. An order's total is neither."""
@@ -237,27 +256,19 @@ class _Mapper:
             if self._is_shopify or self._sample.is_on_first_rows(at, order)
         ]
 
-    def _percentages(self) -> list[str]:
-        """Even under such a name, 0.25 is a quarter if no value is over 1. But 1 and 0 are percents."""
-        found = []
-        for field in self._columns.keys() & {"discount_rate", "rebate"}:
-            name, numbers = self._names[self._columns[field]], self._sample.numbers(self._columns[field])
-            is_whole = (numbers % 1 == 0).all() and "rate" not in name.lower()
-            if says_rate(name) and ((numbers > 1).any() or is_whole):
-                found.append(field)
-        return found
-
     def _missing(self, field: str, reason: str = "") -> AmbiguousInput:
         """Advice is given only where the data shows that it would lead to the right sales."""
         sample, everything = self._sample, range(len(self._names))
         problem = f"{reason}no column is known to hold the {field}; "
         problem += f"set input.fields.{field} to one of {listed(self._names)}"
         numeric = [at for at in everything if self._names[at] and sample.is_numeric(at)]
-        if field == "id" and {"customer", "time"} <= self._columns.keys():
-            visits = field_choice("id", self._names[self._columns["customer"]], "")
-            return AmbiguousInput(
-                f"{problem}.\nWith {visits}, each visit of a customer is a transaction.", [visits]
-            )
+        buyers = self._wanted.candidates(self._names).get("customer")
+        if field == "id" and buyers and "time" in self._columns:
+            visits = field_choice("id", self._names[buyers[0]], "")
+            advice = f"With {visits}, each visit of a customer is a transaction"
+            return AmbiguousInput(f"no column is known to hold the id. {advice}", [visits])
+        if field == "id" and buyers:
+            problem += ". The customer's will do, if input.fields.time names the dates that part their visits"
         if (
             field == "item"
             and len(numeric) >= max(3, len(everything) - 3)

@@ -19,8 +19,7 @@ def report(layout: Layout, sample: Sample, place: str, job: Job) -> None:
     read = []
     for field in layout.columns:
         if field in Fields.__struct_fields__ or (field == "total" and "price" not in layout.columns):
-            unit = " in percent" if field in layout.percentages else ""
-            read.append(f"{field} from {layout.name(field)!r}{unit}")
+            read.append(f"{field} from {layout.name(field)!r}")
     if layout.matrix or layout.numbered:
         read.append("a basket from each row")
     _log.info("%s: reading %s", place, ", ".join(read))

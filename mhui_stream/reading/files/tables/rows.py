@@ -29,9 +29,6 @@ def tidy(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Counter[str
     if kinds is not None:
         others.update(kinds.drop_nulls().to_list())
         rows = rows.filter(kinds.is_null())
-    for field in layout.percentages:
-        text = pl.col(field).cast(pl.String)
-        rows = rows.with_columns(text.str.strip_suffix("%") + "%")
     if "items" in rows.columns:
         rows = rows.with_columns(item=wide.split(pl.col("items"))).drop("items")
     return rows, others
