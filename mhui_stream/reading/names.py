@@ -50,7 +50,7 @@ OF_AN_ORDER = {
         "householdkey customerkey customercode customer customeremail buyeremail email customername"
     ),
     "items": _names("items lineitems orderlines orderitems lines products basket"),
-    "currency": _names("currency currencycode"),
+    "currency": _names("currency currencycode ordercurrency currencyisocode"),
 }
 OF_A_LINE = {
     "item": _names(f"{_CODE} {_NAME} description"),

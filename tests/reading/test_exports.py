@@ -171,6 +171,8 @@ RIGHT = {
         [],
         ONE,
     ),
+    "a database's nulls": ("id,sku,product_name,price\n1,NULL,mug,20\n1,\\N,tea,5\n", [], ONE),
+    "a cross table": ("Invoice,mug,tea,Total\n7,2,1,3\nTotal,2,1,3\n", ["input.file_format=matrix"], COUNTED),
     "one currency": ("id,sku,price,currency\n1,mug,20,USD\n1,tea,$5,usd\n", [], ONE),
     "subtotals": (
         "id,sku,price\n1,mug,20\n1,tea,5\n1 Total,,25\nGrand Total,,25\n# by the till\nEnd of report\n",
@@ -256,6 +258,7 @@ REFUSED = {
     "a discount by another name": ("id,sku,price,Line: Loyalty Discount\n1,a,5,2\n", "gives 3.00"),
     "a percentage": ("id,sku,price,discountPercentage\n1,a,30,10\n", "discount_percent = .*  gives 27.00"),
     "cents": ("id,sku,price_cents\n1,a,500\n", 'price = "price_cents" and input.scale = 0.01'),
+    "two locations": ("receipt,Location,sku\n1,York,a\n1,Bath,a\n", 'key = "Location"'),
     "two ids": (
         "order_id,invoice_no,sku\n1,7,a\n1,7,b\n2,7,a\n2,7,b\n",
         '"order_id"  gives 2 .*\n.*"invoice_no"  gives 1 ',

@@ -70,8 +70,8 @@ class InputTally:
         if reasons := [f"{count:,} {why}" for why, count in self.left_out.most_common()]:
             text += f" Left out: {', '.join(reasons)}."
         if self.unmatched and not self.transactions:
-            text += f"\nNothing matches input.where: {self.unmatched}."
-        return f"{text}\nThe first bad row is {self.first_bad_row}" if self.first_bad_row else text
+            text += f" Nothing matches input.where: {self.unmatched}."
+        return f"{text} The first bad row is {self.first_bad_row}" if self.first_bad_row else text
 
 
 @lean_kernel

@@ -292,9 +292,8 @@ class Messages:
     def _is_surely(self, field: str, value: object) -> bool:
         """Whether a bad value under a usual name is a fault. If not, the name meant something else."""
         if field in ("quantity", "price"):  # `"units": "kg"` is no quantity, but "1,234" is meant as one
-            return (
-                isinstance(value, str) and any(map(str.isdigit, value)) and not any(map(str.isalpha, value))
-            )
+            text = value if isinstance(value, str) else ""
+            return any(map(str.isdigit, text)) and not (self.reader.on_topic and any(map(str.isalpha, text)))
         if field == "time":  # on a topic, the record's timestamp stands in
             return not self.reader.on_topic and self.reader.job.window.by_time
         return field == "item"

@@ -6,7 +6,7 @@ from mhui_stream.job import Job
 from mhui_stream.job.input import Fields
 from mhui_stream.reading import filters
 from mhui_stream.reading.messages.lookup import Wanted
-from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER, plain
+from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER, SURE_IDS, plain
 from mhui_stream.reading.needs import needed_fields
 
 _OWN_NAMES = ("id", "time", "key", "items", "item", "quantity", "price", "utility")
@@ -38,7 +38,7 @@ def _of_sales(paths: Fields, needed: frozenset[str], is_flat: bool, on_topic: bo
         own.remove("id")
         usual["label"] = tuple(name for name in usual["label"] if name != "name")
     else:
-        usual["id"] = ("id", *usual["id"][:-1])
+        usual["id"] = ("id", *SURE_IDS)  # a `transaction` may be a kind, and would make sales seem repeats
     fields = set(needed - {"items"} if is_flat else needed | {"items"})
     if on_topic:  # where a field called `key` could be anything
         own.remove("key")

@@ -54,7 +54,7 @@ def survey_records(
     tally = InputTally(len(values))
     tally.add(batch, job)
     tally.leave_out(FILTERED, filtered)
-    tally.leave_out("tombstones", tombstones)
+    tally.leave_out("with a null value", tombstones)
     for cause, count in Counter(reject.cause for reject in rejects).items():
         tally.leave_out(f"rejected as {cause}", count)
     tally.first_bad_row = f"rejected: {rejects[0].message}" if rejects else None

@@ -41,9 +41,11 @@ def trimmed(cells: pl.Series, field: str) -> pl.Series:
         text = text.str.strip_chars()
     elif field not in NUMERIC and not kind.is_integer():
         text = text.str.replace(r"\.0+$", "")
-    # NULL may be a name. A number's and a customer's are dealt with later, among their distinct values.
-    is_literal = field in ("id", "item", "items", "key", "customer", "quantity", "price", "utility", "total")
-    is_blank = text == "" if is_literal else text.is_in(_NOTHING)
+    if not (text.str.len_bytes() <= len("NULL")).any():  # which is far quicker to rule out
+        return text
+    # A number's and a customer's NULL are dealt with later, among their distinct values.
+    is_later = field in ("customer", "quantity", "price", "utility", "total")
+    is_blank = text == "" if is_later else text.is_in(_NOTHING)
     return text.set(is_blank.fill_null(False), None) if is_blank.any() else text
 
 

@@ -11,6 +11,7 @@ from mhui_stream.reading.files.tables.layout import Layout
 from mhui_stream.reading.names import plain
 
 _TILL = re.compile(r"store|shop|outlet|branch|location|till|register|terminal|^pos(id|no)?$")
+_SURE_TILLS = ("location", "till", "register", "terminal")
 _QUANTITY = re.compile(r"qty|quantit")
 _SOME_SECONDS = r":\d\d:(0[1-9]|[1-5]\d)"
 _OF_AMAZON = ("amazonorderid", "quantitypurchased")
@@ -36,7 +37,7 @@ def check(layout: Layout, sample: Sample, needed: Collection[str], job: Job) -> 
         _check_price_is_for_a_line(layout, sample)
     if "time" in columns and "id" not in stated:
         _check_id_groups(layout, sample)
-    if "time" in columns and "key" not in columns and "key" not in stated:
+    if "key" not in columns and "key" not in stated:
         _check_one_till(layout, sample)
 
 
@@ -110,11 +111,12 @@ def _check_id_groups(layout: Layout, sample: Sample) -> None:
 
 
 def _check_one_till(layout: Layout, sample: Sample) -> None:
-    order, moment = layout.columns["id"], layout.columns.get("clock", layout.columns["time"])
+    order, moment = layout.columns["id"], layout.columns.get("clock", layout.columns.get("time"))
     for till in (at for at in layout.unread if _TILL.search(plain(layout.names[at]))):
-        if not (sample.is_same_within(till, order) or sample.is_same_within(moment, order)):
-            name = layout.names[till]
+        name = layout.names[till]
+        is_likely = plain(name) in _SURE_TILLS or (
+            moment is not None and not sample.is_same_within(moment, order)
+        )
+        if is_likely and not sample.is_same_within(till, order):
             choices = [field_choice("key", name, "keeps them apart"), field_choice("key", "", "joins them")]
-            raise AmbiguousInput(
-                f"rows with one {layout.name('id')!r} differ in their time and in {name!r}", choices
-            )
+            raise AmbiguousInput(f"rows with one {layout.name('id')!r} differ in {name!r}", choices)

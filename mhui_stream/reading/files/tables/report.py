@@ -34,6 +34,8 @@ def _warnings(layout: Layout, sample: Sample, job: Job) -> Iterator[str]:
         yield "each row counts as one unit, unless input.fields.quantity names a column"
     if "item" in columns and len(sample) > MANY_ORDERS and not sample.long_orders():
         yield f"{layout.name('id')!r} is new on every row, so nothing is bought together"
+    if {"id", "customer"} <= columns.keys() and not sample.is_of_orders(columns["customer"], 0):
+        yield f"some orders have two of {layout.name('customer')!r}; input.fields.key can tell tills apart"
     if "customer" in columns and sample.commonest_share(columns["customer"], but_for=NOBODY) > 0.5:
         yield (
             f"most orders have the same {layout.name('customer')!r}, which bundles take for one buyer; "

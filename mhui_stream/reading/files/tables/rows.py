@@ -39,7 +39,8 @@ def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.S
     naming = [field for field in ("id", "item", "items") if field in rows.columns]
     own = [field for field in naming if field in layout.columns]
     may_repeat = any(rows[field].str.ends_with(layout.name(field)).any() for field in own[:1])
-    if not may_repeat and not any(rows[field].has_nulls() for field in naming):
+    may_sum = bool(layout.matrix) and "id" in rows.columns  # a cross table's last row
+    if not (may_repeat or may_sum) and not any(rows[field].has_nulls() for field in naming):
         return None
     texts = [frame[name].str.strip_chars() for name, kind in frame.schema.items() if kind == pl.String]
     typed = [frame[name] for name, kind in frame.schema.items() if kind != pl.String and name.isdigit()]
@@ -55,7 +56,7 @@ def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.S
     order = pl.col("id") if "id" in rows.columns else pl.lit(None, pl.String)
     a_remark = no_item & (filled == 1) & says(r"\s")  # End of report
     a_total = no_item & order.is_null() & says(_STARTS_A_TOTAL)  # ,,Total sales,42
-    a_subtotal = no_item & order.str.contains(_NO_ID)  # 1001 Total,,,42
+    a_subtotal = (no_item | may_sum) & order.str.contains(_NO_ID)  # 1001 Total,,,42
     a_total_among_items = order.is_null() & says(IS_A_TOTAL) & ("id" in rows.columns)  # ,Total,,42
     kinds = (
         pl.when(_is_header(layout)).then(pl.lit("with the header again"))

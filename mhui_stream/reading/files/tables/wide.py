@@ -10,7 +10,9 @@ from mhui_stream.reading.files.tables import cells
 from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout
 from mhui_stream.reading.filters import is_filter
+from mhui_stream.reading.names import plain
 
+_TOTALS = ("total", "grandtotal")
 _ZERO = r"^0+([.,]0*)?$"
 _BRACKETED = r"^(\[.*\]|\{.*\}|\(.*,.*\))$"
 _IN_BRACKETS = r"""'[^']*'|"[^"]*"|[^,\s'"][^,]*"""
@@ -30,7 +32,7 @@ def matrix_columns(
         if field in ("id", "time", "key", "customer") or is_filter(field)
         for at in each
     }
-    named = [at for at, name in enumerate(names) if not is_index(name)]
+    named = [at for at, name in enumerate(names) if not is_index(name) and plain(name) not in _TOTALS]
     if not is_stated and not any(sample.starts_with_one_of(at, TRUE + FALSE) for at in named):
         return []
     # One that is called "date" or "basket" is an item too, if it holds flags.
