@@ -26,12 +26,12 @@ class Publisher:
         self._run, self._details, self._final = run, details, final
         self._only_changes = self._job.output.emit == "changes"
         self._conditions = job.describe_conditions()
-        self._answers = self._bundles if job.conditions.bundles else self._plain_itemsets
+        self._asks_for_bundles = bool(job.conditions.bundles)
         self._scale = 10**job.input.decimals
 
     def results(self, passage: Passage) -> Iterator[Result]:
         series = passage.series
-        for answer in self._answers(passage):
+        for answer in self._bundles(passage) if self._asks_for_bundles else self._plain_itemsets(passage):
             before, now = series.previous, Listing(answer.ranking.starts, answer.ranking.items)
             passage.reach(answer.slide)
             if self._final:

@@ -60,6 +60,12 @@ def divergence(seen: int, trials: int, expected: float) -> float:
 
 
 @inline
+def may_diverge(seen: int, trials: int, expected: float, by: float) -> bool:
+    """A test with no logarithm: the divergence is never above the chi-square statistic."""
+    return (seen - expected) ** 2 * trials >= by * expected * (trials - expected)
+
+
+@inline
 def evidence_for(support: int, customers: int, trials: int, expected: float) -> float:
     """A customer who buys an itemset ten times is one witness, and not ten."""
     return customers / support * divergence(support, trials, expected) if support > expected else 0.0

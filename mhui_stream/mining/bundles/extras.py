@@ -8,7 +8,7 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Floats, Ints
 from mhui_stream.compiled import kernel, lean_kernel
-from mhui_stream.mining.bundles.chance import divergence
+from mhui_stream.mining.bundles.chance import divergence, may_diverge
 from mhui_stream.mining.bundles.counts import OUTSIDE, Counts
 from mhui_stream.mining.bundles.index import Index
 from mhui_stream.mining.bundles.pairs import Pairs, by_items
@@ -37,6 +37,8 @@ def find_movers(counts: Counts, pairs: Pairs, allowed: Ints, count: int) -> tupl
     rows, due = allowed.copy(), np.empty(len(allowed))
     size = _keep_moving(pairs, shares, math.log(tests), rows, due)
     rows, due = rows[:size], due[:size]
+    if not size:
+        return Movers(rows, due), Movers(rows, due)
     moving = pairs.figures[rows]
     change = moving["recent"] - due
     worth = abs(change) * (moving["utility"] - moving["largest"]) / (moving["support"] - 1)
@@ -58,6 +60,7 @@ def _keep_moving(pairs: Pairs, shares: Floats, needed: float, rows: Ints, dues: 
         if (
             0 < due < pair.support
             and is_clear
+            and may_diverge(pair.recent, pair.support, due, needed)
             and pair.customers / pair.support * divergence(pair.recent, pair.support, due) >= needed
         ):
             rows[size], dues[size] = row, due

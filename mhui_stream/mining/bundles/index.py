@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Ints, Words
-from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.mining.bits import prefetch, signed
 from mhui_stream.mining.interface import Baskets, Contents
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
+from mhui_stream.mining.sorting import find_places
 from mhui_stream.mining.structured import Elements, structured
 
 HOLDER = structured(
@@ -20,6 +22,9 @@ HOLDER = structured(
     stop=np.uint32,  # up to here
     customer=np.uint32,  # numbered from 1; a basket that names none has a number of its own
 )
+
+_AHEAD = 8
+"""How many baskets ahead to fetch: a customer's are scattered over memory."""
 
 NO_ITEM = -1
 """Itemsets are the rows of a matrix of item numbers, ascending, and filled up with this."""
@@ -55,28 +60,26 @@ def build_index(contents: Contents, sizes: Ints) -> Index:
     own_starts = np.zeros(len(sizes) + 1, np.int64)
     lines = int(sizes.cumsum(out=own_starts[1:])[-1]) if len(sizes) else 0
     slots = new_slots(lines, len(items.rank))
-    cursors = np.zeros(len(slots), np.int64)
-    _count_holders(starts, codes, sold, sizes, slots, cursors)
-    used = np.flatnonzero(cursors)
+    counts, numbers = np.zeros(len(slots), np.int64), np.empty(len(slots), np.int32)
+    _count_holders(starts, codes, sold, sizes, slots, counts)
+    used = np.flatnonzero(counts)
     used = used[items.rank[slots[used]].argsort()]
-    firsts = np.zeros(len(used) + 1, np.int64)
-    cursors[used].cumsum(out=firsts[1:])
-    cursors[used] = firsts[:-1]
+    numbers[used], firsts = np.arange(len(used)), np.zeros(len(used) + 1, np.int64)
+    counts[used].cumsum(out=firsts[1:])
     index = Index(
-        slots[used],
-        own_starts,
-        np.empty(lines, np.int32),
-        np.empty(lines, np.int64),
-        firsts,
-        np.empty(lines, HOLDER),
-        customers != 0,
-        positions,
-        np.zeros(len(used), np.int64),
+        codes=slots[used],
+        starts=own_starts,
+        items=np.empty(lines, np.int32),
+        amounts=np.empty(lines, np.int64),
+        firsts=firsts,
+        holders=np.empty(lines, HOLDER),
+        is_named=customers != 0,
+        positions=positions,
+        pairs=np.empty(len(used), np.int64),
     )
+    _write_lines(contents.baskets, sold, slots, numbers, int(sizes.max(initial=0)), index)
     order = customers.argsort() if customers.any() else np.arange(len(sizes))
-    amounts = np.empty(lines, np.int64)
-    _list_holders(contents.baskets, sold, customers, order, slots, cursors, index, amounts)
-    _write_lines(index, amounts, own_starts[:-1].copy())
+    _list_holders(customers, order, firsts[:-1].copy(), index)
     return index
 
 
@@ -108,41 +111,46 @@ def _count_holders(starts: Ints, codes: Codes, sold: Bools, sizes: Ints, slots: 
                 counts[slot] += 1
 
 
-@lean_kernel
-def _list_holders(
-    baskets: Baskets,
-    sold: Bools,
-    customers: Words,
-    order: Ints,
-    slots: Codes,
-    cursors: Ints,
-    index: Index,
-    amounts: Ints,
+@kernel
+def _write_lines(
+    baskets: Baskets, sold: Bools, slots: Codes, numbers: Codes, longest: int, index: Index
 ) -> None:
-    """Fill in the holders but for their `line`, and each one's amount."""
-    starts, codes, utilities = baskets
+    keys, places = np.zeros(longest + 1, np.int64), np.empty(longest + 1, np.int64)
+    items, amounts = np.empty(longest, np.int32), np.empty(longest, np.int64)
+    for basket in range(len(index.positions)):
+        start, size = index.starts[basket], signed(0)
+        if start == index.starts[basket + 1]:
+            continue
+        for line in range(baskets.starts[basket], baskets.starts[basket + 1]):
+            if sold[line]:
+                keys[size] = items[size] = numbers[slot_of(slots, baskets.items[line])]
+                amounts[size] = baskets.utilities[line]
+                size += 1
+        find_places(keys, size, places)
+        for line in range(size):
+            index.items[start + places[line]], index.amounts[start + places[line]] = (
+                items[line],
+                amounts[line],
+            )
+
+
+@lean_kernel
+def _list_holders(customers: Words, order: Ints, cursors: Ints, index: Index) -> None:
     customer, last = 0, np.uint64(0)
-    for basket in order:
+    for turn, basket in enumerate(order):
+        if turn + 2 * _AHEAD < len(order):
+            prefetch(index.starts, order[turn + 2 * _AHEAD])
+            prefetch(customers, order[turn + 2 * _AHEAD])
+            prefetch(index.items, index.starts[order[turn + _AHEAD]])
         customer += int(customers[basket] == 0 or customers[basket] != last)
         last, stop = customers[basket], index.starts[basket + 1]
-        for line in range(starts[basket], starts[basket + 1]):
-            if sold[line] and stop > index.starts[basket]:
-                slot = slot_of(slots, codes[line])
-                holder = index.holders[cursors[slot]]
-                holder.basket, holder.stop, holder.customer = basket, stop, customer
-                amounts[cursors[slot]] = utilities[line]
-                cursors[slot] += 1
-
-
-@lean_kernel
-def _write_lines(index: Index, amounts: Ints, cursors: Ints) -> None:
-    """Going through the items in order sorts every transaction's lines without a comparison."""
-    for item in range(len(index.codes)):
+        for line in range(index.starts[basket], stop):
+            item = np.uint32(index.items[line])
+            holder = index.holders[cursors[item]]
+            holder.basket, holder.line, holder.stop, holder.customer = basket, line, stop, customer
+            cursors[item] += 1
+    for number in range(len(index.codes)):
         pairs = 0
-        for place in range(index.firsts[item], index.firsts[item + 1]):
-            holder = index.holders[place]
-            line = cursors[holder.basket]
-            index.items[line], index.amounts[line] = item, amounts[place]
-            holder.line, cursors[holder.basket] = line, line + 1
-            pairs += holder.stop - line - 1
-        index.pairs[item] = pairs
+        for holder in index.holders[index.firsts[number] : index.firsts[number + 1]]:
+            pairs += signed(holder.stop) - signed(holder.line) - 1
+        index.pairs[number] = pairs

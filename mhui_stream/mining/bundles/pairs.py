@@ -20,6 +20,7 @@ from mhui_stream.mining.bundles.chance import (
     evidence_needed,
     excess_of,
     expected_of_pair,
+    may_diverge,
 )
 from mhui_stream.mining.bundles.counts import OUTSIDE, RECENT, Counts, basket_lines
 from mhui_stream.mining.bundles.index import Index
@@ -141,8 +142,7 @@ def _may_be_linked(least: Counts, most: Counts, lines: int, item: int, other: in
     if expected == 0:
         return True
     trials = max(support, min(least.baskets[item], least.baskets[other]))
-    # The chi-square statistic is never below the divergence, and needs no logarithm.
-    if (support - expected) ** 2 * trials < LEAST_EVIDENCE * expected * (trials - expected):
+    if not may_diverge(support, trials, expected, LEAST_EVIDENCE):
         return False
     needed = evidence_needed(lines, 2, float(most.baskets[item]) * most.baskets[other])
     return evidence_for(support, support, trials, expected) * SLACK >= needed
