@@ -27,6 +27,7 @@ GROUPS = {  # each is a module with `run(bench)`
     "streaming": "the worker and replay, on a real broker",
     "large_window": "a worker with a window of a million",
     "scaling": "ten times the work",
+    "tenfold": "the engine alone, from a million sales to ten million",
 }
 
 
