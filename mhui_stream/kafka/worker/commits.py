@@ -127,7 +127,8 @@ class Commits:
 
     def _is_on_trial(self) -> bool:
         """A wrong format or mapping would turn a whole topic into dead letters, so none is committed yet."""
-        self._context.has_accepted |= self._progress.accepted > 0
+        if self._progress.accepted:
+            self._context.has_accepted = True
         return bool(self.open.causes) and not self._context.has_accepted
 
     def _judge(self, at_leisure: bool) -> None:
