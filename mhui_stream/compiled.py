@@ -4,7 +4,9 @@ import contextlib
 import functools
 import hashlib
 import logging
-import sys
+import os
+import re
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,6 +16,11 @@ from numba.core import caching
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"^from mhui_stream\b([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_FOLDER = re.compile(r"mhui_stream[\w.]*-[0-9a-f]{16}")
+_KEPT_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def kernel(function: Function) -> Function:
@@ -35,38 +42,52 @@ def _compile(function: Function, *, cached: bool, **options: bool) -> Function:
     if numba.config.DISABLE_JIT:
         return function
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    _digest(function.__module__)  # now, while the module holds little more than its imports
     if cached:
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
-@functools.cache
-def _digest(module_name: str) -> str:
-    """Identify a module's machine code: its source, and the kernels and constants that it imports.
+def source_digest(package: Path) -> str:
+    """Identify the machine code by the source of every module that has kernels, and of all that those import.
 
-    Numba's own stamp covers one file, so it would serve stale code after a callee elsewhere changed.
+    Numba's own stamp covers one file, so it would miss a change to a callee or a constant elsewhere.
     """
-    module = sys.modules[module_name]
-    parts: list[object] = [Path(str(module.__file__)).read_bytes(), numba.config.BOUNDSCHECK]
-    for name, value in vars(module).items():
-        origin = getattr(value, "__module__", None) or ""
-        if isinstance(value, int | float) and not name.startswith("__"):
-            parts.append(value)
-        elif isinstance(value, type):
-            parts.append(getattr(value, "_fields", ()) if issubclass(value, tuple) else ())
-        elif origin.startswith(f"{__package__}.") and origin != module_name and _is_compiled(value):
-            parts.append(_digest(origin))
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def _is_compiled(value: object) -> bool:
-    return type(value).__module__.startswith("numba.")
+    sources = {path.relative_to(package).as_posix(): path.read_bytes() for path in package.rglob("*.py")}
+    reached = {name for name, source in sources.items() if b"from mhui_stream.compiled import" in source}
+    unread = list(reached)
+    while unread:
+        for module, names in _IMPORT.findall(sources[unread.pop()]):
+            for dotted in (module, *(module + b"." + name for name in re.findall(rb"\w+", names))):
+                stem = dotted.decode().replace(".", "/")
+                imported = {f"{stem}.py"[1:], f"{stem}/__init__.py"[1:]} & (sources.keys() - reached)
+                reached |= imported
+                unread += imported
+    digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
+    for name in sorted(reached):
+        digest.update(name.encode() + sources[name])
+    return digest.hexdigest()[:16]
 
 
 @functools.cache
-def _say_why_we_wait() -> None:
+def _folder() -> Path:
+    """Where this version's code is kept. Its time of change says when it was last used."""
+    root = Path(numba.config.CACHE_DIR or user_cache_path("mhui-stream") / "kernels")
+    folder = root / f"mhui_stream-{source_digest(_PACKAGE)}"
+    with contextlib.suppress(OSError):
+        os.utime(folder)
+    return folder
+
+
+@functools.cache
+def _begin_compiling() -> None:
+    """Say why we wait, and make room: by age alone, since other versions may be in use beside this one."""
     logging.getLogger(__name__).warning("Compiling kernels for this machine; later runs start at once.")
+    with contextlib.suppress(OSError):
+        _folder().mkdir(parents=True, exist_ok=True)
+        now = _folder().stat().st_mtime  # by the clock that stamped the others
+        for other in _folder().parent.iterdir():
+            if _FOLDER.fullmatch(other.name) and now - other.stat().st_mtime > _KEPT_UNUSED_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
 
 
 class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
@@ -75,8 +96,7 @@ class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
     @classmethod
     def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
         locator = cls(function, file)
-        root = Path(numba.config.CACHE_DIR or user_cache_path("mhui-stream") / "kernels")
-        locator._cache_path = str(root / f"{function.__module__}-{_digest(function.__module__)}")
+        locator._cache_path = str(_folder() / function.__module__)
         return locator
 
 
@@ -94,5 +114,5 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         code = super().load_overload(signature, context)
         if code is None:
-            _say_why_we_wait()
+            _begin_compiling()
         return code
