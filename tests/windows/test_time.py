@@ -1,5 +1,6 @@
 """Worked examples of units, stream time and previews."""
 
+import weakref
 from datetime import datetime
 
 import pytest
@@ -223,3 +224,12 @@ class TestGlobalScope:
         self.sell(self.quiet, 0, 4.5)
         assert [reject.row for reject in self.admission.rejects] == [0]
         assert self.admission.accepted == 1
+
+
+def test_an_engine_s_memory_is_freed_as_soon_as_it_is_let_go():
+    engine = Engine(job_with())
+    engine.feed(sales(0, 1, 2))
+    assert seen(engine.results())
+    amounts = weakref.ref(engine._ledger.rows.amounts)
+    del engine
+    assert amounts() is None

@@ -16,6 +16,7 @@ from mhui_stream.kafka.worker.stages import stage_for
 from mhui_stream.kafka.worker.status import PartitionStatus
 from mhui_stream.kafka.worker.writer import Writer
 from mhui_stream.reading.messages import RegistryUnavailable
+from mhui_stream.state import HEAD
 
 LONGEST_REST = 0.5
 REGISTRY_RETRY = 1.0
@@ -56,6 +57,7 @@ class Running:
         """The offset at which the next fetch must start."""
         self.inbox: deque[tuple[Fetch, Future[Any]]] = deque()
         self._may_skip_at = int(entries.get(SKIP, -1))
+        self._is_new = HEAD not in entries
         self._log_end = context.cluster.end(place, committed=True)
         self._has_finals = True  # the last owner may have committed in the middle of a batch
         self._preview_due = self._retry_due = 0.0
@@ -135,7 +137,9 @@ class Running:
     def _pass_gap(self) -> None:
         self.commits.flush()
         first_lost = self._progress.offset
-        start = end_of_gap(self._context, self._place, self._progress, self._may_skip_at == first_lost)
+        # A new job starts at the edge of retention. What expires before it gets going was never its own.
+        may_skip = self._may_skip_at == first_lost or (self._is_new and not self._stage.has_begun())
+        start = end_of_gap(self._context, self._place, self._progress, may_skip)
         log.warning("%s: going on without offsets %d to %d", self._place, first_lost, start - 1)
         self._stage.note_gap(self.commits.open)
         self.inbox.clear()

@@ -16,7 +16,7 @@ from mhui_stream.kafka.topics import apply_topics, changelog_topic
 from mhui_stream.kafka.worker.checkpoint import stored_key
 from mhui_stream.state import HEAD, blank_head
 from scripts.faults.audit import audit, dead_letters, read_topic
-from scripts.faults.rig import Worker
+from scripts.faults.rig import Worker, wait_for
 from tests.kafka.worker.helpers import assert_stops, finals, sale, send, work_off
 
 SALES = [sale(second) for second in range(10)]
@@ -131,6 +131,19 @@ def test_input_deleted_before_the_job_began_is_no_loss(rig):
     lose_offsets(rig, 6)
     rig.add_worker()
     assert audit(rig).accepted == 4
+
+
+def test_nor_is_input_that_expires_while_a_new_job_waits_for_its_slowest_partition(new_rig):
+    small_fetches = {"kafka.max.partition.fetch.bytes": 1000}
+    rig = new_rig({"window.scope": "global", "topics.partitions": 2, "window.idle": "1h", **small_fetches})
+    rig.timers["levelling.TRANSACTIONS_AHEAD"] = 0
+    send(rig, [sale(number / 50) for number in range(6000)], batch_num_messages=100)
+    worker = rig.add_worker()
+    wait_for(lambda: worker.metric("mhui_records_total") >= 500, "the partition to be ahead")
+    lose_offsets(rig, 5000)
+    send(rig, [sale(number / 50) for number in range(6000)], partition=1)
+    worker.wait_for_log("going on without offsets")
+    assert {result.window.gap for result in finals(rig, 119)} == {False, True}
 
 
 def test_a_recreated_input_while_running_and_at_the_next_start(rig):
