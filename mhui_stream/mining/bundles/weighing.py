@@ -16,7 +16,7 @@ from mhui_stream.mining.bundles.chance import (
 )
 from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, basket_lines
 from mhui_stream.mining.bundles.index import Index, length_of
-from mhui_stream.mining.figures import TOTALS, add_basket
+from mhui_stream.mining.figures import TOTALS, with_amount
 from mhui_stream.mining.sorting import find
 from mhui_stream.mining.structured import Element, Elements, structured
 
@@ -98,7 +98,10 @@ def measure_one(index: Index, counts: Counts, itemset: Codes, marks: Marks, own:
                 marks.rest_by_class[place, counts.size_classes[basket]] += 1
                 if place < length - 1:  # the other items have yet to be added to the split
                     continue
-                add_basket(own, marks.amounts[basket])
+                own.support += 1
+                own.utility, own.positive, own.largest = with_amount(
+                    own.utility, own.positive, own.largest, marks.amounts[basket]
+                )
                 own.customers += int(holder.customer != last_customer)
                 last_customer = holder.customer
             elif held and held == length - 1:
