@@ -57,8 +57,9 @@ class Running:
         """The offset at which the next fetch must start."""
         self.inbox: deque[tuple[Fetch, Future[Any]]] = deque()
         self._may_skip_at = int(entries.get(SKIP, -1))
-        self._is_new = HEAD not in entries
         self._log_end = context.cluster.end(place, committed=True)
+        self._first_backlog = 0 if HEAD in entries else self._log_end
+        """Where the log ended when the job began. That starts at the edge of retention, and may expire."""
         self._has_finals = True  # the last owner may have committed in the middle of a batch
         self._preview_due = self._retry_due = 0.0
         self._stage.report(status)
@@ -137,8 +138,7 @@ class Running:
     def _pass_gap(self) -> None:
         self.commits.flush()
         first_lost = self._progress.offset
-        # A new job starts at the edge of retention. What expires before it gets going was never its own.
-        may_skip = self._may_skip_at == first_lost or (self._is_new and not self._stage.has_begun())
+        may_skip = first_lost == self._may_skip_at or first_lost < self._first_backlog
         start = end_of_gap(self._context, self._place, self._progress, may_skip)
         log.warning("%s: going on without offsets %d to %d", self._place, first_lost, start - 1)
         self._stage.note_gap(self.commits.open)

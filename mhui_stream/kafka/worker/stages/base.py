@@ -52,10 +52,6 @@ class Stage(ABC, Generic[Prepared]):
         """Records were lost between the last fetch and the next."""
         self.engine.note_gap()
 
-    def has_begun(self) -> bool:
-        """Whether a window may have been closed on the strength of what it has consumed."""
-        return self._progress.consumed > 0
-
     def must_wait(self) -> bool:
         """Whether other partitions have to catch up before this one consumes more."""
         return False

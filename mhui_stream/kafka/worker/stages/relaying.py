@@ -9,7 +9,7 @@ from mhui_stream.kafka.topics import relay_topic
 from mhui_stream.kafka.worker.checkpoint import Checkpoint, Outgoing
 from mhui_stream.kafka.worker.decoding import DecodedFetch
 from mhui_stream.kafka.worker.fetch import Fetch
-from mhui_stream.kafka.worker.levelling import Front, Leveller, lead_ms
+from mhui_stream.kafka.worker.levelling import Leveller, lead_ms
 from mhui_stream.kafka.worker.stages.base import Stage
 from mhui_stream.model import Result, Source
 from mhui_stream.state import encode_relayed
@@ -55,9 +55,6 @@ class RelayStage(Stage[DecodedFetch]):
 
     def note_gap(self, checkpoint: Checkpoint) -> None:
         self._relay(self.engine.note_gap(), checkpoint)
-
-    def has_begun(self) -> bool:
-        return super().has_begun() and self._context.front.time != Front().time
 
     def must_wait(self) -> bool:
         return self._leveller.must_wait(self._context.front)
