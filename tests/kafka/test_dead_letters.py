@@ -51,13 +51,13 @@ def test_letters_are_grouped_and_each_is_sent_again_once(cli, ready_job):
 def test_after_a_fix_a_resent_sale_counts_once_live_and_in_a_replay(cli, ready_job, tmp_path):
     job = ready_job()
     good = sales(3)
-    send(job, [*good[:10], {"time": MONDAY, "items": ["unpriced"]}])
+    send(job, [*good[:23], {"time": MONDAY, "items": ["unpriced"]}])
     with worker(job, tmp_path) as process:
         process.wait_for(lambda: records(job, job.dead_letter_topic))
     (catalog := tmp_path / "catalog.csv").write_text("item,price\nunpriced,2\n")
     fixed = structs.replace(job, input=structs.replace(job.input, catalog=str(catalog)))
     assert "Sent 1 dead letter" in cli(fixed, "dead-letters", "--resend").err
-    send(job, good[10:])
+    send(job, good[23:])
     with worker(fixed, tmp_path) as process:
         process.wait_for_finals(job, 2)
     assert cli(fixed, "tail", "--until-end").finals[0]["window"]["transactions"] == 25
