@@ -29,7 +29,7 @@ _UNASKED = (REPEATS, BAD, TOTALS)
 
 
 class InputWarning(UserWarning):
-    """Some of the input was left out, or it was mined by count."""
+    """Some of the input was left out, it was mined by count, or it lacks an item that the job names."""
 
 
 class Frame(Protocol):
@@ -86,6 +86,8 @@ def mine(
     stream = Stream(job, window=whole, input=input, output=output, prices=prices, **conditions)
     (result,) = [*stream.feed(transactions), *stream.finish()]
     stream._sales.check_whole()
+    if unmet := stream._sales.unmet:
+        warnings.warn(unmet, InputWarning, stacklevel=2)
     return result
 
 

@@ -130,3 +130,8 @@ def test_what_is_dropped_is_reported():
     with pytest.warns(mhui_stream.InputWarning, match="1 bad, .*1 repeated"):
         stream.feed([sale, sale, sale | {"test": True}, {"items": [{"price": 1}]}])
     assert (stream.tally.rows, sum(stream.tally.left_out.values())) == (4, 3)
+
+
+def test_an_item_to_exclude_that_no_sale_has_is_pointed_out():
+    with pytest.warns(mhui_stream.InputWarning, match=r"No sale has 'Postage'\."):
+        mhui_stream.mine([["tea", "POST"]], prices={"tea": 2, "POST": 9}, exclude=["POST", "Postage"])

@@ -6,6 +6,7 @@ import argparse
 import os
 import shlex
 import sys
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,10 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
     proposal, job = Proposal(arguments.set), shlex.quote("job.toml" if target == "-" else target)
     following = f"Edit it, then run: mhui-stream topics apply --job {job}"
     if arguments.topic:
-        _show(_survey_topic(arguments.topic, proposal), proposal)
+        _show(_survey_topic(arguments.topic, proposal), proposal, is_topic=True)
         following = f"Try it: mhui-stream replay --job {job}"
     elif arguments.sales:
-        _show(_survey_files(arguments.sales, proposal), proposal)
+        _show(_survey_files(arguments.sales, proposal), proposal, is_topic=False)
         following = f"Try it: mhui-stream mine --job {job} {shlex.quote(arguments.sales)}"
     options = proposal.options()
     if (arguments.topic or arguments.sales) and (catalog := proposal.job().input.catalog) and target != "-":
@@ -100,13 +101,36 @@ def _survey_topic(topic: str, proposal: Proposal) -> Yield:
     return found
 
 
-def _show(found: Yield, proposal: Proposal) -> None:
+def _count_what_stands(found: Yield) -> None:
+    """Correct the tally for repeats, corrections and cancellations, which only a window can tell."""
+    from msgspec import structs
+
+    from mhui_stream.job.mine import Mining
+    from mhui_stream.job.window import Windowing
+    from mhui_stream.windows import Engine
+
+    cheap = Mining(top_k=1, max_length=1, measure="utility")
+    engine, tally = Engine(structs.replace(found.job, window=Windowing(), mine=cheap)), found.tally
+    for batch in found.batches:
+        engine.feed(batch)
+    for result in engine.finish():
+        tally.money = Decimal(str(result.window.utility))
+        if found.job.input.records == "orders":
+            tally.leave_out(
+                "repeated, replaced or withdrawn", tally.transactions - result.window.transactions
+            )
+            tally.transactions = result.window.transactions
+
+
+def _show(found: Yield, proposal: Proposal, is_topic: bool) -> None:
     """Say what the job makes of the sample, so that a wrong reading is seen before it is used."""
     from mhui_stream.cli.display import note
 
-    job, tally, batch = found
+    job, tally, batch = found.job, found.tally, found.first
     if not tally.transactions:
         raise InputError(f"no job was found that reads any sales. {tally.describe(job)}")
+    if is_topic or job.input.same_id == "replace" or job.input.records != "orders":
+        _count_what_stands(found)
     note(tally.describe(job))
     spans = list(zip(batch.starts[:-1].tolist(), batch.starts[1:].tolist(), strict=True))
     has_money = job.mine.measure != "weighted_support"

@@ -22,6 +22,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     backtest = Backtest(arguments)
     sales = Sales(backtest.jobs[0], backtest.catalog, may_count=True)
+    for job in backtest.jobs:
+        sales.expect_items_of(job)
     batches = sales.from_files(arguments.files)
     with progress("Reading"):
         first = list(itertools.islice(batches, 1))  # which shows whether there is any money
@@ -36,11 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         empty_runs = EmptyRuns(jobs, backtest.catalog, backtest.in_tables)
         repeats = [0] * len(jobs)
         read = 0
-        unmet = {str(item) for job in jobs for item in (*job.mine.include, *job.mine.exclude)}
-        unmet.difference_update(backtest.catalog.categories.values())
         for batch in itertools.chain(first, batches):
-            if unmet:
-                unmet.difference_update(batch.names)
             backtest.observe(batch)
             empty_runs.observe(batch)
             for index, engine in enumerate(engines):
@@ -77,7 +75,8 @@ def run(arguments: argparse.Namespace) -> None:
                 )
             if reason := empty_runs.explain(index):
                 backtest.note(index, reason)
-    if unmet:
-        missing = ", ".join(map(repr, sorted(unmet)))
-        note(f"No sale has {missing}. mine.include and mine.exclude take items, and not their labels.")
+    if sales.unmet:
+        note(sales.unmet)
     note(sales.tally.describe(sales.job))
+    if sales.job.input.same_id == "replace":
+        note("That is before any order replaces or withdraws an earlier one.")

@@ -143,6 +143,15 @@ def discount_meanings(name: str, discounts: Floats) -> list[str]:
     return ["discount", "discount_percent"] if largest > 1 or are_whole else ["discount_rate", "discount"]
 
 
+def order_total_doubt(field: str, name: str, *likelier: Choice) -> AmbiguousInput:
+    """Stating `name` as `field` would take it for a line's money."""
+    by_count = Choice({"mine.measure": "weighted_support"}, "ranks by count")
+    return AmbiguousInput(
+        f"{name!r} is the same on all of an order's lines, and so seems to be its total",
+        [*likelier, by_count, field_choice(field, name, "counts it for each line")],
+    )
+
+
 def currency_doubt(currencies: Collection[str], field: str | None) -> AmbiguousInput:
     """`field` names each sale's currency; it is None if the amounts themselves do."""
     listed = sorted(currencies)[:8]

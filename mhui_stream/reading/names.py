@@ -30,6 +30,9 @@ _PRICE = (
 
 SURE_IDS = _names(_numbered(_SALE))
 """Names that can only mean a sale's id. A column called `order` may as well give the order of the rows."""
+KINDS = _names("transaction order invoice receipt")
+"""Names of an id that may as well hold the kind of a sale. They do if they hold `A_WORD`."""
+A_WORD = r"^([A-Z]?[a-z]{3,}|[A-Z]{4,})([ _.-][A-Za-z]+)*$"
 DATES = _names("invoicedate orderdate transactiondate purchasedate saledate date")
 CLOCKS = _names("time ordertime transactiontime invoicetime purchasetime saletime")
 GROSS_TOTALS = _names("grosssales grossamount lineitemsubtotal subtotal")
@@ -78,6 +81,9 @@ OF_A_LINE = {
     ),
 }
 """A `total` is a line's money where it has no price. A `rebate` is a discount that the job has not named."""
+
+A_QUANTITY = re.compile(r"qty|quantit")
+"""What a name has that can only mean a quantity, as `units` and `count` need not."""
 
 OF_A_CATALOG = {
     "item": _names(f"{_CODE} id code {_NAME}"),

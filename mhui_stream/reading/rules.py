@@ -18,6 +18,10 @@ MAX_NAME_BYTES = 400
 """For an item or a key. With `MAX_LINES`, this keeps one stored transaction under about 4 MB."""
 MAX_DEPTH = 64
 MAX_RECORD_BYTES = 8 * 2**20
+SIDE_BY_SIDE = (
+    "the items and their quantities or prices are in separate lists; give each line an object or a row of "
+    'its own, or rank by count with mine.measure = "weighted_support"'
+)
 
 
 class Fault(Exception):

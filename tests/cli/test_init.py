@@ -14,8 +14,11 @@ from mhui_stream.kafka.topics import apply_topics
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.reading.messages import MessageDecoder
 from tests.kafka.support import send
+from tests.reading.registry import CREDENTIALS, framed, record, serving
 from tests.reading.support import NOW, baskets
+from tests.reading.test_avro import written
 from tests.reading.test_exports import AMAZON, GROCERIES, INSTACART
+from tests.reading.test_protobuf import shop  # noqa: F401
 
 ISO, SECONDS = "2024-03-14T09:00:00Z", 1_710_406_800
 
@@ -161,6 +164,7 @@ def as_lines(events):
 def test_order_events_give_the_right_money(system, started, mine):
     path, sales = started(as_lines(EVENTS[system]))
     assert " 20.00 + " in started.said
+    assert ": 2 transactions worth 50.00" in started.said
     [result] = mine("--job", path, sales, "--set=mine.bundles=", "--set=mine.top_k=1").results
     [best] = result["itemsets"]
     assert (result["window"]["transactions"], best["items"], best["utility"]) == (2, ["mug", "tea"], 50)
@@ -220,6 +224,32 @@ def test_a_cancelling_event_withdraws_its_order_and_a_lower_total_is_net(started
     assert mine("--job", path, sales).results[0]["window"]["utility"] == 90
 
 
+def test_a_tables_cancelled_rows_are_left_out_and_its_refunds_offered(started, mine):
+    rows = "1,Paid,a,2,no\n2,Cancelled,a,3,no\n3,Failed,a,5,no\n4,Refunded,a,7,no\n5,Paid,a,11,yes\n"
+    path, sales = started("id,Order Status,sku,price,Void?\n" + rows, name="sales.csv")
+    assert '# "Order Status" = ["Cancelled", "Failed", "Refunded"]' in path.read_text()
+    assert "2 transactions worth 9.00" in started.said
+    assert mine("--job", path, sales).results[0]["window"]["utility"] == 9
+
+
+def test_a_kind_is_no_id_and_a_lines_currency_is_a_filter(started, mine):
+    sales = [("sale", "USD"), ("sale", "USD"), ("sale", "JPY"), ("quote", "USD")]
+    path, file = started(
+        as_lines(
+            {"transaction": kind, "time": ISO, "items": [{"sku": "a", "price": 2, "currency": currency}]}
+            for kind, currency in sales
+        )
+    )
+    window = mine("--job", path, file).results[0]["window"]
+    assert (window["transactions"], window["utility"]) == (2, 4)
+
+
+def test_an_orders_total_on_its_line_records_is_not_their_money(started):
+    path, _ = started(as_lines({"order_id": 1, "sku": sku, "total": 30} for sku in "ab"))
+    assert load_job(path).mine.measure == "weighted_support"
+    assert '# utility = "total"' in path.read_text()
+
+
 def test_several_orders_in_a_record_are_not_cut_to_the_first(tmp_path, capsys):
     (tmp_path / "a.jsonl").write_text(as_lines([ga4(1) | {"events": ga4(1)["events"] + ga4(2)["events"]}]))
     assert main(["init", "-", "--from", str(tmp_path / "a.jsonl")]) == 2
@@ -269,6 +299,34 @@ def test_from_an_unknown_topic_to_its_sales(new_job, tmp_path, capfd):
     assert main(["replay", "--job", str(path)]) == 0
     [result] = map(json.loads, capfd.readouterr().out.splitlines())
     assert (result["window"]["transactions"], result["window"]["utility"]) == (2, 50)
+    assert main(["replay", "--job", str(path), "--set=input.fields.discount=rebate"]) == 2
+    assert "is a path that no record has" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("format", ["avro", "protobuf"])
+def test_a_topic_with_a_registry(format, new_job, shop, tmp_path, capfd):  # noqa: F811
+    job, path = new_job(topics={"partitions": 1}, window={"size": "1d", "slide": "1d"}), tmp_path / "job.toml"
+    apply_topics(job)
+    line = record("Line", sku="string", qty="int", unit_price="double")
+    schema = record("Sale", order_id="string", lines={"type": "array", "items": line})
+    with serving({"/schemas/ids/1": {"schema": json.dumps(schema)}}) as server:
+        if format == "avro":
+            registry, lines = (
+                {"url": server.url, **CREDENTIALS},
+                [{"sku": "mug", "qty": 2, "unit_price": 12.5}],
+            )
+            send(job, [framed(1, written(schema, {"order_id": each, "lines": lines})) for each in "ab"])
+        else:
+            registry, write = shop
+            lines = [{"item": "mug", "quantity": {"value": 2}, "price": {"units": 12, "nanos": 500_000_000}}]
+            send(job, [write("shop.Till.Sale", id=each, items=lines) for each in "ab"])
+        options = [f"--set=input.registry.{key}={value}" for key, value in registry.items()]
+        options.append(f"--set=kafka.bootstrap.servers={job.kafka['bootstrap.servers']}")
+        assert main(["init", str(path), "--topic", job.input.topics[0], *options]) == 0
+        assert "2 transactions worth 50.00" in capfd.readouterr().err
+        assert load_job(path).input.format == format
+        assert main(["replay", "--job", str(path)]) == 0
+    assert json.loads(capfd.readouterr().out)["window"]["utility"] == 50
 
 
 def test_init_writes_out_the_defaults_and_the_options_and_replaces_nothing(tmp_path, capsys):

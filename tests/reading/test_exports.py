@@ -1,5 +1,6 @@
 """Tables in the shapes that shops' systems and public data sets have. The values are invented."""
 
+import json
 import logging
 import random
 from decimal import Decimal
@@ -72,6 +73,7 @@ quantity,line_item_amount,unit_price
 7,2019-04-01,12:04:43,3,0,1,1,mug,2,20.00,10.00
 7,2019-04-01,12:04:43,3,0,1,5,tea,1,5.00,5.00
 """
+TWO_STORES = "Receipt,Filiale,Customer,Item,Price\n1,York,c1,mug,20\n1,York,c1,tea,5\n1,Bath,c2,tea,5\n"
 ONE = [{"mug": 20, "tea": 5}]
 COUNTED = [{"mug": 0, "tea": 0}]
 
@@ -194,6 +196,16 @@ RIGHT = {
         [],
         [*COUNTED * 2, {"jam": 0, "bun": 0, "tea": 0}, {"tea": 0}],
     ),
+    "a matrix with exponents": ("mug,tea,jam\n2E+00,1E+00,0.0E+00\n", ["input.file_format=matrix"], COUNTED),
+    "counts in a cell": ('id,items\n1,"2 x mug, 1 x tea"\n2,1x mug + 3 x tea\n', [], COUNTED * 2),
+    "a matrix with notes": ("mug,tea,note\n2,1,by phone\n", ["input.file_format=matrix"], COUNTED),
+    "baskets under a title": ("March sales,\n,\nmug,tea\nmug,tea\njam\n", [], [*COUNTED * 2, {"jam": 0}]),
+    "both totals": ("id,sku,total,line_amount\n1,mug,30,20\n1,tea,30,5\n", [], ONE),
+    "a size in a name": ('id,items\n1,"2 x 4 plank, tea"\n', [], [{"2 x 4 plank": 0, "tea": 0}]),
+    "a kind and an id": ("transaction,receipt,sku,price\nsale,1,mug,20\nsale,1,tea,5\n", [], ONE),
+    "stores that share an id": (TWO_STORES, fields(key="Filiale"), [*ONE, {"tea": 5}]),
+    "a guest who signs in": ("id,email,sku,price\n1,guest,mug,20\n1,a@example.com,tea,5\n", [], ONE),
+    "equal totals of lines": ("id,sku,line_total\n1,mug,5\n1,tea,5\n", [], [{"mug": 5, "tea": 5}]),
     "lists with commas": (
         'id,items\n1,"[\'mug, blue\', ""baker\'s tea""]"\n',
         [],
@@ -287,6 +299,13 @@ REFUSED = {
     "baskets after their ids": ("1,a,b\n2,a\n3,a,b,c\n4,b\n5,a,c\n6,c\n", "no header"),
     "ids on first rows only": ("id,sku,price\n1,a,1\n,b,1\n2,a,1\n,b,1\n", "fill that id down.$"),
     "an id on two unclear dates": ("id,sku,date\n1,a,01/02/2024\n1,b,02/02/2024\n", "input.time_format"),
+    "one order's total": ("id,sku,total\n1,a,30\n1,b,30\n2,a,10\n", "seems to be its total"),
+    "a few totals as prices": ("id,sku,price\n1,a,30\n1,b,30\n2,a,10\n3,b,20\n3,c,20\n", "be its total"),
+    "two customers": (TWO_STORES, "two of 'Customer'. Set one of:\n  input.fields.key = .Filiale"),
+    "two customers and no store": ("id,email,sku\n1,a,x\n1,b,x\n", 'input.fields.customer = ""'),
+    "only a kind": ("transaction,sku\nsale,a\nsale,b\nrefund,a\n", "no column is known to hold the id"),
+    "counts and a total": ('id,items,total\n1,"2 x Tea, 1 x Jam",13\n2,1 x Tea,5\n', "'total' may be money"),
+    "lists side by side": ("id,items,quantities\n1,a|b,2|1\n2,a,3\n", "in separate lists"),
     "an order called Total": ("id,sku,price\n#7,,5\n8,a,1\n", "line 2: sku is blank"),
 }
 
@@ -296,6 +315,117 @@ def test_what_has_two_readings_is_refused_with_their_settings(shape, read):
     text, message = REFUSED[shape]
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_counts_in_a_cell_are_quantities(read, tmp_path):
+    (tmp_path / "prices.csv").write_text("item,price\nmug,10\ntea,5\n")
+    text = 'id,items\n1,"2 x mug, 1 x tea"\n2,mug x2 | tea\n3,2× mug + 1× tea\n'
+    assert read(text, f"input.catalog={tmp_path / 'prices.csv'}") == ONE * 3
+
+
+def test_two_customers_are_found_past_the_sample_and_without_bundles(read):
+    text = "id,email,sku\n" + "".join(f"{n},a{n},x\n" for n in range(6000)) + "7,b,y\n"
+    with pytest.raises(InputError, match="'id' '7' have two of 'email'"):
+        read(text, "mine.bundles=", "mine.top_k=1")
+    assert len(read(text, *fields(customer=""))) == 6000
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "records", "lists"])
+def test_a_frame_saved_as_json(orient, read):
+    columns = {"order_id": [1, 1], "sku": ["mug", "tea"], "qty": [2, 1], "price": [10.0, 5.0]}
+    text = json.dumps(columns) if orient == "lists" else pd.DataFrame(columns).to_json(orient=orient)
+    assert read(text, name="sales.json") == ONE
+
+
+def orders(*lines, **own):
+    return "".join(json.dumps({"id": n, "items": each} | own) + "\n" for n, each in enumerate(lines))
+
+
+def priced(currency, item="mug", price=20):
+    return {"sku": item, "price": price, "currency": currency}
+
+
+MISREADABLE = {
+    "currencies on lines": (
+        orders([priced("USD"), priced("USD", "tea", 5)], [], [priced("JPY")]),
+        [],
+        'input.where.items.0.currency = "USD"',
+        ["input.where.items.0.currency=USD"],
+        ONE,
+    ),
+    "currencies beside prices": (
+        orders(*([{"sku": "mug", "cost": {"amount": 20, "currency": each}}] for each in ("USD", "JPY"))),
+        fields(price="cost.amount"),
+        'input.where.items.0.cost.currency = "JPY"',
+        ["input.where.items.0.cost.currency=JPY"],
+        [{"mug": 20}],
+    ),
+    "currencies in one order": (
+        orders([priced("USD"), priced("EUR", "tea", 5)]),
+        ["input.where.items.0.currency=USD"],
+        "several of EUR, USD",
+        ["input.where.items.0.currency=*"],
+        ONE,
+    ),
+    "a quantity in an object": (
+        orders([{"sku": "mug", "qty": {"value": 2}, "price": 10}, {"sku": "tea", "price": 5}]),
+        [],
+        "input.fields.quantity takes the path.*'qty.value'",
+        fields(quantity="qty.value"),
+        ONE,
+    ),
+    "a discount in an object": (
+        orders([{"sku": "mug", "discount": {"amount": 2}, "price": 22}, {"sku": "tea", "price": 5}]),
+        [],
+        'discount = "discount.amount"  gives 25.00',
+        fields(discount="discount.amount"),
+        ONE,
+    ),
+    "lists side by side": (
+        orders(["mug", "tea"], quantities=[2, 1], prices=[10, 5]),
+        [],
+        "in separate lists.*weighted_support",
+        ["mine.measure=weighted_support"],
+        COUNTED,
+    ),
+    "an order's total on its lines": (
+        "".join(json.dumps({"order_id": 1, "sku": sku, "total": 25}) + "\n" for sku in ("mug", "tea")),
+        ["input.records=lines"],
+        "'total' is the same on all.*\n.*weighted_support",
+        ["mine.measure=weighted_support"],
+        [{"mug": 0}, {"tea": 0}],
+    ),
+    "a kind for an id": (
+        '{"transaction": "sale", "receipt": 1, "sku": "mug", "price": 20}\n',
+        ["input.records=lines"],
+        "input.fields.id says where.*'receipt'",
+        fields(id="receipt"),
+        [{"mug": 20}],
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", MISREADABLE)
+def test_json_is_refused_with_advice_that_gives_its_sales(shape, read):
+    text, settings, message, advised, expected = MISREADABLE[shape]
+    with pytest.raises(InputError, match=message):
+        read(text, *settings, name="sales.jsonl")
+    assert read(text, *settings, *advised, name="sales.jsonl") == expected
+
+
+def test_on_a_topic_a_number_that_is_not_read_costs_only_its_own_record():
+    line = {"sku": "mug", "price": 10}
+    messages = [
+        {"items": [line | {"qty": {"value": 2}}]},
+        {"items": [line | {"qty": "2 pcs"}]},
+        {"items": ["mug"], "quantities": [2]},
+        {"items": [line | {"qty": 2, "units": "500 g"}], "quantities": [2]},
+    ]
+    together = decode(messages)
+    assert [reject.cause for reject in together.rejects] == ["MissingQuantity", "BadAmount", "BadItems"]
+    assert money(together.batch) == [{"mug": 20}]
+    alone = [reject[1:] for message in messages for reject in decode([message]).rejects]
+    assert alone == [reject[1:] for reject in together.rejects]
 
 
 def test_every_row_is_accounted_for(read):
@@ -374,6 +504,8 @@ def test_names_that_look_alike_are_pointed_out(read, caplog):
     assert len(read("id,store,sku,price\n1,North,Tea,1\n1,north,tea,1\n")) == 2
     assert "'Tea' and 'tea' count as two items" in caplog.text
     assert "'North' and 'north' count as two stores" in caplog.text
+    read(orders(["jam"], ["jam "]), name="sales.jsonl")
+    assert "'jam' and 'jam ' count as two items" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class InputTally:
 
     def add(self, batch: Batch, job: Job) -> None:
         self.transactions += len(batch)
-        high, low = _sum_in_halves(batch.amounts)
+        high, low = map(int, _sum_in_halves(batch.amounts))
         self.money += Decimal((high << 32) + low).scaleb(-job.input.decimals)
 
     def leave_out(self, reason: str, count: int) -> None:
@@ -95,6 +95,8 @@ class Account:
         self.job, self.catalog, self.tally = job, catalog, InputTally()
         self.counted_as: tuple[Job, Catalog] | None = None
         """The job and the catalog to mine by, once the input has turned out to have no money."""
+        self.unsold: dict[str, list[str]] = {}
+        """For a column such as a status, the values that it has on rows that seem not to be sales."""
         self._misspelled: set[str] = set()
         stated = any(job.input.fields.given.get(field) for field in MONEY)
         has_money = stated or job.input.fields.has_discount or catalog.prices or job.input.takes_costs
@@ -125,7 +127,7 @@ class Account:
             return
         firsts: dict[str, str] = {}
         for name in filter(None, names):
-            first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+            first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(". "), name)
             if first != name:
                 self._misspelled.add(what)
                 spelled = shown if first.isascii() or name.isascii() else ascii

@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,11 +12,13 @@ from mhui_stream.arrays import Ints
 from mhui_stream.batch import NO_TIME
 from mhui_stream.errors import InputError
 from mhui_stream.reading.drafts import Headings, Lines
-from mhui_stream.reading.files.account import Account
+from mhui_stream.reading.files.account import TOTALS, Account
 from mhui_stream.reading.files.opening import Block, InputFile, decoded
 from mhui_stream.reading.files.parts import Draft, Part, assemble
 from mhui_stream.reading.files.writing import write_messages
 from mhui_stream.reading.rules import MAX_NAME_BYTES, Fault, Faults, item_of
+
+_MOST_TITLES = 5
 
 
 def read_baskets(file: InputFile, separator: str, account: Account) -> Iterator[Part]:
@@ -34,6 +37,11 @@ def _read_block(block: Block, name: str, separator: str, account: Account) -> Pa
     baskets = dict(numbered)
     if baskets.get(1, [""])[0].startswith("sep="):  # which tells Excel the separator
         del baskets[1]
+    titles = _titles(baskets) if block.first_line == 1 else []
+    for number in titles:
+        del baskets[number]
+    account.tally.rows += len(titles)
+    account.tally.leave_out(TOTALS, len(titles))
     if all(len(row) == 1 for row in baskets.values()):  # saved from a sheet with each basket in one cell
         baskets = {number: row[0].split(separator) for number, row in baskets.items()}
     known: dict[str, int] = {}
@@ -43,6 +51,18 @@ def _read_block(block: Block, name: str, separator: str, account: Account) -> Pa
         starts.append(len(items))
     lines = Lines(list(known), np.array(starts, np.int64), np.array(items, np.int32))
     return bare_part(name, lines, np.full(len(numbers), NO_TIME), {}, lambda row: numbers[row], account)
+
+
+def _titles(rows: dict[int, list[str]]) -> list[int]:
+    """The lines above the only gap, if each is one phrase that no basket has."""
+    numbers = list(rows)
+    gaps = [at for at, (before, after) in enumerate(itertools.pairwise(numbers), 1) if after > before + 1]
+    if len(gaps) != 1 or gaps[0] > _MOST_TITLES:
+        return []
+    above = [[cell.strip() for cell in rows[number] if cell.strip()] for number in numbers[: gaps[0]]]
+    items = {cell.strip() for number in numbers[gaps[0] :] for cell in rows[number]}
+    are_titles = all(len(cells) == 1 and " " in cells[0] and cells[0] not in items for cells in above)
+    return numbers[: gaps[0]] if are_titles else []
 
 
 def bare_part(

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,6 +11,7 @@ import msgspec
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.reading import paths
+from mhui_stream.reading.files.headers import SalesNames
 from mhui_stream.reading.files.opening import Block, InputFile, decoded
 from mhui_stream.reading.messages.transcoding import parse_json
 from mhui_stream.reading.names import OF_A_LINE, SURE_IDS, plain
@@ -65,6 +66,9 @@ def json_texts(file: InputFile, job: Job) -> Iterator[JsonTexts]:
     """A value for each line, or each entry of a list that fills the file or that an API's answer holds."""
     read = 0
     for values in _values(file):
+        if len(values.texts) == 1 and (rows := _rows_of_frame(values.texts[0], job)):
+            yield JsonTexts(file.name, rows, range(1, len(rows) + 1), "entry")
+            continue
         if (wrapper := _wrapper(values.texts[0], job) if values.texts else None) is None:
             yield values
             continue
@@ -115,6 +119,33 @@ def _values(file: InputFile) -> Iterator[JsonTexts]:
             texts = [texts[number - block.first_line] for number in numbers]
         if texts:
             yield JsonTexts(file.name, texts, numbers)
+
+
+def _rows_of_frame(text: bytes, job: Job) -> list[bytes]:
+    """The rows of a table that pandas has saved as one object: by column, by index or split."""
+    try:
+        outer = msgspec.json.decode(text, type=dict[str, list[msgspec.Raw] | dict[str, msgspec.Raw]])
+        names, cells = list(outer), list(outer.values())
+        by_name = [each for each in cells if isinstance(each, dict)]
+        rows: Iterable[Iterable[msgspec.Raw]]
+        if outer.keys() - {"index"} == {"columns", "data"}:
+            names = [str(msgspec.json.decode(name)) for name in outer["columns"]]
+            rows = (msgspec.json.decode(row, type=list[msgspec.Raw]) for row in outer["data"])
+        elif not by_name:
+            rows = zip(*cells, strict=True)
+        elif len(by_name) < len(cells) or any(each.keys() != by_name[0].keys() for each in by_name):
+            return []
+        elif all(map(str.isdecimal, names)):
+            names = list(by_name[0])
+            rows = ([each[name] for name in names] for each in by_name)
+        else:
+            rows = ([each[index] for each in by_name] for index in by_name[0])
+        # One order with lists side by side has no id for each of them.
+        if not (SalesNames(job).is_header(names) and "id" in SalesNames(job).candidates(names)):
+            return []
+        return [msgspec.json.encode(dict(zip(names, row, strict=True))) for row in rows]
+    except (msgspec.MsgspecError, RecursionError, ValueError):
+        return []
 
 
 def _field(text: msgspec.Raw, name: str) -> msgspec.Raw:

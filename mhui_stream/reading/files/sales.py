@@ -31,6 +31,25 @@ class Sales:
 
     def __init__(self, job: Job, catalog: Catalog, may_count: bool = False) -> None:
         self._account = Account(job, catalog, may_count)
+        self._unmet = set[str]()
+        self.expect_items_of(job)
+
+    def expect_items_of(self, job: Job) -> None:
+        """Look out for what the job includes and excludes."""
+        named = {str(item) for item in (*job.mine.include, *job.mine.exclude)}
+        self._unmet |= named.difference(self._account.catalog.categories.values()) if named else named
+
+    @property
+    def unmet(self) -> str | None:
+        """What to say of those that no sale so far has had."""
+        missing = ", ".join(map(repr, sorted(self._unmet)))
+        advice = "mine.include and mine.exclude take items, and not their labels."
+        return f"No sale has {missing}. {advice}" if missing else None
+
+    @property
+    def unsold(self) -> Mapping[str, list[str]]:
+        """For a table's column such as a status, its values on rows that seem not to be sales."""
+        return self._account.unsold
 
     @property
     def tally(self) -> InputTally:
@@ -56,7 +75,7 @@ class Sales:
 
     def from_objects(self, transactions: Iterable[Mapping[str, Any] | Iterable[Any]]) -> Batch:
         """Each object is a transaction, or else its list of items."""
-        return self._objects.read_objects(transactions).batch
+        return self._noted(self._objects.read_objects(transactions)).batch
 
     def as_records(self, paths: Iterable[str | Path]) -> Iterator[list[KeyAndValue]]:
         """The transactions of `from_files`, as keys and messages that the same job reads back."""
@@ -85,6 +104,11 @@ class Sales:
     def _objects(self) -> ObjectReader:
         return ObjectReader(self._account)
 
+    def _noted(self, part: Part) -> Part:
+        if self._unmet:
+            self._unmet.difference_update(part.batch.names)
+        return part
+
     def _batches(self, contents: "Iterator[kinds.Content]") -> Iterator[Batch]:
         batches = (part.batch for part in self._parts(contents))
         return by_time(batches, join_batches, batch_size) if self.job.window.by_time else batches
@@ -98,7 +122,7 @@ class Sales:
                 from mhui_stream.reading.files.tables.table import read_sheets
 
                 parts = read_sheets(parts, self._account)
-            yield from (part for part in parts if len(part.batch))
+            yield from (self._noted(part) for part in parts if len(part.batch))
         self.check_whole()
 
 

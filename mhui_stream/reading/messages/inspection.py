@@ -14,6 +14,7 @@ from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.transcoding import as_object
+from mhui_stream.reading.messages.wanted import LINE_CURRENCY
 from mhui_stream.reading.names import OF_AN_ORDER, plain
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Fault, Faults
@@ -45,7 +46,7 @@ class Inspector:
         self._unseen = stated | filters.required_paths(self._job.input)
         self._sample: list[Any] = []
         self._currencies: set[str] = set()
-        self._named_currencies: set[str] = set()
+        self._named_currencies = {"currency": set[str](), LINE_CURRENCY: set[str]()}
 
     def note_paths(self, messages: Messages) -> None:
         if not self._unseen:
@@ -70,19 +71,41 @@ class Inspector:
 
     def doubt(self, messages: Messages) -> AmbiguousInput | None:
         """The error for a file, if the money of these records or their currency is in doubt."""
-        signs, named = self._currencies | messages.currencies, set(self._named_currencies)
-        if "currency" in messages.places:
-            values, codes = messages.values("currency")
-            kept = np.unique(codes if messages.filtered is None else codes[~messages.filtered]).tolist()
-            named.update(str(values[code]) for code in kept if values[code])
-        if doubts.are_several(named):
-            return doubts.currency_doubt(named, _name_of(messages, "currency"))
+        signs = self._currencies | messages.currencies
+        for field in (field for field in self._named_currencies if field in messages.places):
+            if doubt := self._currency_doubt(messages, field):
+                return doubt
         if len(signs) > 1:
             return doubts.currency_doubt(signs, None)
-        self._currencies, self._named_currencies = signs, named
+        self._currencies = signs
         return doubts.money_doubt(
-            messages.lines, self._job, self._catalog, lambda field: _name_of(messages, field)
+            messages.lines, self._job, self._catalog, lambda field: name_of(messages, field)
         )
+
+    def _currency_doubt(self, messages: Messages, field: str) -> AmbiguousInput | None:
+        lines, of_line = messages.lines, messages.reader.wanted[field].of_line
+        values, codes = messages.values(field)
+        left_out = lines.void if of_line else messages.filtered
+        kept = np.unique(codes if left_out is None else codes[~left_out]).tolist()
+        named = self._named_currencies[field] | {str(values[code]) for code in kept if values[code]}
+        if not doubts.are_several(named):
+            self._named_currencies[field] = named
+            return None
+        path = name_of(messages, field)
+        if of_line:
+            owners = np.repeat(np.arange(messages.count), np.diff(lines.starts))
+            pairs = {
+                (row, str(values[code]).upper())
+                for row, code in zip(owners, codes, strict=True)
+                if values[code]
+            }
+            if len(pairs) > len(dict(pairs)):
+                problem = f"one order's lines are in several of {', '.join(sorted(named)[:8])}"
+                return AmbiguousInput(f"{problem}, which cannot be added up; convert them")
+            within = paths.lines_path(message_at(messages, owners[0]), self._job.input.fields.items)
+            path = f"{within or self._job.input.fields.paths['items']}.0.{path}"
+        is_chosen = "currency" not in messages.reader.wanted  # by the job's filter
+        return None if is_chosen else doubts.currency_doubt(named, path)
 
 
 def add_paths(messages: Messages, faults: Faults) -> None:
@@ -109,7 +132,7 @@ def _paths_found(sample: list[Any], field: str, job: Job) -> str:
     return f"the paths of its lines are {paths.listed(paths.paths_of(lines))}"
 
 
-def _name_of(messages: Messages, field: str) -> str:
+def name_of(messages: Messages, field: str) -> str:
     """The field's name, as the first record with the best one spells it."""
     wanted, places = messages.reader.wanted[field], messages.places[field]
     index = int(places.argmin())

@@ -1,5 +1,6 @@
 """The rules of a transaction, applied to many MessagePack records at once."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from types import MappingProxyType
@@ -20,9 +21,10 @@ from mhui_stream.reading.messages.distinct import Distinct, unpack
 from mhui_stream.reading.messages.iso_times import readable_times
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.transcoding import Packed
-from mhui_stream.reading.messages.wanted import LATER_DISCOUNTS, UNSTATED_QUANTITY, wanted_fields
+from mhui_stream.reading.messages.wanted import LATER_DISCOUNTS, SIDE_LIST, UNSTATED_QUANTITY, wanted_fields
+from mhui_stream.reading.names import A_QUANTITY, A_WORD, KINDS
 from mhui_stream.reading.numbers import EXACT, AmountReader, Numbers, currency_of
-from mhui_stream.reading.rules import Fault, Faults
+from mhui_stream.reading.rules import SIDE_BY_SIDE, Fault, Faults
 from mhui_stream.reading.spans import merge_alike
 from mhui_stream.reading.times import UNREAD, TimeReader
 
@@ -92,9 +94,11 @@ class Messages:
         return self.places[field] >= RANK
 
     def values(self, field: str) -> tuple[list[object], Codes]:
-        """The field's distinct values, with None for blank, and each record's index among them."""
+        """The field's distinct values, with None for blank, and each record's or line's index among them."""
         if (places := self.places.get(field)) is None:
             return [None], np.zeros(self.count, np.int32)
+        if filters.is_filter(field) and self.reader.wanted[field].of_line:  # it tests the first line
+            places = np.where(np.diff(self._starts), np.append(places, ABSENT)[self._starts[:-1]], ABSENT)
         distinct = Distinct(self._data, np.where(columns.blanks(self._data, places), ABSENT, places))
         return distinct.values(), distinct.codes
 
@@ -138,13 +142,22 @@ class Messages:
         label_texts, labels = self._labels(items, len(names))
         numbers = {field: self._numbers(field) for field in _NUMBERS if field in self.places}
         self._add_up_discounts(numbers)
+        self._refuse_unread_numbers(numbers)
+        return Lines(names, self._starts, items, numbers, label_texts, labels)
+
+    def _refuse_unread_numbers(self, numbers: dict[str, Numbers]) -> None:
         if UNSTATED_QUANTITY in self.places:
             elsewhere = ~columns.blanks(self._data, self.places[UNSTATED_QUANTITY])
             lines = np.flatnonzero(elsewhere & (self.places.get("quantity", ABSENT) == ABSENT))
-            stated = self.reader.job.input.fields.quantity
-            message = f'a line has a quantity, but not at input.fields.quantity = "{stated}"'
+            message = "a line's quantity is not a plain number; input.fields.quantity takes the path of one"
+            if stated := self.reader.job.input.fields.quantity:
+                message = f'a line has a quantity, but not at input.fields.quantity = "{stated}"'
             self._refuse_lines(lines, Fault("MissingQuantity", message))
-        return Lines(names, self._starts, items, numbers, label_texts, labels)
+        if SIDE_LIST in self.places:
+            bare = np.repeat(self._has(SIDE_LIST), np.diff(self._starts))
+            for each in numbers.values():
+                bare &= np.isnan(each.floats)
+            self._refuse_lines(np.flatnonzero(bare), Fault("BadItems", SIDE_BY_SIDE))
 
     def _add_up_discounts(self, numbers: dict[str, Numbers]) -> None:
         """Add those of a list's later entries to that of its first."""
@@ -188,6 +201,8 @@ class Messages:
         read = amounts.reader_of(field)
 
         def number_of(value: object, path: str) -> Decimal | None:
+            if isinstance(value, dict):
+                raise Fault("BadAmount", f"{path} is an object; input.fields.{field} takes a number's path")
             signs.append(currency_of(value))
             return None if isinstance(value, str) and not value.strip() else read(value, path)
 
@@ -221,6 +236,7 @@ class Messages:
         if ids is None:
             ids = np.zeros((self.count, 2), np.uint64)
         if self.reader.job.input.records != "orders":
+            ids[self._kinds_for_ids()] = 0
             fault = Fault(
                 "MissingId", "the line names no order; input.fields.id says where its order's id is"
             )
@@ -234,6 +250,17 @@ class Messages:
             None if customers is None else rules.customers_of(customers),
             None if line_ids is None else line_ids[:, 0].copy(),
         )
+
+    def _kinds_for_ids(self) -> Ints:
+        """The records in which a usual name of the id holds a word, as `"transaction": "sale"` does."""
+        usual = self.reader.wanted["id"].usual if "id" in self.places else ()
+        ranks = [rank for rank, name in enumerate(usual, 1) if name in KINDS]
+        rows = np.flatnonzero(np.isin(self.places.get("id", ABSENT) // RANK, ranks))
+        if not len(rows):
+            return rows
+        values, codes = self.values("id")
+        is_word = np.array([isinstance(each, str) and bool(re.match(A_WORD, each)) for each in values])
+        return np.compress(is_word[codes[rows]], rows)
 
     def _times(self) -> Ints:
         times, reader = np.empty(self.count, np.int64), self.reader.times
@@ -284,7 +311,8 @@ class Messages:
         of_lines = field in ("item", *_NUMBERS, *LATER_DISCOUNTS)
         for at in np.flatnonzero(np.isin(codes, list(refusals))).tolist() if refusals else ():
             index, (refusal, is_sure) = int(indexes[at]), refusals[codes[at]]
-            if is_sure or places[index] < RANK:
+            rank = places[index] // RANK
+            if is_sure or not rank or A_QUANTITY.search(self.reader.wanted[field].usual[rank - 1]):
                 row = int(self._starts.searchsorted(index, "right")) - 1 if of_lines else index
                 self._refuse(row, refusal, of_lines)
         return values, codes

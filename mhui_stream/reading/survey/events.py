@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mhui_stream.reading.choices import Choice
 from mhui_stream.reading.names import plain
@@ -35,6 +35,7 @@ def propose_filters(
     ]
     names = {path: plain(path.rpartition(".")[2]) for path in own}
     kinds = [path for kind in _KINDS for path in own if names[path] == kind]
+    kinds += [path for path in own if orders.holds_kinds(path)]
     _propose_kind(
         [*kinds, *(path for path in own if re.fullmatch(r"events\.\d+\.name", path))],
         everything,
@@ -53,6 +54,17 @@ def propose_filters(
             unsold := set(filter(_UNSOLD.fullmatch, map(str, values)))
         ):
             proposal.set(f"input.unless.{path}", sorted(unsold), "these were not sold")
+
+
+def propose_unsold(unsold: Mapping[str, list[str]], proposal: Proposal) -> None:
+    """For a table's rows. A refund's row may be a sale that came back only in part, so it is left in."""
+    for column, values in () if proposal.is_stated("input.where", "input.unless") else unsold.items():
+        key = f"input.unless.{column}"
+        never = [value for value in values if not re.search("refund|return", value, re.IGNORECASE)]
+        if never:
+            proposal.set(key, never, "these were not sold")
+        if never != values:
+            proposal.offer(key, values, "leaves out refunds too, which now count as sales")
 
 
 def _propose_kind(

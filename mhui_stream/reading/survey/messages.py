@@ -61,6 +61,9 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
         propose_currency(path, currencies, proposal)
     for path in [] if currencies else lines.find("currency", ["", "gross_sales_money."])[:1]:
         currencies.update(map(str, lines.plain_values(path)))
+        propose_currency(f"{at}.0.{path}" if at else path, currencies, proposal)
+    if not at:
+        _forget_order_totals(lines, kept, prefix, proposal)
     propose_money(lines, prefix, currencies, proposal)
     if at:
         _propose_repeats(kept, proposal)
@@ -93,7 +96,7 @@ def _kept(messages: list[Any], job: Job) -> list[Any]:
 
 
 def _propose_order(orders: PathValues, holders: list[str], is_by_line: bool, proposal: Proposal) -> None:
-    ids = orders.find("id", holders)
+    ids = [path for path in orders.find("id", holders) if not orders.holds_kinds(path)]
     if is_by_line:  # where a bare `id` is the line's own
         own = [path for path in ids if path.rpartition(".")[2].lower() == "id"]
         ids = [path for path in ids if path not in own] or ids
@@ -159,6 +162,17 @@ def _propose_line(lines: PathValues, prefix: str, proposal: Proposal) -> None:
         proposal.set("input.fields.label", path, "its name, which also stands in for a blank item")
     for path in lines.find("quantity", [prefix], at_least=0)[:1]:
         proposal.set("input.fields.quantity", path)
+
+
+def _forget_order_totals(lines: PathValues, records: list[Any], prefix: str, proposal: Proposal) -> None:
+    """A total that is the same on all of an order's lines is no line's money."""
+    order = proposal.job().input.fields.id or ""
+    ids = [str(paths.value_at(record, order)) for record in records]
+    for path in lines.find("total", [prefix]) if len(set(ids)) < len(ids) else ():
+        totals = (str(paths.value_at(record, path)) for record in records)
+        if len(set(zip(ids, totals, strict=True))) == len(set(ids)) and "line" not in path.lower():
+            del lines.values[path]
+            proposal.offer("input.fields.utility", path, "if this is a line's total, and not its order's")
 
 
 def _propose_repeats(orders: list[Any], proposal: Proposal) -> None:

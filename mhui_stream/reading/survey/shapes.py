@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mhui_stream.reading import paths
-from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER, SURE_IDS, plain
+from mhui_stream.reading.names import A_WORD, KINDS, OF_A_LINE, OF_AN_ORDER, SURE_IDS, plain
 
 # Beyond the usual names. A job that is written down and shown may take names that reading alone would not.
 _NAMES = {
@@ -42,6 +42,11 @@ class PathValues:
             for value in self.values.get(path, ())
             if value not in (None, "") and not isinstance(value, dict | list)
         ]
+
+    def holds_kinds(self, path: str) -> bool:
+        """Whether what is named like an id has only words, as `"transaction": "sale"` does."""
+        values = self.plain_values(path) if plain(path.rpartition(".")[2]) in KINDS else []
+        return bool(values) and all(isinstance(each, str) and re.match(A_WORD, each) for each in values)
 
     def find(self, field: str, holders: Iterable[str] = ("",), at_least: float = 0.5) -> list[str]:
         """The paths that could be a field, best first. `holders` are the objects to look in, in order."""

@@ -4,7 +4,7 @@ import itertools
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.reading.catalog import load_catalog
 from mhui_stream.reading.choices import AmbiguousInput
-from mhui_stream.reading.files import InputTally, Sales, json_values, kinds
+from mhui_stream.reading.files import InputTally, Sales, json_values, kinds, read_files
 from mhui_stream.reading.files.account import FILTERED
 from mhui_stream.reading.files.inputs import input_files
 from mhui_stream.reading.files.opening import open_file
@@ -22,6 +22,7 @@ from mhui_stream.reading.messages.decoder import transcoder_for
 from mhui_stream.reading.messages.schema_registry import SchemaRegistry
 from mhui_stream.reading.messages.transcoding import as_object
 from mhui_stream.reading.rules import Fault
+from mhui_stream.reading.survey.events import propose_unsold
 from mhui_stream.reading.survey.messages import propose_for_messages
 from mhui_stream.reading.survey.proposal import Proposal
 
@@ -37,6 +38,9 @@ class Yield(NamedTuple):
     tally: InputTally
     first: Batch
     """Some of the transactions."""
+    batches: Iterable[Batch]
+    """All of them."""
+    unsold: Mapping[str, list[str]] = {}
 
 
 def survey_records(
@@ -58,7 +62,7 @@ def survey_records(
     for cause, count in Counter(reject.cause for reject in rejects).items():
         tally.leave_out(f"rejected as {cause}", count)
     tally.first_bad_row = f"rejected: {rejects[0].message}" if rejects else None
-    return Yield(job, tally, batch)
+    return Yield(job, tally, batch, [batch])
 
 
 def _format(records: Sequence[bytes], job: Job) -> str:
@@ -83,15 +87,16 @@ def survey_files(names: Sequence[str], proposal: Proposal) -> Yield:
     window = () if proposal.is_stated("window") else _WINDOWED
     with _silence():
         try:
-            _settle(names, proposal, window)
+            unsold = _settle(names, proposal, window)
         except InputError:
             if not window:
                 raise
             window = ()
-            _settle(names, proposal, window)  # if this fails too, the fault is not for want of times
+            unsold = _settle(names, proposal, window)  # if this fails too, it is not for want of times
             for key in ("kind", "size", "slide", "scope"):
                 proposal.set(f"window.{key}", None)
             proposal.offer("window.size", "7d", "with a slide, once input.fields.time names the sales' times")
+    propose_unsold(unsold, proposal)
     return _read(names, proposal.job(*window), proposal)
 
 
@@ -107,13 +112,14 @@ def _propose_for_json(name: str, proposal: Proposal) -> None:
                 propose_for_messages(sample, proposal)
 
 
-def _settle(names: Sequence[str], proposal: Proposal, window: Sequence[str]) -> None:
-    for attempt in itertools.count(1):
+def _settle(names: Sequence[str], proposal: Proposal, window: Sequence[str]) -> Mapping[str, list[str]]:
+    """Returns `Sales.unsold`."""
+    attempts = itertools.count(1)
+    while True:
         try:
-            _read(names, proposal.job(*window), proposal)
-            return
+            return _read(names, proposal.job(*window), proposal).unsold
         except AmbiguousInput as doubt:
-            if not doubt.choices or attempt == _MOST_DOUBTS:
+            if not doubt.choices or next(attempts) == _MOST_DOUBTS:
                 raise
             proposal.choose(doubt.choices)
 
@@ -126,7 +132,12 @@ def _read(names: Sequence[str], job: Job, proposal: Proposal) -> Yield:
         proposal.set("mine.measure", "weighted_support", "the sales have no prices, so rank by count")
         if job.input.catalog:
             proposal.set("input.catalog_fields.weight", "", "every item counts alike")
-    return Yield(sales.job, sales.tally, first)
+
+    def again() -> Iterator[Batch]:
+        with _silence():
+            yield from read_files(names, sales.job, load_catalog(sales.job))
+
+    return Yield(sales.job, sales.tally, first, again(), sales.unsold)
 
 
 @contextmanager

@@ -1,26 +1,30 @@
 """Checks a layout as a whole against the table's first rows."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence, Set
 
 from mhui_stream.job import Job
-from mhui_stream.reading.choices import AmbiguousInput, Choice, field_choice
+from mhui_stream.reading.choices import AmbiguousInput, field_choice
+from mhui_stream.reading.doubts import order_total_doubt
 from mhui_stream.reading.files.headers import listed
 from mhui_stream.reading.files.tables.evidence import MANY_ORDERS, Sample
 from mhui_stream.reading.files.tables.layout import Layout
-from mhui_stream.reading.names import plain
+from mhui_stream.reading.names import A_QUANTITY, plain
+from mhui_stream.reading.rules import SIDE_BY_SIDE
 
 _TILL = re.compile(r"store|shop|outlet|branch|location|till|register|terminal|^pos(id|no)?$")
 _SURE_TILLS = ("location", "till", "register", "terminal")
-_QUANTITY = re.compile(r"qty|quantit")
+_OF_A_LINE = re.compile(r"line|row|item|extended|unit|each")
 _SOME_SECONDS = r":\d\d:(0[1-9]|[1-5]\d)"
 _OF_AMAZON = ("amazonorderid", "quantitypurchased")
 """Columns of its order reports, whose `item-price` is for the whole line."""
 
 
-def check(layout: Layout, sample: Sample, needed: Collection[str], job: Job) -> None:
+def check(layout: Layout, sample: Sample, needed: Set[str], job: Job) -> None:
     """Refuse a layout that the data speaks against, unless the job has stated the field in doubt."""
     columns, stated = layout.columns, job.input.fields.given
+    if "items" in columns and needed & {"price", "utility"} and "quantity" not in stated:
+        _check_no_side_lists(layout, sample)
     if "item" not in columns:
         return
     is_by_unit = "utility" not in columns and ("price" in columns or bool(job.input.catalog))
@@ -33,8 +37,9 @@ def check(layout: Layout, sample: Sample, needed: Collection[str], job: Job) -> 
         and "total" not in columns
     ):
         _check_price_is_for_one(layout, sample)
-    if "price" in columns and "price" not in stated:
-        _check_price_is_for_a_line(layout, sample)
+    for field in [field for field in ("utility", "price", "total") if field in columns][:1]:
+        if field not in (*stated, "utility"):
+            _check_money_is_for_a_line(layout, sample, field, job)
     if "time" in columns and "id" not in stated:
         _check_id_groups(layout, sample)
     if "key" not in columns and "key" not in stated:
@@ -55,8 +60,28 @@ def check_prices_agree(names: Sequence[str], prices: list[int], quantity: int | 
         )
 
 
+def shared_id(layout: Layout, sample: Sample, order: str) -> AmbiguousInput:
+    """The error for an id that has two customers. A store's column parts the rows just as they do."""
+    telling = [layout.columns[field] for field in ("id", "key") if field in layout.columns]
+    customer = layout.columns["customer"]
+    visits = sample.distinct(*telling, customer)
+    stores = [
+        layout.names[at]
+        for at in sorted(filter(sample.filled, layout.unread), key=sample.distinct)
+        if sample.distinct(*telling, at) == sample.distinct(*telling, at, customer) == visits
+        and sample.distinct(at) > 1
+    ]
+    problem = f"the rows of {layout.name('id')!r} {order!r} have two of {layout.name('customer')!r}"
+    joined = field_choice("customer", "", "joins them")
+    if not stores:
+        advice = f"If stores share ids, input.fields.key names the store's column; {joined}"
+        return AmbiguousInput(f"{problem}. {advice}")
+    apart = [field_choice("key", name, "keeps them apart") for name in stores[:3]]
+    return AmbiguousInput(problem, [*apart, joined])
+
+
 def _check_no_quantity(layout: Layout) -> None:
-    likely = [layout.names[at] for at in layout.unread if _QUANTITY.search(plain(layout.names[at]))]
+    likely = [layout.names[at] for at in layout.unread if A_QUANTITY.search(plain(layout.names[at]))]
     if likely:
         choices = [field_choice("quantity", name, "multiplies the price by it") for name in likely]
         one_each = field_choice("quantity", "", "takes each row as one unit")
@@ -81,16 +106,27 @@ def _check_price_is_for_one(layout: Layout, sample: Sample) -> None:
         )
 
 
-def _check_price_is_for_a_line(layout: Layout, sample: Sample) -> None:
-    name, price = layout.name("price"), layout.columns["price"]
-    if not sample.is_of_orders(price, MANY_ORDERS):
+def _check_money_is_for_a_line(layout: Layout, sample: Sample, field: str, job: Job) -> None:
+    name, money, is_total = layout.name(field), layout.columns[field], field == "total"
+    says_so = _OF_A_LINE.search(plain(name))
+    if not sample.is_of_orders(money, MANY_ORDERS if says_so else 1 if is_total else 2):
         return
-    if sample.distinct(price) > 2 and not sample.follows(price, layout.columns["item"]):  # or all cost alike
-        by_count = Choice({"mine.measure": "weighted_support"}, "ranks by count")
-        choices = [by_count, field_choice("price", name, "counts it for each line")]
-        raise AmbiguousInput(
-            f"{name!r} is the same on all of an order's lines, and so seems to be its total", choices
+    # In some shops all things cost alike.
+    if (is_total or sample.distinct(money) > 2) and not sample.follows(money, layout.columns["item"]):
+        others = (
+            [field_choice("utility", "", "takes the catalog's prices")]
+            if is_total and job.input.catalog
+            else []
         )
+        raise order_total_doubt("utility" if is_total else "price", name, *others)
+
+
+def _check_no_side_lists(layout: Layout, sample: Sample) -> None:
+    lengths = sample.parts(layout.columns["items"]).list.len()
+    for at in layout.unread if (lengths > 1).any() else ():
+        is_of_lines = A_QUANTITY.search(name := plain(layout.names[at])) or "price" in name
+        if is_of_lines and (sample.parts(at).list.len() == lengths).sum() > 0.9 * lengths.count():
+            raise AmbiguousInput(SIDE_BY_SIDE)
 
 
 def _check_id_groups(layout: Layout, sample: Sample) -> None:

@@ -6,12 +6,16 @@ from functools import cache, cached_property
 import polars as pl
 
 from mhui_stream.reading.files.tables import cells
+from mhui_stream.reading.names import A_WORD
 
 SAMPLED_ROWS = 5000
 MANY_ORDERS = 15
 """So many orders of several lines show a pattern that speaks against a column's own name."""
 TRUE = ("true", "t", "yes", "y", "x")
 FALSE = ("false", "f", "no", "n", "?", "nan")
+COUNT = r"^(\d+(?:\.\d+)?) ?[xX×] +| +[xX×] ?(\d+(?:\.\d+)?)$"
+"""How many of an item a basket's cell has, before its name or after."""
+BEFORE_A_COUNT = r"(?: \+ |\n)(\d+(?:\.\d+)? ?[xX×] )"
 
 
 class Sample:
@@ -159,14 +163,32 @@ class Sample:
         others = rows.select(in_step.filter(count != count.first().over("item"))).to_series()
         return 2 * others.sum() > len(others)
 
+    def holds_kinds(self, column: int) -> bool:
+        """Whether it has only words, such as `sale` and `refund`."""
+        return self.filled(column) > 0 and self.cells(column).drop_nulls().str.contains(A_WORD).all()
+
+    def parts(self, column: int) -> pl.Series:
+        """Each cell as a list."""
+        texts = self.cells(column).str.replace_all(BEFORE_A_COUNT, ",$1").str.strip_chars("[]{}")
+        lists = texts.str.extract_all(r"[^,;|\s][^,;|]*")
+        return lists.list.eval(pl.element().str.strip_chars(" '\""))
+
+    def has_counts(self, column: int) -> bool:
+        """Whether `2 x` is how many, and no part of a name: all parts have it, or an item has two."""
+        parts = self.parts(column).explode(empty_as_null=True).drop_nulls().unique()
+        is_counted = parts.str.contains(COUNT)
+        return is_counted.any() and (is_counted.all() or not parts.str.replace(COUNT, "").is_unique().all())
+
     def holds_baskets(self, column: int) -> bool:
-        """Whether cells are lists: in brackets, or with parts that come at several positions."""
-        texts = self.cells(column).drop_nulls().unique()
+        """Whether cells are lists: in brackets, with counts, or with parts that come at several positions."""
+        texts = self.cells(column).drop_nulls()
         if len(texts) and texts.str.contains(r"^(\[.*\]|\{.*\})$").all():
             return True
-        lists = texts.str.extract_all(r"[^,;|\s]([^,;|]*[^,;|\s])?").to_frame("part")
-        parts = lists.with_columns(at=pl.int_ranges(pl.col("part").list.len())).explode(
-            "part", "at", empty_as_null=True
-        )
+        lists = self.parts(column).filter(self.cells(column).is_first_distinct()).drop_nulls()
+        counts = lists.list.eval(pl.element().str.contains(COUNT)).list.sum()
+        if (counts > 1).any() and self.has_counts(column):
+            return True
+        parts = lists.to_frame("part").with_columns(at=pl.int_ranges(pl.col("part").list.len()))
+        parts = parts.explode("part", "at", empty_as_null=True)
         moving = parts.select(pl.col("at").n_unique().over("part") > 1).to_series()
         return 2 * moving.sum() > len(parts)

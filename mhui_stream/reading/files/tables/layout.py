@@ -25,6 +25,10 @@ class Layout(NamedTuple):
     """The fields that are written only on an order's first row."""
     maybe_money: Callable[[], Mapping[str, bool]] = dict
     """The columns that are not read and may be money, each with whether it may be a line's."""
+    has_counts: bool = False
+    """Whether the cells of `items` are like `2 x tea, 1 x jam`."""
+    unsold: Mapping[str, list[str]] = {}
+    """As an `Account`'s."""
 
     @property
     def unread(self) -> list[int]:

@@ -17,10 +17,10 @@ from mhui_stream.reading.files.headers import SalesNames, listed, numbered_colum
 from mhui_stream.reading.files.tables import checks, wide
 from mhui_stream.reading.files.tables.evidence import FALSE, MANY_ORDERS, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout, require_one_name
-from mhui_stream.reading.files.tables.report import report
+from mhui_stream.reading.files.tables.report import report, unsold_values
 from mhui_stream.reading.files.tables.sheets import AS_BASKETS, NO_HEADER
 from mhui_stream.reading.filters import is_filter
-from mhui_stream.reading.names import CLOCKS, DATES, GROSS_TOTALS, OF_A_LINE, SURE_IDS, plain
+from mhui_stream.reading.names import CLOCKS, DATES, GROSS_TOTALS, KINDS, OF_A_LINE, SURE_IDS, plain
 from mhui_stream.reading.needs import needed_fields
 
 _A_DISCOUNT = re.compile(
@@ -41,12 +41,15 @@ def map_columns(names: tuple[str, ...], first_rows: pl.DataFrame, place: str, jo
     except AmbiguousInput as doubt:
         raise doubt.at(place) from None
     require_one_name(layout, wanted, place)
+    layout = layout._replace(unsold=unsold_values(layout, sample))
     report(layout, sample, place, job)
     return layout
 
 
 def _needed_columns(job: Job) -> set[str]:
     needed, settings = needed_fields(job) | filters.paths(job.input).keys(), job.input
+    if settings.fields.key is None and settings.fields.customer != "":
+        needed.add("customer")  # two under one id show that stores share it
     if settings.fields.utility and not settings.fields.price:
         needed.discard("price")
     is_multiplied = "price" in needed or settings.takes_costs
@@ -90,7 +93,10 @@ class _Mapper:
             self._choose_line_fields()
         self._require_columns()
         layout = Layout(self._names, self._columns, numbered, matrix, self._on_first_rows())
-        return layout._replace(maybe_money=functools.partial(self._maybe_money, layout))
+        has_counts = "items" in self._columns and self._sample.has_counts(self._columns["items"])
+        return layout._replace(
+            maybe_money=functools.partial(self._maybe_money, layout), has_counts=has_counts
+        )
 
     def _require_columns(self) -> None:
         if self._job.window.by_time and "time" not in self._columns:
@@ -136,6 +142,7 @@ class _Mapper:
 
     def _choose_id(self, a_row_is_a_basket: bool) -> None:
         sample, ids = self._sample, self._open("id")
+        ids = [at for at in ids if not (self._plain[at] in KINDS and sample.holds_kinds(at))]
         if self._is_shopify and "name" in self._plain and "id" in self._wanted.usual:
             ids = [self._plain.index("name")]
         elif len(ids) > 1 and not a_row_is_a_basket:
@@ -236,6 +243,7 @@ class _Mapper:
         totals = [
             at for at in self._open("total") if sample.filled(at) and not sample.is_of_orders(at, enough)
         ]
+        totals = [at for at in totals if not sample.is_of_orders(at, 1)] or totals
         if has_price:
             totals = [at for at in totals if sample.numbers(at).count()]
         totals = [at for at in totals if self._plain[at] not in GROSS_TOTALS] or totals

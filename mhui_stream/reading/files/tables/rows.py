@@ -30,7 +30,10 @@ def tidy(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Counter[str
         others.update(kinds.drop_nulls().to_list())
         rows = rows.filter(kinds.is_null())
     if "items" in rows.columns:
-        rows = rows.with_columns(item=wide.split(pl.col("items"))).drop("items")
+        items = wide.split(pl.col("items"))
+        rows = (wide.split_counted(rows) if layout.has_counts else rows.with_columns(item=items)).drop(
+            "items"
+        )
     return rows, others
 
 

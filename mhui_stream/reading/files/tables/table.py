@@ -16,7 +16,8 @@ from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import Headings, Lines
 from mhui_stream.reading.files.account import FILTERED, Account
 from mhui_stream.reading.files.parts import SKIP, Draft, Part, assemble
-from mhui_stream.reading.files.tables import cells, sheets, texts
+from mhui_stream.reading.files.tables import cells, checks, sheets, texts
+from mhui_stream.reading.files.tables.evidence import Sample
 from mhui_stream.reading.files.tables.grouping import whole_transactions
 from mhui_stream.reading.files.tables.mapping import map_columns
 from mhui_stream.reading.files.tables.rows import IS_A_TOTAL, tidy
@@ -24,6 +25,8 @@ from mhui_stream.reading.files.tables.sheets import Sheet
 from mhui_stream.reading.files.tables.workbooks import WORKBOOK
 from mhui_stream.reading.files.writing import write_messages
 from mhui_stream.reading.filters import is_filter
+from mhui_stream.reading.names import NOBODY
+from mhui_stream.reading.needs import needed_fields
 from mhui_stream.reading.rules import Fault, Faults
 from mhui_stream.reading.spans import merge_alike
 from mhui_stream.reading.times import TimeReader
@@ -73,6 +76,8 @@ class _Table:
         self._name, self._places, self._account, self._job = sheet.name, places, account, account.job
         self._first_name = sheet.name
         self._layout = map_columns(sheet.columns, first_rows, sheet.name, self._job)
+        self._sample = Sample(first_rows)
+        account.unsold |= self._layout.unsold
         self._is_workbook = sheet.separator == WORKBOOK
         self._numbers = cells.NumberColumns(self._job, sheet.separator)
         self._times = TimeReader(self._job, self._layout.name("time"))
@@ -157,6 +162,10 @@ class _Table:
         """Of whole transactions."""
         if rows["@file"][0] != rows["@file"][-1]:
             self._name = f"{self._first_name} and the files like it"
+        if {"id", "customer"} <= set(rows.columns) and self._job.input.fields.key is None:
+            self._check_one_customer(rows)
+        if "customer" not in needed_fields(self._job):
+            rows = rows.drop("customer", strict=False)
         if lists := [name for name, kind in rows.schema.items() if kind == pl.List]:
             rows = rows.explode(lists, empty_as_null=True)
             is_void = pl.col("item").is_null() | (pl.col("@void") if "@void" in rows.columns else False)
@@ -250,6 +259,15 @@ class _Table:
             firsts = np.where((least := np.minimum.reduceat(named, firsts)) < len(rows), least, firsts)
         # A column of numbers that has blanks is saved with a fraction.
         return customers.gather(firsts).str.strip_suffix(".0")
+
+    def _check_one_customer(self, rows: pl.DataFrame) -> None:
+        owner, customer = pl.col("@owner"), pl.col("customer")
+        changes = (owner == owner.shift()) & (customer != customer.shift())
+        named = rows.select(owner, customer, "id").drop_nulls("customer")
+        if named.select(changes.any()).item():
+            named = named.with_columns(customer.str.to_lowercase().str.strip_suffix(".0"))
+            for order in named.filter(~customer.is_in(NOBODY)).filter(changes)["id"].head(1):
+                raise checks.shared_id(self._layout, self._sample, order).at(self._name)
 
     def _check_names(self, rows: pl.DataFrame, firsts: Ints, lines: Lines) -> None:
         items = pl.Series(lines.names, dtype=pl.String)

@@ -7,13 +7,13 @@ import polars as pl
 from mhui_stream.job import Job
 from mhui_stream.reading.files.headers import counted_columns, is_index
 from mhui_stream.reading.files.tables import cells
-from mhui_stream.reading.files.tables.evidence import FALSE, TRUE, Sample
+from mhui_stream.reading.files.tables.evidence import BEFORE_A_COUNT, COUNT, FALSE, TRUE, Sample
 from mhui_stream.reading.files.tables.layout import Layout
 from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.names import plain
 
 _TOTALS = ("total", "grandtotal")
-_ZERO = r"^0+([.,]0*)?$"
+_ZERO = r"^[-+]?0+([.,]0*)?(e[-+]?\d+)?$"
 _BRACKETED = r"^(\[.*\]|\{.*\}|\(.*,.*\))$"
 _IN_BRACKETS = r"""'[^']*'|"[^"]*"|[^,\s'"][^,]*"""
 _BETWEEN_MARKS = r"[^,;|\s][^,;|]*"
@@ -43,7 +43,8 @@ def matrix_columns(
     ]
     others = [at for at in named if at not in flags and at not in of_orders]
     if is_stated:
-        return sorted(flags + others)
+        is_note = {at: sample.cells(at).drop_nulls().str.contains(r"\p{L}{4}") for at in others}
+        return sorted(flags + [at for at in others if not (is_note[at].any() and is_note[at].all())])
     has_lines = any(at in others for field in ("item", "items") for at in candidates.get(field, ()))
     return flags if len(flags) >= max(2, 3 * len(others)) and not has_lines else []
 
@@ -79,6 +80,15 @@ def split(baskets: pl.Expr) -> pl.Expr:
         .otherwise(baskets.str.extract_all(_BETWEEN_MARKS))
     )
     return items.list.eval(pl.element().str.strip_chars())
+
+
+def split_counted(rows: pl.DataFrame) -> pl.DataFrame:
+    """The items and quantities in cells such as `2 x tea + 1 x jam` and `tea x2, jam`."""
+    parts = split(pl.col("items").str.replace_all(BEFORE_A_COUNT, ",$1"))
+    quantity = pl.coalesce(pl.element().str.extract(COUNT, group) for group in (1, 2))
+    return rows.with_columns(
+        item=parts.list.eval(pl.element().str.replace(COUNT, "")), quantity=parts.list.eval(quantity)
+    )
 
 
 def gather(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
