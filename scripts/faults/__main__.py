@@ -14,7 +14,7 @@ from mhui_stream.demo.local_broker import LocalCluster
 from scripts.faults.injections import BROKER_FAULTS, FAULTS, OUTAGES, Injector
 from scripts.faults.markers import AFFECTED_VERSION, VICTIMS, abort_next, confined_rigs, skip_markers
 from scripts.faults.rig import BROKER_PROPERTIES
-from scripts.faults.rounds import JOBS, run_round
+from scripts.faults.rounds import JOBS, LINE_JOBS, run_round
 
 
 def main():
@@ -27,7 +27,9 @@ def main():
     parser.add_argument("--rate", type=int, default=800, help="records a second for each job")
     parser.add_argument("--outage", type=float, default=180, help="seconds of the one long outage")
     parser.add_argument("--kafka", default=AFFECTED_VERSION, help="the brokers' version")
-    parser.add_argument("--scopes", nargs="+", choices=JOBS, default=list(JOBS), help="a job for each")
+    parser.add_argument(
+        "--jobs", nargs="+", choices=JOBS | LINE_JOBS, default=list(JOBS), help="run side by side"
+    )
     arguments = parser.parse_args()
     faulthandler.enable()
     chance, started = random.Random(arguments.seed), time.monotonic()
@@ -49,14 +51,14 @@ def main():
                 totals.update(abort_next(rig, feed)._asdict())
                 totals["checkpoints mended"] += rig.workers[0].log.count("Kafka lost part")
         while len(injected) < arguments.faults or totals["accepted"] < arguments.transactions:
-            plans = [(scope, chance.sample(kinds, len(kinds))) for scope in arguments.scopes]
+            plans = [(scope, chance.sample(kinds, len(kinds))) for scope in arguments.jobs]
             outages = [(name, partial(fault, away=away)) for name, fault in OUTAGES.items()]
             cluster_faults, away = [*BROKER_FAULTS.items(), *outages], 2
             seed = chance.getrandbits(32)
             audits, its_gaps = run_round(cluster, folder, plans, cluster_faults, seed, arguments.rate, tell)
             gaps |= its_gaps
-            for scope, found in zip(arguments.scopes, audits, strict=True):
-                print(f"{scope} scope passed: {found}", flush=True)
+            for scope, found in zip(arguments.jobs, audits, strict=True):
+                print(f"{scope} passed: {found}", flush=True)
                 totals.update(found._asdict())
     shutil.rmtree(folder)  # after a failure it stays, with the workers' logs
     print(f"\nPassed {len(injected)} faults in {(time.monotonic() - started) / 60:.0f} minutes.")

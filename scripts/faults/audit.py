@@ -83,7 +83,9 @@ def _check_none_was_made_late(rig):
     """A replay would agree with a worker that a wrong clock had misled, so this goes by the feed's word."""
     for record, about in dead_letters(rig):
         if about["exception"] == "TooLate":
-            assert msgspec.msgpack.decode(record.value()).get(LATE, True), f"a punctual sale is lost: {about}"
+            sale = getattr(msgspec, rig.job.input.format).decode(record.value())
+            sale = sale.get("after") or sale.get("before") or sale
+            assert sale.get(LATE, True), f"a punctual sale is lost: {about}"
 
 
 def _count(finals):

@@ -9,6 +9,7 @@ from mhui_stream.kafka.worker.cluster import consumed_topics
 from scripts.faults.audit import audit
 from scripts.faults.feed import Feed
 from scripts.faults.injections import BROKER_FAULTS, BROKER_GAP, OUTAGES, Injector
+from scripts.faults.line_feed import LineFeed
 from scripts.faults.onlooker import Onlooker
 from scripts.faults.rig import EAGER_COMPACTION, Rig, wait_for
 
@@ -27,6 +28,13 @@ JOBS = {
 }
 """For each scope, the job's settings and how many input topics it has."""
 
+_BY_LINE = {"input.format": "json", "input.fields.line": "line"}
+LINE_JOBS = {
+    "lines": ({**JOBS["partition"][0], **_BY_LINE, "input.records": "lines"}, 1),
+    "debezium": ({**JOBS["global"][0], **_BY_LINE, "input.records": "debezium"}, 1),
+}
+"""Two of those again, with a record for each line."""
+
 
 class Trial:
     """A job with two workers. Its input flows until `stack` closes, or it is audited."""
@@ -35,10 +43,11 @@ class Trial:
         self._rig, self._chance, self._tell = stack.enter_context(rig), random.Random(seed), tell
         for changelog in consumed_topics(rig.job).values():
             rig.configure(changelog, EAGER_COMPACTION)
-        self._feed = Feed(rig.job, seed)
+        by_line = rig.job.input.records != "orders"
+        self._feed = (LineFeed if by_line else Feed)(rig.job, seed)
         self._injector = Injector(rig, self._feed, self._chance)
         self._flow = stack.enter_context(ExitStack())
-        self._flow.enter_context(self._feed.flowing(rate))
+        self._flow.enter_context(self._feed.flowing(rate // 2 if by_line else rate))
         rig.add_worker()
         rig.add_worker()
         self.onlooker = self._flow.enter_context(Onlooker(rig))
@@ -72,14 +81,14 @@ class Trial:
 
 
 def run_round(broker, folder, plans, cluster_faults, seed, rate, tell):
-    """Each plan is a scope and its job's faults; `cluster_faults` strike all halfway.
+    """Each plan is a job's name and its faults; `cluster_faults` strike all halfway.
 
     Returns the audits, and the longest gap between finals in each phase, in seconds.
     """
     chance, gaps = random.Random(seed), {}
     with ThreadPoolExecutor(len(plans)) as pool, ExitStack() as stack:
         trials = [
-            Trial(stack, Rig(broker, folder, *JOBS[scope]), chance.getrandbits(32), rate, tell)
+            Trial(stack, Rig(broker, folder, *(JOBS | LINE_JOBS)[scope]), chance.getrandbits(32), rate, tell)
             for scope, _ in plans
         ]
 
