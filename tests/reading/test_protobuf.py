@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import itertools
 import random
 from decimal import Decimal
@@ -48,12 +49,18 @@ enum_type { name: "Kind" value { name: "SHOP" number: 0 } value { name: "WEB" nu
 """
 
 
-@pytest.fixture(scope="module")
-def shop():
-    """A registry, and a function that writes a message."""
+@functools.cache  # a pool takes each file only once
+def shop_pool():
     pool = descriptor_pool.Default()  # the serializer's module has put the built-in files there
     for text in (LINE, EVENTS):
         pool.Add(text_format.Parse(text, FileDescriptorProto()))
+    return pool
+
+
+@pytest.fixture(scope="module")
+def shop():
+    """A registry, and a function that writes a message."""
+    pool = shop_pool()
     with serving() as registry:
         client = SchemaRegistryClient({"url": registry.url})
 
