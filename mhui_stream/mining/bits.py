@@ -11,6 +11,8 @@ from numba.extending import intrinsic
 
 signed = cast(Callable[[Any], int], np.int64)
 """In a kernel, `int` leaves an unsigned number unsigned, and a constant gets callees compiled just for it."""
+unsigned = cast(Callable[[Any], int], np.uint64)
+"""An index of this type needs no check for being negative."""
 
 if TYPE_CHECKING or numba.config.DISABLE_JIT:
 

@@ -10,7 +10,7 @@ _FEW_KEYS = 48
 
 
 @lean_kernel
-def sort_pairs(keys: Ints, values: Ints, count: int) -> None:
+def sort_pairs(keys: Codes | Ints, values: Ints, count: int) -> None:
     """Sort the first `count` pairs by key, and then by value. A Shell sort needs no memory."""
     gap = count
     while gap > 1:

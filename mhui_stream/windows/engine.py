@@ -135,7 +135,8 @@ class Engine:
         if not passage or f"{passage.series.id}/{passage.window(passage.slide, 0, 0).end}" != result.id:
             raise ValueError(f"{result.id} is not the last result")
         contents = contents_of(self.job, self._ledger, passage.rows())
-        return contents._replace(baskets=copy.deepcopy(contents.baskets))  # no longer a view of the ledger
+        baskets, particulars = copy.deepcopy(contents[:2])  # no longer views of the ledger
+        return contents._replace(baskets=baskets, particulars=particulars)
 
     def finish(self) -> Iterator[Result]:
         """The input has ended: close every unit up to the last one with data."""

@@ -122,26 +122,26 @@ class Ledger:
         totals, places, _ = self._transactions(chosen)
         return Baskets(*as_mined(totals, places, self.vocabulary.excluded, self.vocabulary.weights))
 
-    def particulars(self, chosen: Ints) -> Particulars:
-        """What else is known of `baskets(chosen)`."""
-        totals, places, customers = self._transactions(chosen)
-        return Particulars(
-            sold_lines(totals, places, self.vocabulary.excluded),
-            customers[places] if len(customers) else np.zeros(len(chosen), np.uint64),
-            self.rows.position[chosen],
-        )
-
     def contents(self, chosen: Ints) -> Contents:
-        """The baskets may be a view of the ledger: they must not be changed, nor kept past the next batch."""
-        vocabulary, rows = self.vocabulary, self.rows
+        """It may be a view of the ledger, which must not be changed, nor kept past the next batch."""
+        vocabulary = self.vocabulary
+        totals, places, customers = self._transactions(chosen)
+        picked: Ints | slice = chosen
         is_as_held = not (self.by_line or len(vocabulary.weights) or vocabulary.excluded.any())
         if is_as_held and len(chosen) and (np.diff(chosen) == 1).all():
-            starts = rows.starts[chosen[0] : chosen[-1] + 2]
+            picked = slice(chosen[0], chosen[-1] + 1)
+            starts = totals.starts[picked.start : picked.stop + 1]
             lines = slice(starts[0], starts[-1])
-            baskets = Baskets(starts - starts[0], rows.items[lines], rows.amounts[lines])
+            baskets = Baskets(starts - starts[0], totals.items[lines], totals.amounts[lines])
+            sold = baskets.utilities >= 0
+            if len(totals.contrary):
+                sold ^= totals.contrary[lines]
         else:
-            baskets = self.baskets(chosen)
-        return Contents(baskets, self.particulars(chosen), vocabulary.items, vocabulary.names)
+            baskets = Baskets(*as_mined(totals, places, vocabulary.excluded, vocabulary.weights))
+            sold = sold_lines(totals, places, vocabulary.excluded)
+        customers = customers[places] if len(customers) else np.zeros(len(chosen), np.uint64)
+        particulars = Particulars(sold, customers, self.rows.position[picked])
+        return Contents(baskets, particulars, vocabulary.items, vocabulary.names)
 
     def keep(self, kept: Ints) -> Ints:
         """Drop all other rows. Returns each old row's new number or -1, and -1 for row -1."""

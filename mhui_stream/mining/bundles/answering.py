@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mhui_stream.arrays import Ints
 from mhui_stream.job import Job
 from mhui_stream.job.mine import LONGEST_BUNDLE
-from mhui_stream.mining.bundles.counts import OUTSIDE, count_window, move_window
+from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, move_window
 from mhui_stream.mining.bundles.describing import describe_bundles, reasons
 from mhui_stream.mining.bundles.extras import Movers, find_movers, find_partners, find_unconfirmed
 from mhui_stream.mining.bundles.index import Index
@@ -36,14 +36,16 @@ FULL_LIST = 5
 class Answerer:
     """Holds what the windows of one stretch share."""
 
-    def __init__(self, job: Job, index: Index, pairs: Pairs, items: Items, advice: str | None) -> None:
-        """`advice` says which transactions the index lacks, if any."""
+    def __init__(
+        self, job: Job, index: Index, counts: Counts, pairs: Pairs, items: Items, advice: str | None
+    ) -> None:
+        """The pairs were measured in `counts`. `advice` says which transactions the index lacks, if any."""
         self._job, self._index, self._pairs, self._advice = job, index, pairs, advice
         mine = job.conditions
         self._count, self._criteria = mine.bundles or 0, criteria_of(mine)
         category = items.category[index.codes] if self._criteria.across else index.codes
         self._filters = Filters(self._criteria, items.wanted[index.codes], category)
-        self._counts = count_window(index, 0, 0)
+        self._counts = counts
 
     def answer(self, window: range, recent_from: int, max_work: int, blank: Answer) -> Answer:
         """Move to the transactions in `window`, and fill in their answer."""
@@ -107,5 +109,5 @@ class Answerer:
     def _described(self, measured: Measured, **more: NDArray[Any]) -> Ranking:
         if not len(measured.itemsets):
             return NO_RANKING
-        has_customers = bool(self._index.is_named[self._counts.parts != OUTSIDE].any())
+        has_customers = bool(self._index.customers[self._counts.parts != OUTSIDE].any())
         return describe_bundles(self._job, self._index, measured, has_customers, more)

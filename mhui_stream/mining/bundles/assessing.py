@@ -71,7 +71,7 @@ class Assessor:
             return None
         index, itemset = self._index, self._numbered([names])
         measured = measure_itemsets(index, self._counts, itemset)
-        ranking = describe_bundles(self._job, index, measured, bool(index.is_named.any()), {})
+        ranking = describe_bundles(self._job, index, measured, bool(index.customers.any()), {})
         lists = ItemLists(self._contents.names, ranking.starts, ranking.items)
         shown: Itemset = Itemsets(lists, {"utility": ranking.value / scale, **ranking.figures})[0]
         pairs = list(combinations(names, 2)) if 2 < len(names) <= LONGEST_BUNDLE else []
@@ -120,10 +120,11 @@ class Assessor:
         return numbered
 
     def _baskets_by_customer(self, itemset: Codes) -> list[int]:
-        index, item = self._index, itemset[0]
-        holders = index.holders[index.firsts[item] : index.firsts[item + 1]]
-        customers = holders["customer"][np.isin(holders["line"], lines_of(index, self._counts, itemset))]
-        return sorted(np.unique(customers, return_counts=True)[1].tolist(), reverse=True)
+        index = self._index
+        lines = lines_of(index, self._counts, itemset)[:: len(itemset)]
+        customers = index.customers[index.starts.searchsorted(lines, "right") - 1]
+        named = np.unique(customers[customers != 0], return_counts=True)[1].tolist()
+        return sorted(named, reverse=True) + [1] * (len(customers) - sum(named))
 
 
 def _pass(measures: Elements) -> Bools:

@@ -6,7 +6,7 @@ but the window.
 
 import math
 
-from mhui_stream.arrays import Codes
+from mhui_stream.arrays import Codes, Floats
 from mhui_stream.compiled import inline
 from mhui_stream.mining.bundles.counts import Counts
 
@@ -33,10 +33,23 @@ def expected_of_pair(least: Counts, most: Counts, item: int, other: int) -> floa
     for size_class in range(1, len(least.classes)):
         ones, others = float(least.by_class[item, size_class]), float(least.by_class[other, size_class])
         if ones * others:
-            totals = most.classes[size_class]
-            places = totals.lines * (totals.lines - (ones + others)) / least.classes[size_class].pairs
-            expected += ones * others / max(float(totals.baskets), places)
+            expected += ones * others / _places(least, most, size_class, ones + others)
     return expected
+
+
+@inline
+def least_chances(least: Counts, most: Counts, item: int, chances: Floats) -> None:
+    """For each class, the least that a basket with another item adds to `expected_of_pair` with `item`."""
+    for size_class in range(1, len(chances)):
+        ones = float(least.by_class[item, size_class])
+        chances[size_class] = ones / _places(least, most, size_class, ones) if ones else 0.0
+
+
+@inline
+def _places(least: Counts, most: Counts, size_class: int, taken: float) -> float:
+    totals = most.classes[size_class]
+    places: float = totals.lines * (totals.lines - taken) / least.classes[size_class].pairs
+    return max(float(totals.baskets), places)
 
 
 @inline

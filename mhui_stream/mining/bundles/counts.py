@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from mhui_stream.arrays import Bools, Codes, Ints
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.mining.bundles.index import Index
+from mhui_stream.mining.bits import signed, unsigned
+from mhui_stream.mining.bundles.index import NO_ITEM, Index
 from mhui_stream.mining.structured import Elements, structured
 
 OUTSIDE, OLDER, RECENT = range(3)
@@ -39,7 +40,7 @@ class Counts(NamedTuple):
 
 def count_window(index: Index, first: int, stop: int, recent_from: int = 0) -> Counts:
     """The counts of the transactions from `first` up to `stop`."""
-    sizes, items = index.starts[1:] - index.starts[:-1], len(index.codes)
+    sizes, items = index.sizes, len(index.codes)
     size_classes = (np.frexp(sizes | 1)[1] - 1).astype(np.int8)
     classes = int(size_classes.max(initial=0)) + 1
     counts = Counts(
@@ -65,16 +66,18 @@ def move_window(index: Index, counts: Counts, first: int, stop: int, recent_from
             continue
         counts.parts[basket] = now
         change, size_class = int(now != OUTSIDE) - int(before != OUTSIDE), counts.size_classes[basket]
-        totals, size = counts.classes[size_class], index.starts[basket + 1] - index.starts[basket]
+        totals, size = counts.classes[size_class], signed(index.sizes[basket])
         totals.baskets += change
         totals.recent += int(now == RECENT) - int(before == RECENT)
         totals.lines += change * size
         totals.pairs += change * size * (size - 1)
-        for item in index.items[index.starts[basket] : index.starts[basket + 1]]:
-            counts.by_class[item, size_class] += change
-            if size_class:
-                counts.baskets[item] += change
-                counts.is_stale[item] = True
+        for line in range(unsigned(index.starts[basket]), unsigned(index.starts[basket + 1])):
+            if index.items[line] != NO_ITEM:
+                item = np.uint32(index.items[line])
+                counts.by_class[item, np.uint8(size_class)] += change
+                if size_class:
+                    counts.baskets[item] += change
+                    counts.is_stale[item] = True
 
 
 @inline

@@ -8,10 +8,12 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Floats, Ints
 from mhui_stream.compiled import kernel, lean_kernel
+from mhui_stream.mining.bits import unsigned
 from mhui_stream.mining.bundles.chance import divergence, may_diverge
-from mhui_stream.mining.bundles.counts import OUTSIDE, Counts
+from mhui_stream.mining.bundles.counts import Counts
 from mhui_stream.mining.bundles.index import Index
-from mhui_stream.mining.bundles.pairs import Pairs, by_items
+from mhui_stream.mining.bundles.meetings import Meetings, amount_of, by_items, item_met, list_meetings
+from mhui_stream.mining.bundles.pairs import Pairs
 from mhui_stream.mining.bundles.picking import Filters, is_allowed_pair
 from mhui_stream.mining.criteria import UNREACHABLE
 from mhui_stream.mining.interface import Partners
@@ -86,8 +88,8 @@ def find_unconfirmed(index: Index, counts: Counts, pairs: Pairs, filters: Filter
     found = by_items(
         index,
         everything,
-        lambda own: _best_unlinked(
-            index, counts, pairs, filters, own, count, np.zeros(len(everything), _SUMS)
+        lambda own, meetings: _best_unlinked(
+            index, counts, pairs, filters, own, meetings, count, np.zeros(len(everything), _SUMS)
         ),
     )
     best = sorted((entry for entries in found for entry in entries if entry[1] > 0), reverse=True)[:count]
@@ -96,13 +98,20 @@ def find_unconfirmed(index: Index, counts: Counts, pairs: Pairs, filters: Filter
 
 @kernel
 def _best_unlinked(
-    index: Index, counts: Counts, pairs: Pairs, filters: Filters, items: Ints, count: int, sums: Elements
+    index: Index,
+    counts: Counts,
+    pairs: Pairs,
+    filters: Filters,
+    items: Ints,
+    meetings: Meetings,
+    count: int,
+    sums: Elements,
 ) -> list[tuple[int, int, int, int]]:
     """A heap whose greatest entries are the best, and so have their items negated."""
     worst, touched = (-UNREACHABLE, 0, 0, 0), np.empty(len(sums) + 1, np.int64)
     best = [worst] * count
     for item in items:
-        size = _sum_pairs(index, counts, item, sums, touched)
+        size = _sum_pairs(index, counts, item, meetings, sums, touched)
         for pair in pairs.figures[pairs.firsts[item] : pairs.firsts[item + 1]]:
             if pair.is_linked:
                 sums[pair.second].utility = 0
@@ -117,16 +126,15 @@ def _best_unlinked(
 
 
 @lean_kernel
-def _sum_pairs(index: Index, counts: Counts, item: int, sums: Elements, touched: Ints) -> int:
+def _sum_pairs(
+    index: Index, counts: Counts, item: int, meetings: Meetings, sums: Elements, touched: Ints
+) -> int:
     size = 0
-    for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
-        if counts.parts[holder.basket] == OUTSIDE:
-            continue
-        for line in range(holder.line + 1, holder.stop):
-            touched[np.uint64(size)] = other = np.uint32(index.items[np.uint64(line)])
-            own, amount = sums[other], index.amounts[holder.line] + index.amounts[np.uint64(line)]
-            size += int(own.support == 0)
-            own.support += 1
-            own.utility += amount
-            own.largest = max(own.largest, amount)
+    for meeting in meetings.each[: list_meetings(index, counts, item, meetings)]:
+        touched[unsigned(size)] = other = item_met(index, meeting)
+        own, amount = sums[other], amount_of(index, meetings, meeting)
+        size += int(own.support == 0)
+        own.support += 1
+        own.utility += amount
+        own.largest = max(own.largest, amount)
     return size

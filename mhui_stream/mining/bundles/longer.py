@@ -22,7 +22,7 @@ from mhui_stream.mining.bundles.chance import (
     expected_with_rest,
 )
 from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, basket_lines
-from mhui_stream.mining.bundles.index import NO_ITEM, Index
+from mhui_stream.mining.bundles.index import NO_ITEM, Index, line_of
 from mhui_stream.mining.bundles.pairs import Pairs
 from mhui_stream.mining.bundles.picking import Filters, Pool
 from mhui_stream.mining.bundles.weighing import MEASURES, measure_one, new_marks
@@ -78,7 +78,8 @@ def longer_itemsets(
 ) -> Pool | None:
     """The itemsets of up to `longest` items that can displace any of `excesses`; None if too much work.
 
-    `excesses` ascend, and have a cell for each place in the pool: 0 for one that is empty.
+    `excesses` ascend, and have a cell for each place in the pool: 0 for one that is empty. The index must
+    be `with_lines_sorted`.
     """
     items, most = len(index.codes), int(counts.baskets.max(initial=0))
     walk = _Walk(
@@ -146,9 +147,10 @@ def _enter(index: Index, counts: Counts, pairs: Pairs, filters: Filters, walk: _
     node, occurrences, size = walk.nodes[length], walk.occurrences[length], 0
     links = _mark_links(pairs, filters, walk, item, 1)
     if links and place == 0:
-        for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
-            if counts.parts[holder.basket] != OUTSIDE and counts.size_classes[holder.basket]:
-                _note(occurrences[size], index.amounts[holder.line], holder.basket, holder.line)
+        for basket in index.holders[index.firsts[item] : index.firsts[item + 1]]:
+            if counts.parts[basket] != OUTSIDE and counts.size_classes[basket]:
+                line = line_of(index, basket, item)
+                _note(occurrences[size], index.amounts[line], basket, line)
                 size += 1
     elif links:
         for above in walk.occurrences[place, : walk.nodes[place].occurrences]:

@@ -13,10 +13,10 @@ from mhui_stream.job import Job
 from mhui_stream.mining.base import TOO_LARGE, work_limit
 from mhui_stream.mining.bundles.answering import Answerer
 from mhui_stream.mining.bundles.counts import count_window
-from mhui_stream.mining.bundles.index import build_index, sold_sizes
+from mhui_stream.mining.bundles.index import build_index, sold_sizes, with_lines_sorted
 from mhui_stream.mining.bundles.longer import STEPS_PER_ITEMSET_KEPT
 from mhui_stream.mining.bundles.pairs import screen_pairs
-from mhui_stream.mining.criteria import MAX_WINDOW_AMOUNT
+from mhui_stream.mining.criteria import MAX_WINDOW_AMOUNT, criteria_of
 from mhui_stream.mining.interface import Answer, Contents, Extras, Particulars, Slides
 from mhui_stream.mining.ranking import NO_RANKING
 from mhui_stream.mining.window import gains_and_losses, part
@@ -61,7 +61,8 @@ def _answer_stretch(
     """Answer every window; or none, if there are several and any of them might be over a limit."""
     baskets, answerer = contents.baskets, None
     if sum(gains_and_losses(baskets)) <= MAX_WINDOW_AMOUNT:
-        answerer = _prepare(job, contents, range(firsts[-1], max(stops[0], firsts[-1])), len(stops) == 1)
+        settled = range(firsts[-1], max(stops[0], firsts[-1]))
+        answerer = _prepare(job, contents, settled, recent_from[0], len(stops) == 1)
     if answerer is None and len(stops) > 1:
         return
     for first, stop, recent in zip(firsts, stops, recent_from, strict=True):
@@ -74,7 +75,9 @@ def _answer_stretch(
             yield blank._replace(advice=TOO_LARGE, exact_to_length=0)
 
 
-def _prepare(job: Job, contents: Contents, settled: range, is_single: bool) -> Answerer | None:
+def _prepare(
+    job: Job, contents: Contents, settled: range, recent_from: int, is_single: bool
+) -> Answerer | None:
     """Index and screen. A single window that is too much work loses its largest baskets until it is not.
 
     The `settled` baskets are in all of the stretch's windows, so each window has at `least` their counts, and
@@ -84,13 +87,14 @@ def _prepare(job: Job, contents: Contents, settled: range, is_single: bool) -> A
     max_work = work_limit(job.mine, int(starts[settled.stop] - starts[settled.start]))
     kept, advice = sizes, None
     while True:
-        room = (max_work - int((kept * (kept - 1) // 2).sum())) // STEPS_PER_ITEMSET_KEPT
+        room = (max_work - int((kept.astype(np.int64) * (kept - 1)).sum()) // 2) // STEPS_PER_ITEMSET_KEPT
         if room >= 0:
             index = build_index(contents, kept)
-            most = count_window(index, 0, len(sizes))
+            index = with_lines_sorted(index) if criteria_of(job.conditions).max_length > 2 else index
+            most = count_window(index, 0, len(sizes), recent_from)
             least = most if is_single else count_window(index, settled.start, settled.stop)
             if pairs := screen_pairs(index, least, most, room):
-                return Answerer(job, index, pairs, contents.items, advice)
+                return Answerer(job, index, most, pairs, contents.items, advice)
         if not is_single:
             return None
         too_many = 2 ** (int(kept.max()).bit_length() - 1)  # where the largest size class starts

@@ -1,17 +1,17 @@
 """Finds the linked pairs of a window, and keeps them up as it slides.
 
 The pairs that begin with one item are counted together, in a cell for each other item. So memory goes by the
-items and not by their square, and threads share nothing. A first pass counts only support, and screens out
-nearly every pair. A second measures those that are left, again whenever a basket with their item moves.
+items and not by their square, and threads share nothing. Support alone screens out nearly every pair.
+Those that are left are measured at once, and again whenever a basket with their first item moves.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from mhui_stream.arrays import Codes, Ints
+from mhui_stream.arrays import Codes, Floats, Ints
 from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.mining.bits import signed, unsigned
 from mhui_stream.mining.bundles.chance import (
     LEAST_CUSTOMERS,
     LEAST_EVIDENCE,
@@ -20,25 +20,25 @@ from mhui_stream.mining.bundles.chance import (
     evidence_needed,
     excess_of,
     expected_of_pair,
+    least_chances,
     may_diverge,
 )
-from mhui_stream.mining.bundles.counts import OUTSIDE, RECENT, Counts, basket_lines
+from mhui_stream.mining.bundles.counts import RECENT, Counts, basket_lines
 from mhui_stream.mining.bundles.index import Index
+from mhui_stream.mining.bundles.meetings import Meetings, amount_of, by_items, item_met, list_meetings
 from mhui_stream.mining.structured import Elements, Indexes, structured
 from mhui_stream.mining.threads import run_all, split
-
-Found = TypeVar("Found")
 
 PAIR = structured(
     utility=np.int64,
     largest=np.int64,  # the utility in its best basket, or 0
     excess=np.float64,
+    last_customer=np.uint64,
     first=np.int32,
     second=np.int32,
     support=np.int32,
     recent=np.int32,  # the support in the window's recent part
     customers=np.int32,
-    last_customer=np.uint32,
     is_linked=np.bool_,
 )
 
@@ -55,56 +55,64 @@ class Pairs(NamedTuple):
     """Each one's support in each size class."""
 
 
+class _Cells(NamedTuple):
+    """One thread's, for each item as the second of a pair."""
+
+    tallies: Indexes
+    """Supports, counted on from the first item's place in `Index.firsts`. No earlier item's pass that."""
+    seconds: Indexes
+    rows: Indexes
+    """While a pair is measured, its row and 1 more; otherwise 0."""
+
+
 def screen_pairs(index: Index, least: Counts, most: Counts, room: int) -> Pairs | None:
     """The pairs that may be linked in any window that holds `least` and lies within `most`.
 
-    None if there are more than `room`.
+    They are measured in `most`. None if there are more than `room`.
     """
-    found = np.zeros(len(index.codes), np.int64)
-    everything = np.arange(len(index.codes))
-    seconds = np.concatenate(
-        by_items(index, everything, lambda own: _screen(index, least, most, own, room, found))
+    everything, like = np.arange(len(index.codes) + 1), np.empty(0, PAIR)
+    found = by_items(
+        index, everything[:-1], lambda own, meetings: _screen(index, least, most, own, meetings, room, like)
     )
-    if len(seconds) > room:
+    if sum(len(figures) for figures, _ in found) > room:
         return None
-    figures = np.zeros(len(seconds), PAIR)
-    figures["first"], figures["second"] = everything.repeat(found), seconds
-    by_class = np.zeros((len(seconds), len(most.classes)), np.int32)
-    return Pairs(np.concatenate(([0], found.cumsum())), figures, by_class)
+    figures = np.concatenate([figures.view(np.uint8) for figures, _ in found]).view(PAIR)
+    by_class = np.concatenate([by_class for _, by_class in found])
+    most.is_stale[:] = False
+    return Pairs(figures["first"].searchsorted(everything), figures, by_class)
 
 
 def link_pairs(index: Index, counts: Counts, pairs: Pairs) -> None:
     """Bring the pairs' figures up to the window of `counts`, and say which are linked."""
     stale = np.flatnonzero(counts.is_stale)
     counts.is_stale[stale] = False
-    by_items(index, stale, lambda own: _measure(index, counts, pairs, own))
+    by_items(index, stale, lambda own, meetings: _measure_again(index, counts, pairs, own, meetings))
     size = len(pairs.figures)
     run_all(lambda run: _test(counts, pairs.figures[run]), split(size, size * _STEPS_PER_TEST))
 
 
-def by_items(index: Index, items: Ints, function: Callable[[Ints], Found]) -> list[Found]:
-    """Share out some items among the threads, in runs that begin about as many pairs."""
-    work = index.pairs[items].cumsum()
-    total = int(work[-1]) if len(work) else 0
-    runs = split(total, total)
-    if len(runs) == 1:
-        return [function(items)]
-    return run_all(function, np.split(items, work.searchsorted([run.start for run in runs[1:]])))
-
-
 @kernel
-def _screen(index: Index, least: Counts, most: Counts, items: Ints, room: int, found: Ints) -> Codes:
-    """The second items of the pairs that begin with `items`, and in `found` how many each has."""
-    supports, touched = np.zeros(len(index.codes), np.uint32), np.empty(len(index.codes) + 1, np.uint32)
-    seconds, size, lines = np.empty(len(index.codes), np.int32), 0, basket_lines(least)
+def _screen(
+    index: Index, least: Counts, most: Counts, items: Ints, meetings: Meetings, room: int, like: Elements
+) -> tuple[Elements, Codes]:
+    """The figures and the supports by class of the pairs that begin with `items`."""
+    count, classes = len(index.codes), len(most.classes)
+    cells = _Cells(np.zeros(count, np.uint32), np.empty(count + 1, np.uint32), np.zeros(count, np.uint32))
+    figures, by_class = np.empty(count, like.dtype), np.empty((count, classes), np.int32)
+    size, chances, most_baskets = 0, np.empty(classes), most.baskets.max() if count else 0
     for item in items:
         if most.baskets[item] < LEAST_CUSTOMERS or size > room:
             continue
-        if size + len(index.codes) > len(seconds):
-            seconds = np.concatenate((seconds, seconds))
-        found[item] = _screen_item(index, least, most, item, lines, supports, touched, seconds[size:])
-        size += found[item]
-    return seconds[:size]
+        met = meetings.each[: list_meetings(index, most, item, meetings)]
+        stop = size + _screen_item(index, least, most, item, met, cells, chances, most_baskets)
+        if stop > len(figures):
+            figures, by_class = np.concatenate((figures, figures)), np.concatenate((by_class, by_class))
+        for row in range(size, stop):
+            figures[row].first, figures[row].second = item, cells.seconds[row - size]
+        if stop > size:
+            _measure(index, most, meetings, met, figures[size:stop], by_class[size:stop], cells.rows)
+        size = stop
+    return figures[:size], by_class[:size]
 
 
 @lean_kernel
@@ -113,23 +121,35 @@ def _screen_item(
     least: Counts,
     most: Counts,
     item: int,
-    lines: int,
-    supports: Indexes,
-    touched: Indexes,
-    seconds: Codes,
+    met: Elements,
+    cells: _Cells,
+    chances: Floats,
+    most_baskets: int,
 ) -> int:
-    count = size = 0
-    for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
-        for line in range(holder.line + 1, holder.stop):
-            touched[np.uint64(count)] = other = np.uint32(index.items[np.uint64(line)])
-            count += int(supports[other] == 0)
-            supports[other] += 1
-    for other in touched[:count]:
-        support, supports[other] = int(np.int64(supports[other])), 0
-        if support >= LEAST_CUSTOMERS and _may_be_linked(least, most, lines, item, other, support):
-            seconds[size] = other
-            size += 1
-    return size
+    """List in `cells.seconds` the items that may be linked with `item`, by three ever dearer tests."""
+    tallies, seconds, zero, frequent = cells.tallies, cells.seconds, index.firsts[item], 0
+    for meeting in met:
+        seconds[unsigned(frequent)] = other = item_met(index, meeting)
+        tallies[other] = tally = max(signed(tallies[other]), zero) + 1
+        frequent += int(tally == zero + LEAST_CUSTOMERS)
+    if not frequent:
+        return 0
+
+    lines, likely, kept = basket_lines(least), 0, 0
+    needed = evidence_needed(max(lines, 1), 2, float(most.baskets[item]) * most_baskets) / SLACK
+    least_chances(least, most, item, chances)
+    for other in seconds[:frequent]:
+        support, expected = signed(tallies[other]) - zero, 0.0
+        for size_class in range(1, len(chances)):
+            expected += chances[size_class] * least.by_class[other, size_class]
+        trials = max(support, min(least.baskets[item], least.baskets[other]))
+        seconds[unsigned(likely)] = other
+        likely += int((support > expected) & may_diverge(support, trials, expected, needed))
+
+    for other in seconds[:likely]:
+        seconds[unsigned(kept)] = other
+        kept += int(_may_be_linked(least, most, lines, item, other, signed(tallies[other]) - zero))
+    return kept
 
 
 @inline
@@ -142,44 +162,56 @@ def _may_be_linked(least: Counts, most: Counts, lines: int, item: int, other: in
     if expected == 0:
         return True
     trials = max(support, min(least.baskets[item], least.baskets[other]))
-    if not may_diverge(support, trials, expected, LEAST_EVIDENCE):
-        return False
     needed = evidence_needed(lines, 2, float(most.baskets[item]) * most.baskets[other])
     return evidence_for(support, support, trials, expected) * SLACK >= needed
 
 
 @kernel
-def _measure(index: Index, counts: Counts, pairs: Pairs, items: Ints) -> None:
+def _measure_again(index: Index, counts: Counts, pairs: Pairs, items: Ints, meetings: Meetings) -> None:
     rows = np.zeros(len(index.codes), np.uint32)
     for item in items:
-        if pairs.firsts[item] < pairs.firsts[item + 1]:
-            _measure_item(index, counts, pairs, item, rows)
+        first, stop = pairs.firsts[item], pairs.firsts[item + 1]
+        if first < stop:
+            met = meetings.each[: list_meetings(index, counts, item, meetings)]
+            _measure(
+                index, counts, meetings, met, pairs.figures[first:stop], pairs.by_class[first:stop], rows
+            )
 
 
 @lean_kernel
-def _measure_item(index: Index, counts: Counts, pairs: Pairs, item: int, rows: Indexes) -> None:
-    """Meanwhile `rows` has, for each second item, its pair's row and 1 more; and 0 for the other items."""
-    for row in range(pairs.firsts[item], pairs.firsts[item + 1]):
-        pair = pairs.figures[row]
+def _measure(
+    index: Index,
+    counts: Counts,
+    meetings: Meetings,
+    met: Elements,
+    figures: Elements,
+    by_class: Codes,
+    rows: Indexes,
+) -> None:
+    """Fill in the figures of some pairs that begin with one item. Spoils `met`, that item's meetings."""
+    for row, pair in enumerate(figures):
         pair.utility = pair.largest = pair.support = pair.recent = pair.customers = pair.last_customer = 0
-        pairs.by_class[row] = 0
+        by_class[row] = 0
         rows[pair.second] = row + 1
-    for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
-        part, size_class = counts.parts[holder.basket], counts.size_classes[holder.basket]
-        if part == OUTSIDE:
-            continue
-        for line in range(holder.line + 1, holder.stop):
-            row = int(np.int64(rows[np.uint32(index.items[np.uint64(line)])])) - 1
-            if row >= 0:
-                pair, amount = pairs.figures[row], index.amounts[holder.line] + index.amounts[line]
-                pair.utility += amount
-                pair.largest = max(pair.largest, amount)
-                pair.support += 1
-                pair.recent += int(part == RECENT)
-                pair.customers += int(pair.last_customer != holder.customer)
-                pair.last_customer = holder.customer
-                pairs.by_class[row, size_class] += 1
-    for pair in pairs.figures[pairs.firsts[item] : pairs.firsts[item + 1]]:
+    size = 0
+    for meeting in met:
+        is_wanted = rows[item_met(index, meeting)] != 0
+        met[unsigned(size)] = meeting
+        size += int(is_wanted)
+    for meeting in met[:size]:
+        row, basket = unsigned(rows[item_met(index, meeting)] - 1), meetings.holders[meeting.holder].basket
+        pair, amount, customer = figures[row], amount_of(index, meetings, meeting), index.customers[basket]
+        pair.utility += amount
+        pair.largest = max(pair.largest, amount)
+        pair.recent += int(counts.parts[basket] == RECENT)
+        by_class[row, np.uint8(counts.size_classes[basket])] += 1
+        if customer:  # one who comes back counts once; the support is added below
+            pair.customers -= int(customer == pair.last_customer)
+            pair.last_customer = customer
+    for row, pair in enumerate(figures):
+        for size_class in range(by_class.shape[1]):
+            pair.support += by_class[row, size_class]
+        pair.customers += pair.support
         rows[pair.second] = 0
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, kernel, lean_kernel
-from mhui_stream.mining.bits import signed
 from mhui_stream.mining.bundles.chance import (
     evidence_for,
     evidence_needed,
@@ -15,9 +14,8 @@ from mhui_stream.mining.bundles.chance import (
     expected_with_rest,
 )
 from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, basket_lines
-from mhui_stream.mining.bundles.index import Index, length_of
-from mhui_stream.mining.figures import TOTALS, with_amount
-from mhui_stream.mining.sorting import find
+from mhui_stream.mining.bundles.index import Index, length_of, line_of
+from mhui_stream.mining.figures import TOTALS, add_basket
 from mhui_stream.mining.structured import Element, Elements, structured
 
 MEASURES = structured(
@@ -46,7 +44,6 @@ class Marks(NamedTuple):
     held: Codes
     places: Codes
     """The sum of the held items' places in the itemset, which tells the one that is missing."""
-    amounts: Ints
     rest_by_class: Codes
 
 
@@ -61,7 +58,7 @@ def measure_itemsets(index: Index, counts: Counts, itemsets: Codes) -> Measured:
 def new_marks(counts: Counts, length: int) -> Marks:
     size = len(counts.parts)
     rest_by_class = np.zeros((length, len(counts.classes)), np.int32)
-    return Marks(np.zeros(size, np.int32), np.zeros(size, np.int32), np.zeros(size, np.int64), rest_by_class)
+    return Marks(np.zeros(size, np.int32), np.zeros(size, np.int32), rest_by_class)
 
 
 @kernel
@@ -78,36 +75,33 @@ def _measure_all(index: Index, counts: Counts, measured: Measured) -> None:
 @lean_kernel
 def measure_one(index: Index, counts: Counts, itemset: Codes, marks: Marks, own: Element, split: Ints) -> int:
     """Fill in `own`, `split` and `marks.rest_by_class`. Returns the steps taken."""
-    length, last_customer, steps = len(itemset), 0, 0
+    length, last_customer, steps = len(itemset), np.uint64(0), 0
     own.utility = own.support = own.holding_any = own.positive = own.largest = own.customers = 0
-    marks.rest_by_class[:] = 0
+    marks.rest_by_class[:] = split[:] = 0
     for place, item in enumerate(itemset):
-        for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
-            if counts.parts[holder.basket] != OUTSIDE:
-                own.holding_any += int(marks.held[holder.basket] == 0)
-                marks.held[holder.basket] += 1
-                marks.places[holder.basket] += place
-                marks.amounts[holder.basket] += index.amounts[holder.line]
+        for basket in index.holders[index.firsts[item] : index.firsts[item + 1]]:
+            if counts.parts[basket] != OUTSIDE:
+                own.holding_any += int(marks.held[basket] == 0)
+                marks.held[basket] += 1
+                marks.places[basket] += place
                 steps += 2
-    for place, item in enumerate(itemset):
-        split[place] = 0
-        for holder in index.holders[index.firsts[item] : index.firsts[item + 1]]:
-            basket, held = holder.basket, marks.held[holder.basket]
+    for item in itemset:
+        for basket in index.holders[index.firsts[item] : index.firsts[item + 1]]:
+            held, size_class = marks.held[basket], counts.size_classes[basket]
             if held == length:
-                split[place] += index.amounts[holder.line]
-                marks.rest_by_class[place, counts.size_classes[basket]] += 1
-                if place < length - 1:  # the other items have yet to be added to the split
-                    continue
-                own.support += 1
-                own.utility, own.positive, own.largest = with_amount(
-                    own.utility, own.positive, own.largest, marks.amounts[basket]
-                )
-                own.customers += int(holder.customer != last_customer)
-                last_customer = holder.customer
+                amount, customer = 0, index.customers[basket]
+                for place, member in enumerate(itemset):
+                    share = index.amounts[line_of(index, basket, member)]
+                    amount += share
+                    split[place] += share
+                    marks.rest_by_class[place, size_class] += 1
+                add_basket(own, amount)
+                own.customers += int(customer == 0 or customer != last_customer)
+                last_customer = customer
             elif held and held == length - 1:
                 missing = length * (length - 1) // 2 - marks.places[basket]
-                marks.rest_by_class[missing, counts.size_classes[basket]] += 1
-            marks.held[basket] = marks.places[basket] = marks.amounts[basket] = 0
+                marks.rest_by_class[missing, size_class] += 1
+            marks.held[basket] = marks.places[basket] = 0
     _weigh(counts, itemset, marks, own)
     return steps
 
@@ -139,10 +133,11 @@ def lines_of(index: Index, counts: Counts, itemset: Codes) -> Ints:
         if counts.baskets[item] < counts.baskets[rarest]:
             rarest = item
     lines, size = np.empty((index.firsts[rarest + 1] - index.firsts[rarest]) * length, np.int64), 0
-    for holder in index.holders[index.firsts[rarest] : index.firsts[rarest + 1]]:
-        line, found = index.starts[holder.basket] if counts.parts[holder.basket] != OUTSIDE else -1, 0
-        while line >= 0 and found < length:
-            lines[size + found] = line = find(index.items, line, signed(holder.stop), itemset[found])
-            found += 1
-        size += length if line >= 0 else 0
+    for basket in index.holders[index.firsts[rarest] : index.firsts[rarest + 1]]:
+        found = 0
+        if counts.parts[basket] != OUTSIDE:
+            for item in itemset[:length]:
+                lines[size + found] = line = line_of(index, basket, item)
+                found += int(line >= 0)
+        size += length if found == length else 0
     return lines[:size]
