@@ -1,7 +1,8 @@
 """Reads the output topic for the live page: new results as they come, and its past from the end backwards.
 
-Previews far outnumber finals, and a quiet source's last result may be anywhere. So all of the topic is
-read, once, but only the results that the board lacks are decoded.
+Previews far outnumber finals, and a quiet source's last result may be anywhere. So the past is read, once,
+until every source has a full history, but only the results that the board lacks are decoded. Nothing lists
+a job's keys, so in that scope it is read to its start.
 """
 
 import logging
@@ -11,13 +12,16 @@ from typing import cast
 
 import msgspec
 from confluent_kafka import Message
+from confluent_kafka.admin import AdminClient
 
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import connect
-from mhui_stream.kafka.reader import Span, find_spans, read_spans
+from mhui_stream.kafka.reader import find_spans, read_spans
+from mhui_stream.kafka.topics import count_partitions
+from mhui_stream.model import source_id
 from mhui_stream.pages.live.board import Board
-from mhui_stream.pages.live.history import Position
+from mhui_stream.pages.live.history import MOST_WINDOWS, Position
 from mhui_stream.results.message import ResultJoiner
 
 FIRST_PART, LARGEST_PART = 500, 200_000
@@ -48,10 +52,10 @@ class NewestFirst:
             self._unread.setdefault(partition, []).append(unread)
             self._followed_to[partition] = end
         ends = [span._replace(start=span.end) for span in spans]
-        sieve = _Sieve(self._job, board, new=True)
+        sieve = _Sieve(self._job, board, {}, new=True)
         with (
             closing(read_spans(self._job, ends, True, _BATCH, _SMALL_QUEUE)) as news,
-            closing(self._read_past(board, lambda: find_spans(admin, topic))) as past,
+            closing(self._read_past(board, admin)) as past,
         ):
             for records in news:
                 sieve.take(records)
@@ -61,18 +65,20 @@ class NewestFirst:
                     return
                 next(past, None)
 
-    def _read_past(self, board: Board, on_topic: Callable[[], list[Span]]) -> Generator[None, None, None]:
+    def _read_past(self, board: Board, admin: AdminClient) -> Generator[None, None, None]:
         """Pauses after each batch of records, so that new results do not wait."""
         size = FIRST_PART
+        short: dict[str, set[int]] = {source: set() for source in self._sources(admin)}
+        may_stop = bool(short)
         while True:
-            part = []
-            for span in on_topic():  # retention goes on while we read
+            part, spans = [], find_spans(admin, self._job.output.topic)  # retention goes on while we read
+            for span in spans:
                 ranges = self._unread.get(span.partition, [])
                 ranges[:] = filter(None, (range(max(each.start, span.start), each.stop) for each in ranges))
                 if ranges:
                     offsets = ranges[-1][-size:]
                     part.append(span._replace(start=offsets.start, end=min(offsets.stop + OVERLAP, span.end)))
-            sieve = _Sieve(self._job, board, new=False)
+            sieve = _Sieve(self._job, board, short, new=False)
             with closing(read_spans(self._job, part, False, _BATCH, _SMALL_QUEUE)) as batches:
                 for records in batches:
                     sieve.take(records)
@@ -80,11 +86,27 @@ class NewestFirst:
             sieve.flush()
             for span in part:
                 self._unread[span.partition][-1] = self._unread[span.partition][-1][:-size]
+            # With several partitions, a source's newest results may be in one that is behind the others.
+            if may_stop and not short and len(spans) == 1:
+                self._unread.clear()
             unread = sum(len(each) for ranges in self._unread.values() for each in ranges)
             board.finish_part(unread)
             if not unread:
                 return
             size = min(4 * size, LARGEST_PART)
+
+    def _sources(self, admin: AdminClient) -> list[str]:
+        """The ids of all the job's sources; none if they cannot be known."""
+        job = self._job
+        if job.window.scope == "key":
+            return []
+        if job.window.scope == "global":
+            return [source_id(job.name, "global", None)]
+        return [
+            source_id(job.name, f"{topic}/{partition}", None)
+            for topic in job.input.topics
+            for partition in range(count_partitions(admin, topic))
+        ]
 
 
 class _End(msgspec.Struct, gc=False):
@@ -108,9 +130,10 @@ _JSON, _MSGPACK = msgspec.json.Decoder(_Head), msgspec.msgpack.Decoder(_Head)
 class _Sieve:
     """Holds results back undecoded, so that only the last of a window's many previews costs anything."""
 
-    def __init__(self, job: Job, board: Board, *, new: bool) -> None:
+    def __init__(self, job: Job, board: Board, short: dict[str, set[int]], *, new: bool) -> None:
+        """`short` has the ends of the finals met so far, for each source until they fill its history."""
         self._prefix = f"{job.name}/".encode()  # jobs may share an output topic
-        self._board, self._new = board, new
+        self._board, self._short, self._new = board, short, new
         self._waiting: dict[str, tuple[_Head, list[Message]]] = {}
         self._bytes = 0
 
@@ -144,8 +167,12 @@ class _Sieve:
         whole = [each for each in self._waiting.values() if len(each[1]) >= each[0].parts]
         for head, records in sorted(whole, key=lambda each: (each[0].run, each[0].window.end), reverse=True):
             del self._waiting[head.id]
-            position = _position(records[-1])
-            if self._board.lacks(head.id.rpartition("/")[0], head.run, head.window.end, head.final, position):
+            source, position = head.id.rpartition("/")[0], _position(records[-1])
+            if head.final and source in self._short:
+                self._short[source].add(head.window.end)
+                if len(self._short[source]) > MOST_WINDOWS:
+                    del self._short[source]
+            if self._board.lacks(source, head.run, head.window.end, head.final, position):
                 self._add(records, position)
 
     def _add(self, records: list[Message], position: Position) -> None:

@@ -1,7 +1,9 @@
 """The live page on a real broker: a long output topic, and a real worker."""
 
 import json
+from dataclasses import replace
 
+import pytest
 from confluent_kafka import Producer
 from playwright.sync_api import expect
 
@@ -70,6 +72,24 @@ def test_results_of_many_parts_are_whole_and_a_second_look_reads_only_the_news(r
         windows = board.view(Request())["series"]["windows"]
         assert [each["lengths"]["itemsets"] for each in windows] == [70] * days.stop
     assert len(set(offered)) < 10
+
+
+@pytest.mark.parametrize(("scope", "is_all_read"), [("partition", False), ("key", True)])
+def test_the_past_is_read_until_every_source_has_a_full_history(ready_job, monkeypatch, scope, is_all_read):
+    job, board, offered = ready_job(window={"size": "1d", "slide": "1d", "scope": scope}), Board({}), []
+    lacks = board.lacks
+    monkeypatch.setattr(board, "lacks", lambda *head: offered.append(head[2]) or lacks(*head))
+    reader = newest_first.NewestFirst(job)
+    for days in (range(3000), range(3000, 6000)):
+        source = f"{job.name}/{job.input.topics[0]}/0"
+        publish(job, (replace(each, id=f"{source}/{each.window.end}") for each in map(result, days)))
+        offered.clear()
+        board.start_reading()
+        reader.fill(board, lambda: board.view(Request())["loading"])
+        view = board.view(Request())
+        ends = [each["end"] for each in view["series"]["windows"]]
+        assert ends == [result(day).window.end for day in days[-100:]] and view["store"]["trimmed"]
+        assert (result(days[0]).window.end in offered) == is_all_read
 
 
 def test_the_page_follows_a_worker(ready_job, page, tmp_path):
