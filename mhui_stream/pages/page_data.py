@@ -37,8 +37,8 @@ def job_summary(job: Job) -> dict[str, Any]:
     }
 
 
-def store_name(source: Source) -> str:
-    return source_name(source) or "All sales"
+def store_name(source: Source, is_alone: bool = True) -> str:
+    return source_name(source) or ("All sales" if is_alone else "Sales that name no store")
 
 
 class PageData:

@@ -107,3 +107,12 @@ def test_on_paper_the_newest_date_and_the_legend_are_there(reported, page):
 def test_a_report_with_little_in_it_opens_and_says_why(reported, page, job):
     page.goto(reported([sale(0, {"tea": 1})] * 3, *settings(*job)).url)
     expect(page.locator(".empty").first).to_contain_text("No")
+
+
+def test_the_sales_with_no_store_are_not_called_all_sales(reported):
+    sales = [sale(0, {"tea": 5}, key="york"), sale(0, {"tea": 1})]
+    assert reported(sales, *settings("window.scope=key")).data["stores"] == [
+        "york",
+        "Sales that name no store",
+    ]
+    assert reported(sales).data["stores"] == ["All sales"]

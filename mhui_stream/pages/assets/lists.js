@@ -3,6 +3,8 @@
 const SPARK_WINDOWS = 20;
 const ONE_ORDER = 0.5;
 
+const cutFrom = (window, list) => window.lengths[list] - window[list].length;
+
 function evidence(row) {
   const sold = row.items.length > 1 ? "Bought together" : "Bought";
   const often = row.lift == null
@@ -37,7 +39,7 @@ function rankedRows(view) {
   };
   return h("div.ranked",
     window.itemsets.length > 0 && !rows.length && empty(`No bundle in this window has “${address.find}”.`),
-    opening("itemsets", rows, 10, describe, rows.length + window.lengths.itemsets - window.itemsets.length));
+    opening("itemsets", rows, 10, describe, cutFrom(window, "itemsets")));
 }
 
 function unconfirmedRows(view) {
@@ -50,11 +52,10 @@ function unconfirmedRows(view) {
 }
 
 function leftRows(view) {
-  const { left, lengths } = view.window;
-  const rows = found(left);
+  const rows = found(view.window.left);
   return rows.length > 0 && h("div.left",
     h("h3", "No longer listed"),
-    opening("left", rows, 3, (row) => bundleRow(view, row, bundleName(row)), rows.length + lengths.left - left.length));
+    opening("left", rows, 3, (row) => bundleRow(view, row, bundleName(row)), cutFrom(view.window, "left")));
 }
 
 function bundlesCard(view) {
@@ -79,7 +80,7 @@ function moversCard(view) {
       h("span.change", { class: tone }, `${arrow} ${wholePercent(Math.abs(row.recent / row.due - 1))}`));
     const none = window[list].length ? `None with “${address.find}”.` : `Nothing is clearly ${list}.`;
     return h(`div.${list}`, h("h3", title), !rows.length && hint(none),
-      opening(list, rows, 4, describe, rows.length + window.lengths[list] - window[list].length));
+      opening(list, rows, 4, describe, cutFrom(window, list)));
   };
   return card("movers", "What is moving?", "The window’s newest part against the rest, where chance does not explain it.",
     window.full

@@ -51,8 +51,8 @@ function bundleRow(view, { key, items }, ...cells) {
   }, cells);
 }
 
-// The first few of `entries`, and a button that opens more. `uncut` counts those that the page lacks too.
-function opening(name, entries, usual, describe, uncut = entries.length) {
+// The first few of `entries`, and a button that opens more. `cut` counts those that the page lacks.
+function opening(name, entries, usual, describe, cut = 0) {
   const few = entries.length === usual + 1 ? entries.length : usual; // the button would take the last one's room
   const count = looks.opened.get(name) ?? few;
   const hidden = entries.length - count;
@@ -61,6 +61,6 @@ function opening(name, entries, usual, describe, uncut = entries.length) {
     entries.slice(0, count).map(describe),
     entries.length > few && h("button.more", { class: hidden <= 0 && "fewer", onclick: resize(hidden > 0 ? count + 100 : few) },
       hidden > 0 ? `and ${whole(hidden)} more` : "Show fewer"),
-    uncut > entries.length && hint(`${whole(uncut - entries.length)} more are not on this page, which keeps the best ${DATA.top} of a list. The results have them all.`),
+    cut > 0 && hint(`${whole(cut)} more are not on this page, which keeps the best ${DATA.top} of a list. The results have them all.`),
   ];
 }

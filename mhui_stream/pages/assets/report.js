@@ -1,7 +1,6 @@
 // The backtest report.
 
 const isSweep = DATA.variants.length > 1;
-const bestVariant = winnerOf(DATA.variants.map(({ tally }) => tally));
 const report = { listed: 50, unpacked: new Map() };
 
 const packedSeries = (variant, store) => DATA.series.find((each) => each.variant === variant && each.store === store);

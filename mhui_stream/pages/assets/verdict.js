@@ -10,6 +10,8 @@ function winnerOf(tallies) {
   return Math.max(...shares) > 0 ? shares.indexOf(Math.max(...shares)) : -1;
 }
 
+const bestVariant = winnerOf(DATA.variants.map(({ tally }) => tally));
+
 function outcomeChart(view) {
   const ends = view.judgements.map(({ end }) => end);
   const values = view.judgements.map((outcome) => ratio(outcome.beyond_chance, outcome.sales));
@@ -39,7 +41,7 @@ function trustCard(view) {
 // `tallies` has the chosen store's for each swept setting.
 function sweepCard(tallies, chosen) {
   const winner = winnerOf(tallies);
-  const overall = DATA.variants[winnerOf(DATA.variants.map(({ tally }) => tally))];
+  const overall = DATA.variants[bestVariant];
   const describe = (tally, index) => h("div.row", { key: index, ...pressable(() => go({ setting: DATA.variants[index].setting })), "aria-pressed": String(index === chosen) },
     h("span.about", h("span.name", DATA.variants[index].setting, index === winner && pill("best", "good")), h("small", tally.windows ? sentence(
       `${tenths(tally.found / tally.windows)} bundles a window`,

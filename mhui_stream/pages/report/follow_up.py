@@ -16,8 +16,9 @@ from mhui_stream.model import Result
 from mhui_stream.pages.snapshots import TOP
 
 # Judging a list takes a pass over a whole window, so of windows that slide finely only some are judged.
-MOST_IN_ONE_LENGTH = 60
-THINNED_AFTER = 1000
+# These limits leave every list of a month that slides daily, for a year.
+MOST_IN_ONE_LENGTH = 31
+THINNED_AFTER = 400
 """Each time that so many lists have been taken, only half as many of the later ones are."""
 
 

@@ -104,7 +104,7 @@ class Report:
                 {"job": job_summary(job), "setting": describe_settings(swept), "tally": tally}
                 for (job, swept), tally in zip(variants, totals, strict=True)
             ],
-            "stores": list(map(store_name, sources)),
+            "stores": [store_name(source, is_alone=len(gross) == 1) for source in sources],
             "allStores": len(gross),
             "lastSale": None if self._last_sale == NO_TIME else self._last_sale,
             "series": [
