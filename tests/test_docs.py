@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mhui_stream.cli.main import parser_for
+from mhui_stream.cli.options import build_parser
 from mhui_stream.job import build_job
 from mhui_stream.job.loading import KEYS
 
@@ -44,7 +44,7 @@ def test_commands_parse_and_links_resolve(page):
             r"^(?:\$ )?mhui-stream ([^|>&\n]*)", block.replace("\\\n", ""), re.MULTILINE
         ):
             words = shlex.split(command, comments=True)
-            parser_for(words[0]).parse_args(words)
+            build_parser().parse_args(words)
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target

@@ -6,17 +6,13 @@ import sys
 import time
 from typing import get_args
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help="every format and method, not just the job's own")
+from mhui_stream.job import load_job
+from mhui_stream.job.mine import Algorithm
+from mhui_stream.reading.messages import avro, protobuf_binary
+from mhui_stream.warmup import warm_up, warm_up_files
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.job import load_job
-    from mhui_stream.job.mine import Algorithm
-    from mhui_stream.reading.messages import avro, protobuf_binary
-    from mhui_stream.warmup import warm_up, warm_up_files
-
     logging.getLogger("mhui_stream.reading").setLevel(logging.WARNING)  # its notes would be on our samples
     began = time.monotonic()
     warm_up(load_job(arguments.job, arguments.set))

@@ -1,16 +1,14 @@
 """`dead-letters`: list rejected records by cause, or send them again."""
 
-from __future__ import annotations
-
 import argparse
-import json
-import sys
+from base64 import b64encode
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from mhui_stream.kafka.dead_letters import DeadLetter
+from mhui_stream.cli.display import note, show_entry
+from mhui_stream.job import load_job
+from mhui_stream.kafka.dead_letters import DeadLetter, read_dead_letters, resend
+from mhui_stream.results.text import counted
 
 LONGEST_EXCERPT = 200
 
@@ -24,21 +22,7 @@ class Cause:
     message: str = ""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cause", action="append", default=[], help="only this cause; may be repeated")
-    mode = parser.add_mutually_exclusive_group()
-    mode.add_argument("--each", action="store_true", help="list every record, not a total for each cause")
-    mode.add_argument(
-        "--resend", action="store_true", help="send those not yet sent again to their input partitions"
-    )
-
-
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.cli.display import note
-    from mhui_stream.job import load_job
-    from mhui_stream.kafka.dead_letters import read_dead_letters, resend
-    from mhui_stream.results.text import counted
-
     job = load_job(arguments.job, arguments.set)
     if arguments.resend:
         sent, partial = resend(job, arguments.cause)
@@ -62,13 +46,13 @@ def _list_causes(letters: Iterable[DeadLetter]) -> bool:
         cause.latest, cause.message = _place(letter), letter.message
     for cause in sorted(causes.values(), key=lambda cause: -cause.count):
         resent = f", {cause.resent:,} sent again" if cause.resent else ""
-        _show(asdict(cause), f"{cause.cause}: {cause.count:,}{resent}", f"{cause.latest}: {cause.message}")
+        show_entry(
+            asdict(cause), f"{cause.cause}: {cause.count:,}{resent}", f"{cause.latest}: {cause.message}"
+        )
     return bool(causes)
 
 
 def _list_each(letters: Iterable[DeadLetter]) -> bool:
-    from base64 import b64encode
-
     listed = False
     for letter in letters:
         fields = letter._asdict()
@@ -77,9 +61,9 @@ def _list_each(letters: Iterable[DeadLetter]) -> bool:
             raw = fields.pop(name)
             fields[f"{name}_base64"] = None if raw is None else b64encode(raw).decode()
         excerpt = (letter.value or b"")[:LONGEST_EXCERPT].decode(errors="backslashreplace")
-        _show(
+        show_entry(
             fields,
-            f"{letter.cause} at {_place(letter)}{', sent again' * letter.resent}",
+            f"{letter.cause} at {_place(letter)}{', sent again' if letter.resent else ''}",
             letter.message,
             excerpt,
         )
@@ -89,9 +73,3 @@ def _list_each(letters: Iterable[DeadLetter]) -> bool:
 
 def _place(letter: DeadLetter) -> str:
     return f"{letter.topic}/{letter.partition}, offset {letter.offset}"
-
-
-def _show(fields: dict[str, object], *lines: str) -> None:
-    from mhui_stream.results.text import printable
-
-    print("\n  ".join(map(printable, lines)) if sys.stdout.isatty() else json.dumps(fields))

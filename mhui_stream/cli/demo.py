@@ -1,7 +1,5 @@
 """`demo`: a local Kafka, a real worker and an invented shop, with the results as they come."""
 
-from __future__ import annotations
-
 import argparse
 import shutil
 import signal
@@ -10,15 +8,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from msgspec import structs
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from mhui_stream.cli.display import ResultPrinter, note
+from mhui_stream.cli.options import PIPED_WINDOWS
+from mhui_stream.demo import shop
+from mhui_stream.demo.services import Demo, running_demo
 from mhui_stream.errors import JobError
+from mhui_stream.job import load_job
+from mhui_stream.job.values import DAY
+from mhui_stream.model import Result
 
-if TYPE_CHECKING:
-    from mhui_stream.demo.services import Demo
-    from mhui_stream.model import Result
-
-PIPED_WINDOWS = 10
 _OTHER_LINES = 21  # of the screen, besides the list of bundles
 _OWN_SCREEN, _USERS_SCREEN, _CLEAR = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l", "\x1b[H\x1b[J"
 
@@ -29,31 +32,15 @@ Live page: {page}   Ctrl-C stops.
 Also try:  mhui-stream explain Lobster Saffron --job {job}"""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Of a job file, the demo takes only [mine]."
-    parser.add_argument(
-        "--windows",
-        type=int,
-        metavar="N",
-        help=f"end after N results; 0 for never (default: never on a terminal, {PIPED_WINDOWS} in a pipe)",
-    )
-    parser.add_argument(
-        "--day", type=float, default=3, metavar="SECONDS", help="a shop day's length (default: 3)"
-    )
-    parser.add_argument("--port", type=int, help="of the live page (default: any that is free)")
-
-
 def run(arguments: argparse.Namespace) -> None:
-    from msgspec import structs
-
-    from mhui_stream.cli.display import ResultPrinter, note
-    from mhui_stream.demo.services import running_demo
-    from mhui_stream.job import load_job
-
     terminal = sys.stdout.isatty()
-    windows = PIPED_WINDOWS * (not terminal) if arguments.windows is None else arguments.windows
+    windows = arguments.windows
+    if windows is None:
+        windows = 0 if terminal else PIPED_WINDOWS
     if windows < 0 or not 0 < arguments.day <= 86_400:
         raise JobError("--windows cannot be negative, and --day must be above 0 and at most 86400")
+    if not 0 <= (arguments.port or 0) <= 65_535:
+        raise JobError("--port can be 65535 at the most, and cannot be negative")
     stated = structs.asdict(load_job(arguments.job).mine) if arguments.job else {}
     conditions = {key: value for key, value in stated.items() if value is not None}
     for ending in (signal.SIGTERM, signal.SIGHUP):
@@ -61,16 +48,15 @@ def run(arguments: argparse.Namespace) -> None:
     with (
         suppress(KeyboardInterrupt),
         running_demo(conditions, arguments.set, arguments.day, arguments.port, _step) as demo,
-        ResultPrinter(
-            demo.job, {}, most_rows=max(5, shutil.get_terminal_size().lines - _OTHER_LINES)
-        ) as printer,
     ):
+        printer = ResultPrinter(demo.job, {}, max(5, shutil.get_terminal_size().lines - _OTHER_LINES))
         note(f"Conditions: {demo.job.describe_conditions()}")
         note(f"Live page: {demo.page}")
         finals = islice((each for each in demo.results if each.final and each.window.full), windows or None)
         if not terminal:
             for result in finals:
                 printer.show(result)
+                sys.stdout.flush()
             return
         last = None
         try:
@@ -85,9 +71,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _heading(demo: Demo, result: Result, day_seconds: float) -> str:
-    from mhui_stream.demo import shop
-    from mhui_stream.job.values import DAY
-
     heading = f"What sells together at an invented grocer's, where a day takes {day_seconds:g} s.\n"
     if result.window.kind == "time":
         craze, age = next(shop.crazes((result.window.end - 1 - shop.OPENING_DAY) // DAY))
@@ -98,9 +81,6 @@ def _heading(demo: Demo, result: Result, day_seconds: float) -> str:
 @contextmanager
 def _step(doing: str) -> Iterator[None]:
     """Say what we are waiting for, and on a terminal show that time is passing."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
     console = Console(stderr=True, highlight=False)
     if not sys.stderr.isatty():
         print(doing, file=sys.stderr)

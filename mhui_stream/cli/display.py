@@ -1,21 +1,21 @@
 """What commands show: tables on a terminal, JSON Lines in a pipe, and notes on standard error."""
 
+import json
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any, Self
+from typing import Any
 
 from mhui_stream.job import Job
 from mhui_stream.model import Result
 from mhui_stream.results.message import json_line
-from mhui_stream.results.text import (
-    printable,
-)
+from mhui_stream.results.text import printable
 
 
 def note(message: str) -> None:
     """Tell the user something that is not a result."""
+    sys.stdout.flush()  # so that `2>&1` keeps the order, and every line whole
     print(printable(message), file=sys.stderr)
 
 
@@ -52,31 +52,23 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
         yield lambda done: display.advance(task, done)
 
 
-class ResultPrinter:
-    """Shows results on standard output. Unless `buffered`, each is handed on as soon as it is shown."""
+def show_entry(fields: Mapping[str, object], *lines: str) -> None:
+    """One entry of a listing: its `lines` on a terminal, and its `fields` in a pipe."""
+    print("\n  ".join(map(printable, lines)) if sys.stdout.isatty() else json.dumps(fields))
 
-    def __init__(
-        self, job: Job, labels: Mapping[str, str], buffered: bool = False, most_rows: int = 50
-    ) -> None:
-        self._buffered = buffered
+
+class ResultPrinter:
+    """Shows results on standard output, which it leaves to the caller to flush."""
+
+    def __init__(self, job: Job, labels: Mapping[str, str], most_rows: int = 50) -> None:
         self._terminal = None
         if sys.stdout.isatty():
             from mhui_stream.cli.terminal import Terminal  # a pipe does not wait for rich
 
             self._terminal = Terminal(job, labels, most_rows)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        sys.stdout.flush()
-
     def show(self, result: Result, swept: Mapping[str, Any] | None = None) -> None:
         if self._terminal:
             self._terminal.show(result, swept or {})
-        elif hasattr(sys.stdout, "buffer"):  # JSON is UTF-8, whatever the locale
-            sys.stdout.buffer.write(json_line(result, swept))
         else:
-            sys.stdout.write(json_line(result, swept).decode())
-        if not self._buffered:
-            sys.stdout.flush()
+            sys.stdout.buffer.write(json_line(result, swept))  # JSON is UTF-8, whatever the locale

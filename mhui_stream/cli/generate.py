@@ -5,45 +5,24 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
+from mhui_stream.cli.display import note, progress
+from mhui_stream.cli.times import time_option
+from mhui_stream.demo.quest import Quest
+from mhui_stream.demo.quest_files import plain_transactions, write_catalog, write_sales
 from mhui_stream.errors import JobError
-
-if TYPE_CHECKING:
-    from mhui_stream.demo.quest import Quest
-    from mhui_stream.job import Job
+from mhui_stream.job import Job, load_job
+from mhui_stream.kafka.produce import produce
+from mhui_stream.reading.messages import pack_message
+from mhui_stream.results.text import counted
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".txt": "spmf", ".spmf": "spmf"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "name",
-        help="such as T10I6D100K: T items in a basket and I in a pattern on average, D transactions; "
-        "add N5000 for 5,000 items instead of 1,000",
-    )
-    target = parser.add_mutually_exclusive_group()
-    target.add_argument("--out", metavar="FILE", help="a .jsonl, .csv or .txt (SPMF) file; default: print")
-    target.add_argument("--to-topic", action="store_true", help="send it to the job's input topic")
-    parser.add_argument("--format", choices=["jsonl", "csv", "spmf"], help="default: by --out, or jsonl")
-    parser.add_argument("--catalog", metavar="FILE", help="also write the items' prices and weights, as CSV")
-    parser.add_argument("--seed", type=int, default=1, help="default: 1")
-    parser.add_argument("--patterns", type=int, default=2000, metavar="L", help="default: 2000")
-    parser.add_argument("--start", default="2024-01-01", metavar="TIME", help="default: 2024-01-01")
-    parser.add_argument(
-        "--rate", type=float, default=1, help="transactions in a second of event time; default: 1"
-    )
-
-
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.cli.display import progress
-    from mhui_stream.demo.quest import Quest
-    from mhui_stream.demo.quest_files import write_catalog, write_sales
-    from mhui_stream.job import load_job
-    from mhui_stream.reading.times import parse_time
-
     job = load_job(arguments.job, arguments.set)
-    start = parse_time(arguments.start, job)
+    start = time_option("--start", arguments.start, job)
     quest = Quest.named(
         arguments.name, seed=arguments.seed, patterns=arguments.patterns, start=start, rate=arguments.rate
     )
@@ -88,14 +67,8 @@ def _created(path: str | None) -> Iterator[IO[bytes]]:
         raise JobError(f"{path}: {error.strerror or error}") from None
 
 
-def _send(quest: "Quest", job: "Job") -> None:
+def _send(quest: Quest, job: Job) -> None:
     """Records have no key, so the producer spreads them over the partitions."""
-    from mhui_stream.cli.display import note, progress
-    from mhui_stream.demo.quest_files import plain_transactions
-    from mhui_stream.kafka.produce import produce
-    from mhui_stream.reading.messages import pack_message
-    from mhui_stream.results.text import counted
-
     batches = (
         [(None, pack_message(transaction, job)) for transaction in plain_transactions(quest, sales)]
         for sales in quest.sales(2000)

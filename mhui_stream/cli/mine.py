@@ -3,25 +3,20 @@
 import argparse
 import itertools
 
-from mhui_stream.cli.backtest import Backtest, add_backtest_arguments
+from mhui_stream.cli.backtest import Backtest
+from mhui_stream.cli.display import note, progress
+from mhui_stream.cli.empty_runs import EmptyRuns
 from mhui_stream.errors import InputError
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", metavar="FILE", nargs="+", help="transactions; - is standard input")
-    add_backtest_arguments(parser)
+from mhui_stream.model import Source
+from mhui_stream.reading.files import COUNTED, Sales
+from mhui_stream.results.text import counted
+from mhui_stream.windows import Engine
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.cli.display import note, progress
-    from mhui_stream.cli.empty_runs import EmptyRuns
-    from mhui_stream.model import Source
-    from mhui_stream.reading.files import COUNTED, Sales
-    from mhui_stream.results.text import counted
-    from mhui_stream.windows import Engine
-
     backtest = Backtest(arguments)
-    sales = Sales(backtest.jobs[0], backtest.catalog, may_count=True)
+    may_count = all(job.mine.measure == "utility" for job in backtest.jobs)
+    sales = Sales(backtest.jobs[0], backtest.catalog, may_count)
     for job in backtest.jobs:
         sales.expect_items_of(job)
     batches = sales.from_files(arguments.files)

@@ -2,22 +2,16 @@
 
 import argparse
 
+from mhui_stream.cli.display import note, progress
 from mhui_stream.errors import JobError, suggest
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", metavar="FILE", nargs="+", help="transactions; - is standard input")
-    parser.add_argument("--topic", help="which input topic, if the job has several (default: the first)")
+from mhui_stream.job import load_job
+from mhui_stream.kafka.produce import produce
+from mhui_stream.reading.catalog import load_catalog
+from mhui_stream.reading.files import Sales
+from mhui_stream.results.text import counted
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.cli.display import note, progress
-    from mhui_stream.job import load_job
-    from mhui_stream.kafka.produce import produce
-    from mhui_stream.reading.catalog import load_catalog
-    from mhui_stream.reading.files import Sales
-    from mhui_stream.results.text import counted
-
     job = load_job(arguments.job, arguments.set)
     topic = arguments.topic or job.input.topics[0]
     if topic not in job.input.topics:

@@ -1,42 +1,23 @@
 """`replay`: backtest a job on its input topics, or check what the live job published against them."""
 
-from __future__ import annotations
-
 import argparse
-import json
-import sys
+import gc
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING
 
-from mhui_stream.cli.backtest import Backtest, add_backtest_arguments
-from mhui_stream.errors import InputError, JobError, MhuiError
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from mhui_stream.job import Job
-    from mhui_stream.kafka.replay import Period, Replay, Tally
-    from mhui_stream.kafka.verify import Finding
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--from", dest="since", metavar="TIME", help="only windows that end at or after it")
-    parser.add_argument("--to", dest="until", metavar="TIME", help="only windows that end at or before it")
-    add_backtest_arguments(parser)
-    parser.add_argument(
-        "--verify",
-        action="store_true",
-        help="compare with the finals that the live job published, and exit 1 if any differs",
-    )
+from mhui_stream.cli.backtest import Backtest
+from mhui_stream.cli.display import note, progress, show_entry
+from mhui_stream.cli.times import time_option
+from mhui_stream.errors import JobError, MhuiError
+from mhui_stream.job import Job, load_job
+from mhui_stream.kafka.replay import Period, Replay, Tally
+from mhui_stream.kafka.verify import Verification
+from mhui_stream.reading.catalog import load_catalog
+from mhui_stream.results.text import counted
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import gc
-
-    from mhui_stream.cli.display import note, progress
-    from mhui_stream.kafka.replay import Replay
-
     gc.freeze()
     gc.set_threshold(200_000)  # every record is an object, and none is in a cycle
     if arguments.verify:
@@ -61,11 +42,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    from mhui_stream.cli.display import note, progress
-    from mhui_stream.job import load_job
-    from mhui_stream.kafka.verify import Verification
-    from mhui_stream.reading.catalog import load_catalog
-
     if arguments.sweep or arguments.out:
         raise JobError(
             "--verify runs the job as it is and shows only differences: leave out --sweep and --out"
@@ -78,7 +54,7 @@ def _verify(arguments: argparse.Namespace) -> int:
             for finding in verification.findings(advance):
                 if finding.wrong:
                     wrong = True
-                    _show(finding)
+                    show_entry(finding._asdict(), f"{finding.id}: {finding.verdict}", *finding.details)
     verdicts = verification.verdicts
     summary = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
     if not (wrong or verdicts["same"]):
@@ -91,24 +67,11 @@ def _verify(arguments: argparse.Namespace) -> int:
     return int(wrong)
 
 
-def _show(finding: Finding) -> None:
-    from mhui_stream.results.text import printable
-
-    lines = f"{finding.id}: {finding.verdict}", *finding.details
-    print("\n  ".join(map(printable, lines)) if sys.stdout.isatty() else json.dumps(finding._asdict()))
-
-
 def _period(arguments: argparse.Namespace, job: Job) -> Period:
-    from mhui_stream.kafka.replay import Period
-    from mhui_stream.reading.times import parse_time
-
     bounds = {}
     for name, option in (("since", "--from"), ("until", "--to")):
         if (text := getattr(arguments, name)) is not None:
-            try:
-                bounds[name] = parse_time(text, job)
-            except (InputError, JobError) as error:
-                raise JobError(f"{option}: {error}") from None
+            bounds[name] = time_option(option, text, job)
     period = Period(**bounds)
     if bounds and job.window.size is None:
         raise JobError("--from and --to choose among windows, and this job has no [window]")
@@ -122,8 +85,6 @@ def _size(replay: Replay) -> int:
 
 
 def _account(tally: Tally) -> Iterator[str]:
-    from mhui_stream.results.text import counted
-
     dropped = {
         "repeat": tally.repeats,
         "tombstone": tally.tombstones,

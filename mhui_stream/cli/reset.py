@@ -2,27 +2,14 @@
 
 import argparse
 
+from mhui_stream.cli.times import time_option
 from mhui_stream.job import load_job
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "To pass over input that has expired, and keep the windows, use skip-gaps."
-    parser.add_argument(
-        "--from",
-        dest="since",
-        metavar="TIME",
-        help="publish the time windows that end at or after this; for count windows, begin with the first "
-        "record stamped then (default: the oldest record that the input still has)",
-    )
-    parser.add_argument("--dry-run", action="store_true", help="show what would happen, and change nothing")
+from mhui_stream.kafka.reset import plan_reset, reset, running_workers
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.kafka.reset import plan_reset, reset, running_workers
-    from mhui_stream.reading.times import parse_time
-
     job = load_job(arguments.job, arguments.set)
-    since = None if arguments.since is None else parse_time(arguments.since, job)
+    since = None if arguments.since is None else time_option("--from", arguments.since, job)
     moves = (plan_reset if arguments.dry_run else reset)(job, since)
     for place, before, after in moves:
         was = f"offset {before.offset:,}" if before else "no checkpoint"

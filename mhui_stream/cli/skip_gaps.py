@@ -3,15 +3,10 @@
 import argparse
 
 from mhui_stream.job import load_job
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dry-run", action="store_true", help="show the gaps, and change nothing")
+from mhui_stream.kafka.gaps import allow_gaps, find_gaps
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from mhui_stream.kafka.gaps import allow_gaps, find_gaps
-
     job = load_job(arguments.job, arguments.set)
     gaps = find_gaps(job)
     for place, start, stop in gaps:

@@ -8,13 +8,12 @@ from itertools import product
 
 from mhui_stream.errors import JobError
 from mhui_stream.job import Job, load_job
+from mhui_stream.job.loading import require_known
 from mhui_stream.results.exports import Variant
 
 MOST_VARIANTS = 200
 
-_FIXED = re.compile(
-    r"window(\.(kind|timezone|scope|idle))?|(?!output\.emit)(input|output|kafka|topics|name)\b.*"
-)
+_SWEEPABLE = re.compile(r"(mine|wsfi)\.\w+|window\.(size|slide|grace)|output\.emit")
 # One value: anything up to a comma that is outside brackets and quotes.
 _VALUE = re.compile(r""",((?:\[(?:"[^"]*"|'[^']*'|[^\]"'])*\]|"[^"]*"|[^,])*)""")
 
@@ -50,7 +49,8 @@ def _parse(sweep: str) -> tuple[str, list[str]]:
     if not (key and equals and values):
         raise JobError("--sweep takes section.key=value,value,..., such as mine.min_bond=0.1,0.2,0.3")
     key = key.replace('"', "")
-    if _FIXED.fullmatch(key):
+    require_known(key)
+    if not _SWEEPABLE.fullmatch(key):
         raise JobError(
             f"--sweep cannot vary {key}: it reads the input once, in one way. It can vary the keys of "
             "[mine] and [wsfi], window.size, window.slide, window.grace and output.emit; "

@@ -96,7 +96,7 @@ class Terminal:
         if not (shown := movers[: min(_MOST_MOVERS, self._most_rows // 5)]):
             return
         columns = [
-            (title, [Text(f"{row.recent / row.due - 1:+.0%}", style) for row in shown]),
+            (title, [Text(f"{row.recent / row.due - 1:+.0%}" if row.due else "new", style) for row in shown]),
             ("sold lately", [Text(f"{row.recent:,}") for row in shown]),
             ("due", [Text(f"{row.due:,.1f}") for row in shown]),
         ]

@@ -1,54 +1,26 @@
 """`topics`: create the job's topics, check them, or print their definitions."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import shlex
 import sys
-from typing import TYPE_CHECKING
 
 from mhui_stream.errors import JobError
-
-if TYPE_CHECKING:
-    from mhui_stream.job import Job
-
-COMMANDS = ("worker", "topics", "produce", "tail", "replay", "dead-letters")
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "action",
-        choices=_ACTIONS,
-        help="apply: create what is missing; check: report what differs, and exit 1 if anything does; "
-        "export: print Strimzi resources; acls: print the least ACLs; schema: print a JSON Schema",
-    )
-    export = parser.add_argument_group("export")
-    export.add_argument("--cluster", default="kafka", help="the Strimzi cluster's name (default: kafka)")
-    export.add_argument("--with-input", action="store_true", help="include the input topics")
-    export.add_argument(
-        "--look-up",
-        action="store_true",
-        help="ask Kafka for the input's partitions and the number of brokers, instead of taking [topics]",
-    )
-    acls = parser.add_argument_group("acls")
-    acls.add_argument("--for", dest="user", choices=COMMANDS, default="worker", help="default: worker")
-    acls.add_argument("--principal", help="default: User: and the job's name")
-    schema = parser.add_argument_group("schema")
-    schema.add_argument(
-        "--of", choices=("transaction", "result", "job"), default="result", help="default: result"
-    )
+from mhui_stream.job import Job, load_job
+from mhui_stream.kafka.connection import connect
+from mhui_stream.kafka.topics import apply_topics, check_topics
+from mhui_stream.kafka.topics.access import acl_arguments, grants
+from mhui_stream.kafka.topics.checking import look_at
+from mhui_stream.kafka.topics.definitions import SAFE_REPLICAS, define_topics, require_scope
+from mhui_stream.kafka.topics.strimzi import kafka_topics
+from mhui_stream.results.schemas import json_schema
 
 
 def run(arguments: argparse.Namespace) -> int | None:
-    from mhui_stream.job import load_job
-
     return _ACTIONS[arguments.action](load_job(arguments.job, arguments.set), arguments)
 
 
 def _apply(job: Job, _: argparse.Namespace) -> int:
-    from mhui_stream.kafka.topics import apply_topics
-
     for change in apply_topics(job):
         print(change[0].upper() + change[1:], file=sys.stderr)
     # What is left as a warning must not hold up a deployment whose workers would run.
@@ -61,8 +33,6 @@ def _check(job: Job, _: argparse.Namespace) -> int:
 
 def _report(job: Job) -> set[str]:
     """Print the problems, and return their severities."""
-    from mhui_stream.kafka.topics import check_topics
-
     problems = check_topics(job, least="note")
     openings = {"stop": "Topic", "warning": "Warning: topic", "note": "Note: topic"}
     for problem in problems:
@@ -74,11 +44,6 @@ def _report(job: Job) -> set[str]:
 
 
 def _export(job: Job, arguments: argparse.Namespace) -> None:
-    from mhui_stream.kafka.connection import connect
-    from mhui_stream.kafka.topics.checking import look_at
-    from mhui_stream.kafka.topics.definitions import SAFE_REPLICAS, define_topics, require_scope
-    from mhui_stream.kafka.topics.strimzi import kafka_topics
-
     if arguments.look_up:
         topics, cluster = look_at(job, connect(job), receipts=True)
         replicas = cluster.replicas_for(job)
@@ -97,8 +62,6 @@ def _export(job: Job, arguments: argparse.Namespace) -> None:
 
 
 def _acls(job: Job, arguments: argparse.Namespace) -> None:
-    from mhui_stream.kafka.topics.access import acl_arguments, grants
-
     principal = arguments.principal or f"User:{job.name}"
     if ":" not in principal:
         raise JobError(f"--principal takes a type and a name, such as User:{principal}")
@@ -110,8 +73,6 @@ def _acls(job: Job, arguments: argparse.Namespace) -> None:
 
 
 def _schema(_: Job, arguments: argparse.Namespace) -> None:
-    from mhui_stream.results.schemas import json_schema
-
     print(json.dumps(json_schema(arguments.of), indent=2))
 
 

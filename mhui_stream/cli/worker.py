@@ -6,36 +6,10 @@ import signal
 import sys
 from pathlib import Path
 
+from mhui_stream.cli.options import LOOPBACK, PORT
 from mhui_stream.errors import JobError, MhuiError
 from mhui_stream.job import load_job
 from mhui_stream.job.values import milliseconds
-
-LOOPBACK, PORT = "127.0.0.1", 8480
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data-dir", metavar="DIR", type=Path, help="this worker's own RocksDB state (default: NAME-data)"
-    )
-    parser.add_argument(
-        "--http",
-        metavar="HOST:PORT",
-        help=f"where to serve the live page, probes and metrics, or off (default: {LOOPBACK}:{PORT}, "
-        "or a free port if that is taken)",
-    )
-    parser.add_argument(
-        "--share-page",
-        action="store_true",
-        help="serve the live page, with its sales figures, to all who can reach --http",
-    )
-    parser.add_argument(
-        "--patience",
-        metavar="DURATION",
-        default="5m",
-        help="how long to wait for a cluster that is away or takes no writes (default: %(default)s)",
-    )
-    parser.add_argument("--log-format", choices=("text", "json"), default="text")
-    parser.add_argument("--log-level", choices=("debug", "info", "warning"), default="info")
 
 
 def run(arguments: argparse.Namespace) -> int | None:

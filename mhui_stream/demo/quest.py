@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mhui_stream.arrays import Codes, Floats, Ints, Words
-from mhui_stream.batch import EARLIEST_TIME, LATEST_TIME, Batch
+from mhui_stream.batch import EARLIEST_TIME, LATEST_TIME
 from mhui_stream.compiled import inline, kernel
-from mhui_stream.digests import digests_of, scramble
+from mhui_stream.digests import scramble
 from mhui_stream.errors import JobError
 
 FIRST_TIME = 1_704_067_200_000  # 2024-01-01, UTC
@@ -118,22 +118,6 @@ class Quest:
                 first, starts, items, (quantities.random(len(items)) * 5 + 1).astype(np.int64), times
             )
 
-    def batches(self, size: int = 50_000, decimals: int = 4) -> Iterator[Batch]:
-        """The stream as the engine takes it. A transaction's id is its number from 1."""
-        for sales in self.sales(size):
-            count = len(sales.times)
-            yield Batch(
-                names=self.names,
-                starts=sales.starts,
-                items=sales.items,
-                amounts=sales.quantities * self.prices[sales.items] * 10**decimals,
-                times=sales.times,
-                stated=np.ones(count, np.bool_),
-                ids=digests_of([str(sales.first + row + 1) for row in range(count)]),
-                key_names=[None],
-                keys=np.zeros(count, np.int32),
-            )
-
     def _random(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([self.seed, *purpose.encode()])
 
@@ -167,15 +151,7 @@ def _uniform(dice: Words) -> float:
 
 @inline
 def _pick(cumulative_chance: Floats, dice: Words) -> int:
-    draw = _uniform(dice)
-    low, high = 0, len(cumulative_chance) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if cumulative_chance[middle] <= draw:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    return int(np.searchsorted(cumulative_chance, _uniform(dice), side="right"))
 
 
 @kernel

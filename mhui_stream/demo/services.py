@@ -54,13 +54,6 @@ preview = "1s"
 {conditions}
 """
 
-_WARM_UP = """\
-import sys
-from mhui_stream.job import load_job
-from mhui_stream.warmup import warm_up
-warm_up(load_job(sys.argv[1], sys.argv[2:]))
-"""
-
 Step = Callable[[str], AbstractContextManager[object]]
 
 
@@ -86,10 +79,11 @@ def running_demo(
         if job.kafka != {"bootstrap.servers": broker.address}:
             raise JobError("the demo runs on a Kafka of its own, so --set cannot change [kafka]")
 
-        def start(name: str, *arguments: str) -> _Python:
-            return stack.enter_context(closing(_Python(name, arguments, folder)))
+        def start(command: str, *options: str) -> _Command:
+            of_job = [f"--job={job_file}", *(f"--set={setting}" for setting in settings)]
+            return stack.enter_context(closing(_Command(command, [*of_job, *options], folder)))
 
-        compiler = start("compiler", "-c", _WARM_UP, str(job_file), *settings)
+        compiler = start("compile")
         fetch = "" if jar_folder().exists() else " (first, a download of 45 MB)"
         with step(f"Starting Apache Kafka {KAFKA_VERSION}{fetch}"):
             stack.enter_context(broker)
@@ -99,9 +93,7 @@ def running_demo(
                 time.sleep(0.05)
         with step("Starting a worker"):
             port = port or free_ports(1)[0]
-            options = [f"--job={job_file}", f"--data-dir={folder / 'state'}", f"--http={HOST}:{port}"]
-            options += [f"--set={setting}" for setting in settings]
-            worker = start("worker", "-m", "mhui_stream", "worker", *options)
+            worker = start("worker", f"--data-dir={folder / 'state'}", f"--http={HOST}:{port}")
             while not _is_ready(port):
                 worker.check()
                 time.sleep(0.1)
@@ -109,12 +101,12 @@ def running_demo(
         yield Demo(job, job_file, f"http://{HOST}:{port}/", stack.enter_context(closing(tills.results())))
 
 
-class _Python(Tethered):
-    """A further Python process, with its output in a log."""
+class _Command(Tethered):
+    """One of our own commands, with its output in a log."""
 
-    def __init__(self, name: str, arguments: Sequence[str], folder: Path) -> None:
+    def __init__(self, name: str, options: Sequence[str], folder: Path) -> None:
         self._name, self._log = name, folder / f"{name}.log"
-        super().__init__([sys.executable, *arguments], self._log, folder)
+        super().__init__([sys.executable, "-m", "mhui_stream", name, *options], self._log, folder)
 
     def check(self) -> None:
         if not self.running:
@@ -127,7 +119,7 @@ class _Python(Tethered):
 class _Tills:
     """Sends the shop's sales, an hour of them at a time, and keeps an eye on the worker."""
 
-    def __init__(self, job: Job, day_seconds: float, worker: _Python) -> None:
+    def __init__(self, job: Job, day_seconds: float, worker: _Command) -> None:
         self._job, self._day_seconds, self._worker = job, day_seconds, worker
         self._stop = threading.Event()
         self._failure: Exception | None = None

@@ -59,7 +59,7 @@ class Job(Section, frozen=True):
     @property
     def conditions(self) -> Mining:
         """The conditions in force: those of `mine`, with the defaults if it asks no question."""
-        return self.mine if self.wsfi.sets_threshold else self.mine.with_defaults()
+        return self.mine if self.wsfi.equations else self.mine.with_defaults()
 
     @property
     def recent_span(self) -> int:

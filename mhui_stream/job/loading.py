@@ -80,8 +80,8 @@ def apply_setting(document: dict[str, Any], setting: str) -> list[str]:
     if text:
         unlisted = inspect.IntType() if dotted == "input.decimal_scales" else inspect.StrType()
         table[name] = _parse(text, KEYS.get(key, unlisted))
-    else:
-        table.pop(name, None)
+    elif table.pop(name, None) is None:
+        require_known(".".join([*sections, name]))
     return [*sections, name]
 
 
@@ -93,6 +93,8 @@ def _parse(text: str, kind: inspect.Type) -> object:
             return text
         if kinds == {inspect.VarTupleType}:
             return [part.strip() for part in text.split(",")]
+        if kinds == {inspect.TupleType}:
+            text = f"[{text}]"
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -132,16 +134,26 @@ def _keys(kind: inspect.Type, prefix: str = "") -> Iterator[tuple[str, inspect.T
 KEYS = dict(_keys(inspect.type_info(Job)))
 
 
+def require_known(key: str) -> None:
+    if key not in KEYS and not key.startswith(tuple(f"{table}." for table in _DOTTED)):
+        raise _unknown(key)
+
+
+def _unknown(key: str) -> JobError:
+    section, _, name = key.rpartition(".")
+    elsewhere = [known for known in KEYS if known.rpartition(".")[2] == name.lower()]
+    siblings = [known for known in KEYS if known.rpartition(".")[0] == section]
+    hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(key, siblings or KEYS)
+    return JobError(f"unknown key {key}. {hint}")
+
+
 def _check_table(table: dict[str, Any], prefix: str) -> None:
     """Refuse unknown keys and choices with a suggestion, and let one value stand for a list of it."""
     for name, value in table.items():
         key = f"{prefix}{name}"
         kind = KEYS.get(key)
         if kind is None:
-            elsewhere = [known for known in KEYS if known.rpartition(".")[2] == str(name).lower()]
-            siblings = [known for known in KEYS if known.rpartition(".")[0] == prefix[:-1]]
-            hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else suggest(key, siblings)
-            raise JobError(f"unknown key {key}. {hint}")
+            raise _unknown(key)
         if key in _DOTTED and isinstance(value, Mapping):
             table[name] = dict(_flatten(value))
         elif isinstance(kind, inspect.StructType) and isinstance(value, dict):

@@ -13,7 +13,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
-_TERM = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[wdhms]) ?")
+_LONGEST = 365_250 * DAY
+_TERM = re.compile(r"(\d+(?:\.\d+)?) ?(ms|m|(?i:[wdhs])) ?")  # not M, which may mean months
 
 Positive = Annotated[int, Meta(ge=1, le=2**62)]
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -35,10 +36,12 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 @lru_cache(maxsize=256)
 def milliseconds(duration: str, key: str) -> int:
     """Read a duration such as `7d` or `1h30m`, given as the value of `key`."""
-    text = duration.strip().lower()
-    total = sum(Fraction(number) * _UNITS[unit] for number, unit in _TERM.findall(text))
+    text = duration.strip()
+    total = sum(Fraction(number) * _UNITS[unit.lower()] for number, unit in _TERM.findall(text))
     if not text or _TERM.sub("", text) or total.denominator != 1:
         raise ValueError(f'{key} = "{duration}" is not a duration such as "500ms", "5m", "12h" or "7d"')
+    if total > _LONGEST:
+        raise ValueError(f'{key} = "{duration}" is longer than a thousand years')
     return int(total)
 
 

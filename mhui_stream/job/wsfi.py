@@ -33,11 +33,6 @@ class Wsfi(Section, frozen=True):
             )
 
     @property
-    def sets_threshold(self) -> bool:
-        """Whether these settings give the threshold, so that `[mine]` needs none."""
-        return self.equations
-
-    @property
     def has_epsilon(self) -> bool:
         return self.equations or self.epsilon is not None or self.epsilon_ratio is not None
 

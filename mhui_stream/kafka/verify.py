@@ -174,9 +174,8 @@ def _itemset_differences(
     live: Sequence[Itemset], replayed: Sequence[Itemset], movement: bool
 ) -> Iterator[str]:
     published = {itemset.items: itemset for itemset in live}
-    if published.keys() == {each.items for each in replayed} and [*published] != [
-        each.items for each in replayed
-    ]:
+    order = [each.items for each in replayed]
+    if published.keys() == set(order) and list(published) != order:
         yield "the itemsets are in another order"
     for itemset in replayed:
         name, other = " + ".join(itemset.items), published.pop(itemset.items, None)

@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 
-from mhui_stream.demo.local_broker import LocalCluster
+from scripts.faults.cluster import LocalCluster
 from scripts.faults.injections import BROKER_FAULTS, FAULTS, OUTAGES, Injector
 from scripts.faults.markers import AFFECTED_VERSION, VICTIMS, abort_next, confined_rigs, skip_markers
 from scripts.faults.rig import BROKER_PROPERTIES

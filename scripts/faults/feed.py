@@ -8,8 +8,8 @@ import time
 from confluent_kafka import KafkaException, Producer
 from msgspec.msgpack import encode
 
-from mhui_stream.kafka.connection import producer_config
-from mhui_stream.kafka.topics import partition_counts
+from mhui_stream.kafka.connection import connect, producer_config
+from mhui_stream.kafka.topics import count_partitions
 from mhui_stream.kafka.worker.cluster import PROMPT
 
 START = 1_700_000_000_000
@@ -66,7 +66,8 @@ class Feed:
     def find_partitions(self):
         """A new partition begins with the year 2099, and then with sales that are on time."""
         with self._lock:
-            counts = partition_counts(self._job)
+            admin = connect(self._job)
+            counts = {topic: count_partitions(admin, topic) for topic in self._job.input.topics}
             places = [(topic, number) for topic, count in counts.items() for number in range(count)]
             new, self.places = [place for place in places if place not in self.places], places
             for producer in self._producers:

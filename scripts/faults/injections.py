@@ -9,7 +9,7 @@ from functools import partial
 from confluent_kafka import ConsumerGroupState
 from confluent_kafka.admin import NewPartitions
 
-from mhui_stream.kafka.topics import apply_topics, partition_counts
+from mhui_stream.kafka.topics import apply_topics, count_partitions
 from scripts.faults.child import LOST, STEPS
 from scripts.faults.rig import SESSION_SECONDS, wait_for
 
@@ -145,7 +145,7 @@ class Injector:
     def add_partition(self):
         rig, job = self._rig, self._rig.job
         topic = self._random.choice(job.input.topics)
-        count = partition_counts(job, rig.admin)[topic] + 1
+        count = count_partitions(rig.admin, topic) + 1
         rig.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
         self._any().wait_for_log(f"{topic} has {count} partitions")
         self._feed.find_partitions()

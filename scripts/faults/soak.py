@@ -14,9 +14,9 @@ import yaml
 from confluent_kafka import Producer
 from msgspec.msgpack import encode
 
-from mhui_stream.demo.local_broker import LocalCluster
 from mhui_stream.kafka.connection import producer_config
 from scripts.faults.audit import audit
+from scripts.faults.cluster import LocalCluster
 from scripts.faults.onlooker import Onlooker
 from scripts.faults.rig import Rig, wait_for
 

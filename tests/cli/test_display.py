@@ -21,8 +21,7 @@ def shown(capsys, monkeypatch):
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
         monkeypatch.setenv("COLUMNS", "200")
         monkeypatch.setenv("TTY_COMPATIBLE", "0")
-        with ResultPrinter(load_job(None, ["window.size=7d", "window.slide=1d"]), labels or {}) as printer:
-            printer.show(sample)
+        ResultPrinter(load_job(None, ["window.size=7d", "window.slide=1d"]), labels or {}).show(sample)
         return capsys.readouterr().out
 
     return show
@@ -61,6 +60,11 @@ def test_a_short_list_of_bundles_says_why_and_shows_movers_and_the_unconfirmed_a
     assert ["100.00", "72", "61", "80.00", "4.0x", "egg + Tea (too few customers)"] in lines
     assert ["+150%", "30", "12.0", "Jam + Tea"] in lines and ["-75%", "3", "12.0", "bun + Jam"] in lines
     assert all(words in text for words in ("Try a longer window", "and 2 more", "were lost"))
+
+
+def test_a_mover_whose_due_rounds_to_nothing_is_shown(shown):
+    mover = Mover(("j", "t"), 100.0, 3, 0.2, 0.1, None, recent=1, due=0.0)
+    assert re.search(r"new +1 +0.0 +j \+ t", shown(result(rising=[mover])))
 
 
 def test_names_cannot_drive_the_terminal(shown):

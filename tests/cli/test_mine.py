@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -114,6 +115,8 @@ def test_a_sweep_reads_standard_input_once(sales):
         (["window.scope=key,global"], "cannot vary window.scope"),
         (["mine.measure=utility,weighted_support"], "reads the input once"),
         (["mine.min_bnd=0.1,0.2"], "Did you mean mine.min_bond"),
+        (["mine.min_bnd=,"], "Did you mean mine.min_bond"),
+        (["mine=,"], "cannot vary mine"),
         (["window.sise=1d,2d"], "Did you mean window.size"),
         (["mine.min_bond=0.1,7"], "with mine.min_bond=7"),
         (["mine.top_k"], "--sweep takes"),
@@ -125,6 +128,27 @@ def test_a_bad_sweep_is_refused(mine, sales, sweeps, complaint):
     run = mine(sales, *(word for sweep in sweeps for word in ("--sweep", sweep)))
     assert (run.code, run.results) == (2, [])
     assert complaint in run.err
+
+
+def test_a_sweep_of_measures_does_not_pass_counts_off_as_money(mine, tmp_path):
+    (tmp_path / "baskets.csv").write_text("order_id,item\n1,tea\n1,jam\n")
+    run = mine(tmp_path / "baskets.csv", "--sweep", "mine.measure=utility,average_utility")
+    assert (run.code, run.results) == (2, [])
+    assert "has no price" in run.err
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_under_standard_output_is_one_line(sales):
+    with open("/dev/full", "wb") as full:
+        command = [sys.executable, "-m", "mhui_stream", "mine", sales]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr.endswith("mhui-stream: cannot write: [Errno 28] No space left on device\n")
+
+
+def test_help_waits_for_no_library():
+    code = "import sys, mhui_stream.cli.main; print({'msgspec', 'numpy', 'rich'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_an_excluded_item_that_no_sale_has_is_named(tmp_path, mine):

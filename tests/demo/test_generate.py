@@ -60,7 +60,9 @@ def test_every_format_is_mined_to_the_same_result(tmp_path, capfd):
         (result,) = printed(capfd, "mine", tmp_path / name, "--set", "mine.top_k=15")
         found.append((result["window"]["utility"], result["itemsets"]))
     assert found[0] == found[1] == found[2]
-    assert found[0][0] == next(Quest.named("T4I3D300N40").batches(decimals=0)).amounts.sum()
+    quest = Quest.named("T4I3D300N40")
+    (sales,) = quest.sales()
+    assert found[0][0] == (sales.quantities * quest.prices[sales.items]).sum()
 
 
 def test_every_method_mines_a_generated_file_as_auto_does(tmp_path, capfd):

@@ -25,6 +25,8 @@ def job_from(tmp_path, text, *settings):
         ("[window]\nsize = 100", 'set window.kind = "count"'),
         ("[window]\nsize = '7d'", "window.slide is missing"),
         ("[window]\nsize = '7 days or so'\nslide = '1d'", "window.size"),
+        ("[window]\nsize = '12M'\nslide = '1M'", '"1M" is not a duration'),
+        ("[input]\nmax_future = '99999999999999d'", "longer than a thousand years"),
         ("[window]\nsize = '14h'\nslide = '7h'", "must divide a day"),
         ("[window]\nsize = '90m'\nslide = '1h'", "multiple of slide"),
         ("[window]\ntimezone = 'London'", "window.timezone"),
@@ -45,6 +47,17 @@ def test_options_override_the_file_without_needing_quotes(tmp_path):
     job = job_from(tmp_path, text, *settings)
     assert (job.name, job.mine.top_k, job.mine.closed) == ("2024", None, True)
     assert (job.mine.exclude, job.kafka) == (("007", "POST"), {"bootstrap.servers": "b:2"})
+
+
+def test_an_empty_option_removes_a_misspelt_key_and_is_refused_if_misspelt_itself(tmp_path):
+    assert job_from(tmp_path, "[mine]\ntopk = 3", "mine.topk=", "kafka.client.id=").mine.top_k is None
+    with pytest.raises(JobError, match=r"Did you mean mine\.top_k"):
+        job_from(tmp_path, "[mine]\ntop_k = 3", "mine.topk=")
+
+
+def test_a_pair_of_numbers_needs_no_brackets():
+    wsfi = ["mine.algorithm=wsfi", "mine.measure=weighted_support", "wsfi.equations=true"]
+    assert load_job(None, [*wsfi, "wsfi.weight_range=0.2,0.8"]).wsfi.weight_range == (0.2, 0.8)
 
 
 def test_a_file_saved_by_notepad_loads_and_its_paths_are_relative_to_it(tmp_path):

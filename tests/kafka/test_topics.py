@@ -6,7 +6,6 @@ import pytest
 import yaml
 from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic
 
-from mhui_stream.demo.local_broker import LocalCluster
 from mhui_stream.errors import JobError
 from mhui_stream.job import build_job
 from mhui_stream.kafka.connection import connect
@@ -18,6 +17,7 @@ from mhui_stream.kafka.topics import (
     definitions,
     relay_topic,
 )
+from scripts.faults.cluster import LocalCluster
 from tests.kafka.support import DAILY, eventually
 
 GLOBAL = DAILY | {"scope": "global"}

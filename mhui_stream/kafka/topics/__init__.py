@@ -11,7 +11,7 @@ from mhui_stream.kafka.topics.definitions import (
     require_scope,
     transactional_id,
 )
-from mhui_stream.kafka.topics.survey import count_partitions, partition_counts, record_limit, require_topic
+from mhui_stream.kafka.topics.survey import count_partitions, record_limit, require_topic
 
 __all__ = [
     "Problem",
@@ -21,7 +21,6 @@ __all__ = [
     "count_partitions",
     "define_topics",
     "group_id",
-    "partition_counts",
     "receipts_topic",
     "record_limit",
     "relay_topic",

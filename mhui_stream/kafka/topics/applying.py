@@ -1,7 +1,7 @@
 """Creating a job's topics, and mending those that are its own."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from itertools import combinations
 
@@ -27,6 +27,7 @@ from mhui_stream.kafka.topics.definitions import (
     require_scope,
 )
 from mhui_stream.kafka.topics.survey import record_limit
+from mhui_stream.results.text import counted
 
 _REFUSED_SETTING = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST)
 
@@ -83,13 +84,13 @@ def _create(admin: AdminClient, topic: Topic, most: int, fewest: int) -> str:
         config = {**topic.config, **durability(replicas)}
         error, left_out = _create_with_most_of(config, admin, topic, replicas)
         if error is None or error.code() == KafkaError.TOPIC_ALREADY_EXISTS:
-            shape = f"{_counted(topic.partitions, 'partition')}, {_counted(replicas, 'replica')}"
+            shape = f"{counted(topic.partitions, 'partition')}, {counted(replicas, 'replica')}"
             refused = f"; the cluster refused {', '.join(left_out)}" if left_out else ""
             return f"created {topic.name} ({topic.role}, {shape}){refused}"
         if error.code() != KafkaError.INVALID_REPLICATION_FACTOR:
             raise cluster_error(f"create topic {topic.name}", error)
     raise ClusterError(
-        f"could not create topic {topic.name} with {_counted(fewest, 'replica')}, as too few brokers are up. "
+        f"could not create topic {topic.name} with {counted(fewest, 'replica')}, as too few brokers are up. "
         "Start the others, or accept fewer replicas with topics.replication_factor."
     )
 
@@ -101,7 +102,8 @@ def _create_with_most_of(
 
     A service that refuses a setting names it only in prose, so the way to find it is to try.
     """
-    for left_out in _ever_larger_sets([name for name in config if name != "cleanup.policy"]):
+    optional = [name for name in config if name != "cleanup.policy"]
+    for left_out in (some for size in range(len(optional) + 1) for some in combinations(optional, size)):
         kept = {name: value for name, value in config.items() if name not in left_out}
         try:
             ask(
@@ -117,12 +119,3 @@ def _create_with_most_of(
 
 def _request(admin: AdminClient, new: NewTopic, timeout: float) -> None:
     admin.create_topics([new], request_timeout=timeout)[new.topic].result()
-
-
-def _ever_larger_sets(names: list[str]) -> Iterator[tuple[str, ...]]:
-    for size in range(len(names) + 1):
-        yield from combinations(names, size)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

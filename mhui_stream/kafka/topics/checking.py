@@ -15,6 +15,7 @@ from mhui_stream.kafka.topics.definitions import (
     require_scope,
 )
 from mhui_stream.kafka.topics.survey import Found, Survey, survey
+from mhui_stream.results.text import counted
 
 Severity = Literal["stop", "warning", "note"]
 """The job cannot run; it runs, but a fault could lose records; something could not be checked."""
@@ -69,7 +70,7 @@ def problems_of(topic: Topic, cluster: Survey, replicas: int) -> Iterator[Proble
 
 def _of_partitions(topic: Topic, found: Found) -> Iterator[Problem]:
     count = found.partitions
-    counts = f"has {count} partition{'s' * (count > 1)} and needs {topic.partitions}."
+    counts = f"has {counted(count, 'partition')} and needs {topic.partitions}."
     if topic.internal and count < topic.partitions:
         yield Problem(topic.name, "too few partitions", f"{counts} {_APPLY}")
     elif topic.internal and count > topic.partitions:
@@ -100,7 +101,7 @@ def _of_settings(topic: Topic, found: Found, advice: str) -> Iterator[Problem]:
 def _of_durability(name: str, found: Found, replicas: int, advice: str) -> Iterator[Problem]:
     if 0 < found.replicas < replicas:  # a service may list none
         message = (
-            f"has {found.replicas} replica{'s' * (found.replicas > 1)} and needs {replicas}, or it could go "
+            f"has {counted(found.replicas, 'replica')} and needs {replicas}, or it could go "
             "with a broker. Add replicas with kafka-reassign-partitions.sh, or accept fewer with "
             "topics.replication_factor."
         )

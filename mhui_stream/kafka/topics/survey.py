@@ -15,7 +15,6 @@ from mhui_stream.kafka.connection import (
     TRANSACTION_LOG,
     ask,
     cluster_error,
-    connect,
     explained,
 )
 from mhui_stream.kafka.topics.definitions import LARGEST_WRITE, SAFE_REPLICAS
@@ -71,12 +70,6 @@ def record_limit(admin: AdminClient, name: str) -> int:
     with explained(f"read the configuration of topic {name}"):
         config = _configs(admin, ResourceType.TOPIC, [name])[name]
     return int(config.get("max.message.bytes", LARGEST_WRITE))
-
-
-def partition_counts(job: Job, admin: AdminClient | None = None) -> dict[str, int]:
-    """The number of partitions of each input topic; those that do not exist are left out."""
-    admin = connect(job) if admin is None else admin
-    return {name: count for name in job.input.topics if (count := count_partitions(admin, name))}
 
 
 def count_partitions(admin: AdminClient, name: str) -> int:

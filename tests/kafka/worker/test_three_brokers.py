@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from mhui_stream.demo.local_broker import LocalCluster
 from scripts.faults.audit import audit
+from scripts.faults.cluster import LocalCluster
 from scripts.faults.feed import Feed
 from scripts.faults.injections import BROKER_GAP
 from scripts.faults.markers import AFFECTED_VERSION, VICTIMS, abort_next, confined_rigs, skip_markers
