@@ -119,7 +119,8 @@ class Stream:
         self.job = _overridden(job, sections)
         self._catalog = load_catalog(self.job)
         if prices is not None:
-            self._catalog = replace(self._catalog, prices=dict(map(_price, prices.items())))
+            listed = {self.job.input.spelled(item): price for item, price in map(_price, prices.items())}
+            self._catalog = replace(self._catalog, prices=listed)
         self._sales = Sales(self.job, self._catalog, may_count=True)
         self._engine = self._new_engine()
         self._on_reject = on_reject or _warn

@@ -8,6 +8,7 @@ from msgspec import Meta, field, structs
 
 from mhui_stream.errors import JobError
 from mhui_stream.job.cluster import expand
+from mhui_stream.job.spelling import folded, tidied
 from mhui_stream.job.values import Section, TopicName, milliseconds
 
 Match = str | bool | int | float
@@ -132,12 +133,14 @@ class Input(Section, frozen=True):
     scale: Annotated[float, Meta(gt=0, le=1e9)] = 1
     same_id: Literal["distinct", "replace", "keep"] = "distinct"
     returns: Literal["count", "ignore"] = "count"
+    names: Literal["exact", "folded"] | None = None
     decimals: Annotated[int, Meta(ge=0, le=9)] = 4
     time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
     time_format: str | None = None
     max_future: str = "1h"
     file_format: Literal["table", "jsonl", "spmf", "baskets", "matrix"] | None = None
     sheet: str | None = None
+    title_lines: Annotated[int, Meta(ge=0, le=1000)] | None = None
     bad_rows: Literal["stop", "skip"] = "stop"
     encoding: str = "utf-8"
     decimal_mark: Literal[".", ","] | None = None
@@ -168,6 +171,10 @@ class Input(Section, frozen=True):
             raise ValueError('input.decimal_scales needs input.records = "debezium"')
         if self.time_format is not None:
             _check_time_format(self.time_format)
+
+    def spelled(self, name: str) -> str:
+        """An item, a store or a category as this job knows it."""
+        return folded(name) if self.names == "folded" else tidied(name)
 
     @property
     def takes_costs(self) -> bool:

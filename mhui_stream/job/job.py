@@ -26,6 +26,7 @@ class Job(Section, frozen=True):
     output: Output = field(default_factory=Output)
 
     def __post_init__(self) -> None:
+        self._respell_items()
         check_method(self.conditions, self.wsfi)
         for key, value in (("mine.recent", self.mine.recent), ("output.partners", self.output.partners)):
             if value and not self.conditions.bundles:
@@ -35,6 +36,15 @@ class Job(Section, frozen=True):
         topics = [*self.input.topics, self.output.topic, self.dead_letter_topic]
         if len(set(topics)) < len(topics):
             raise ValueError("input.topics, output.topic and output.dead_letters must be different topics")
+
+    def _respell_items(self) -> None:
+        """Those that `mine` names must be spelled as the sales' will be."""
+        include, exclude = (
+            tuple(self.input.spelled(item) if isinstance(item, str) else item for item in items)
+            for items in (self.mine.include, self.mine.exclude)
+        )
+        if include or exclude:
+            structs.force_setattr(self, "mine", structs.replace(self.mine, include=include, exclude=exclude))
 
     def _check_recent(self, recent: int | str) -> None:
         window = self.window

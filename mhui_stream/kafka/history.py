@@ -19,6 +19,7 @@ from mhui_stream.job import Job
 from mhui_stream.kafka.dead_letters import Receipts
 from mhui_stream.kafka.reader import BATCH, Span, read_spans
 from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading.choices import AmbiguousInput
 from mhui_stream.reading.messages import Decoded, MessageDecoder
 
 PREFETCH_BYTES = 32 << 20
@@ -54,7 +55,7 @@ class InputHistory:
 
     def __init__(self, job: Job, catalog: Catalog, receipts: Receipts | None) -> None:
         self._job, self._receipts = job, receipts
-        self.decoder = MessageDecoder(job, catalog)
+        self.decoder = MessageDecoder(job, catalog, strict=True)
 
     def read(self, groups: Sequence[Sequence[Span]]) -> Generator[Iterator[Portion], None, None]:
         """Each group's records in turn. A group's partitions come side by side in event time."""
@@ -91,7 +92,11 @@ class InputHistory:
     def _portions(self, span: Span, reader: Records) -> Iterator[Portion]:
         for records in reader:
             if records := self._receipts.without_originals(records) if self._receipts else records:
-                yield Portion(span, records, self._decode(records))
+                try:
+                    yield Portion(span, records, self._decode(records))
+                except AmbiguousInput as doubt:
+                    offsets = f"offsets {records[0].offset()} to {records[-1].offset()}"
+                    raise doubt.at(f"{span.topic}/{span.partition}, {offsets}") from None
         yield Portion(span, [], self._decode([]))
 
     def _decode(self, records: list[Message]) -> Decoded:

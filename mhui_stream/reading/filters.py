@@ -9,6 +9,7 @@ import numpy as np
 
 from mhui_stream.arrays import Bools, Codes
 from mhui_stream.job.input import Filter, Input
+from mhui_stream.job.spelling import folded, is_code
 
 _FEW = 10
 _FRACTION = re.compile(r"(-?\d+)\.0+")
@@ -42,7 +43,7 @@ def judge(
             values, codes = values_at(f"{table}.{path}", path)
             hits = [text in wanted or (text != "" and "*" in wanted) for text in map(_spelled, values)]
             if table == "where" and not any(hits):
-                unmatched[path] = list(map(_spelled, values[:_FEW]))
+                unmatched[path] = list(map(_text, values[:_FEW]))
             masks.append(np.array(hits, np.bool_)[codes])
         return masks
 
@@ -73,11 +74,15 @@ def required_paths(settings: Input) -> dict[str, str]:
     }
 
 
-def _spelled(value: object) -> str:
-    """One text for the ways to write a value: 7, 7.0 and "7"; true and "TRUE"; null and ""."""
+def _text(value: object) -> str:
     if value is None or (isinstance(value, float | Decimal) and value != value):
         return ""
-    text = value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value).strip()
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    return whole[1] if (whole := _FRACTION.fullmatch(text)) else text
+    return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value).strip()
+
+
+def _spelled(value: object) -> str:
+    """One text for the ways to write a value: 7, 7.0 and "7"; true and "TRUE"; null and ""."""
+    text = _text(value)
+    if whole := _FRACTION.fullmatch(text):
+        return whole[1]
+    return text if is_code(text) else folded(text)

@@ -96,5 +96,7 @@ OF_A_CATALOG = {
     ),
 }
 
+TOTAL_WORDS = r"((grand|sub)[ -]?)?totals?|sum|summe|gesamt(summe)?"
+
 NOBODY = ("0", "-1", "guest", "anonymous", "walk-in", "unknown", "none", "null", "\\n", "nan", "na", "n/a")
 """What exports write where a sale has no customer, in lower case."""

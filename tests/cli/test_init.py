@@ -14,11 +14,10 @@ from mhui_stream.kafka.topics import apply_topics
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.reading.messages import MessageDecoder
 from tests.kafka.support import send
-from tests.reading.registry import CREDENTIALS, framed, record, serving
+from tests.reading.exports import AMAZON, GROCERIES, INSTACART
+from tests.reading.protobuf_shop import protobuf_shop
+from tests.reading.registry import CREDENTIALS, framed, record, serving, written
 from tests.reading.support import NOW, baskets
-from tests.reading.test_avro import written
-from tests.reading.test_exports import AMAZON, GROCERIES, INSTACART
-from tests.reading.test_protobuf import shop  # noqa: F401
 
 ISO, SECONDS = "2024-03-14T09:00:00Z", 1_710_406_800
 
@@ -303,13 +302,27 @@ def test_from_an_unknown_topic_to_its_sales(new_job, tmp_path, capfd):
     assert "is a path that no record has" in capfd.readouterr().err
 
 
+def test_replay_refuses_what_mine_would_and_init_settles_it(new_job, tmp_path, capfd):
+    job, path = new_job(input={"format": "json"}, window={"size": "1d", "slide": "1d"}), tmp_path / "job.toml"
+    apply_topics(job)
+    sales = [("Tea", "USD"), ("TEA", "usd"), ("Tea", "JPY")]
+    send(job, [{"time": ISO, "currency": each, "items": [{"sku": sku, "price": 2}]} for sku, each in sales])
+    servers = f"--set=kafka.bootstrap.servers={job.kafka['bootstrap.servers']}"
+    assert main(["init", str(path), "--topic", job.input.topics[0], servers]) == 0
+    assert main(["replay", "--job", str(path)]) == 0
+    assert json.loads(capfd.readouterr().out)["window"]["utility"] == 4
+    for unset, problem in (("names", "'TEA' and 'Tea' may be one item"), ("where", "are in JPY and USD")):
+        assert main(["replay", "--job", str(path), f"--set=input.{unset}="]) == 2
+        assert re.search(f"/0, offsets 0 to 2: .*{problem}", capfd.readouterr().err)
+
+
 @pytest.mark.parametrize("format", ["avro", "protobuf"])
-def test_a_topic_with_a_registry(format, new_job, shop, tmp_path, capfd):  # noqa: F811
+def test_a_topic_with_a_registry(format, new_job, tmp_path, capfd):
     job, path = new_job(topics={"partitions": 1}, window={"size": "1d", "slide": "1d"}), tmp_path / "job.toml"
     apply_topics(job)
     line = record("Line", sku="string", qty="int", unit_price="double")
     schema = record("Sale", order_id="string", lines={"type": "array", "items": line})
-    with serving({"/schemas/ids/1": {"schema": json.dumps(schema)}}) as server:
+    with serving({"/schemas/ids/1": {"schema": json.dumps(schema)}}) as server, protobuf_shop() as shop:
         if format == "avro":
             registry, lines = (
                 {"url": server.url, **CREDENTIALS},

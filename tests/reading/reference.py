@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
@@ -115,7 +116,7 @@ def _line(line):
     if not 0 < len(item.encode()) <= 400 or not given.keys() & {"price", "utility"}:
         raise Refused
     utility = given["utility"] if "utility" in given else given.get("quantity", 1) * given["price"]
-    return item, round(utility * 10_000)
+    return unicodedata.normalize("NFC", item.strip() or item), round(utility * 10_000)
 
 
 def _time(value, now):

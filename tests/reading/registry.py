@@ -1,11 +1,14 @@
 """A small Schema Registry on loopback, and records framed for it."""
 
 import base64
+import io
 import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, unquote
+
+import fastavro
 
 CREDENTIALS = {"username": "shop", "password": "hunter2"}
 
@@ -16,6 +19,13 @@ def record(name, /, **fields):
 
 def framed(schema_id, payload):
     return b"\0" + schema_id.to_bytes(4) + payload
+
+
+def written(schema, value):
+    """In Avro's binary encoding."""
+    payload = io.BytesIO()
+    fastavro.schemaless_writer(payload, schema, value)
+    return payload.getvalue()
 
 
 class _Handler(BaseHTTPRequestHandler):

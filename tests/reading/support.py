@@ -36,6 +36,14 @@ def baskets(*batches):
     return [basket for basket, *_ in transactions(*batches)]
 
 
+def money(*batches):
+    return [{item: amount / 10**4 for item, amount in basket} for basket in baskets(*batches)]
+
+
+def fields(**stated):
+    return [f'input.fields.{field}="{path}"' for field, path in stated.items()]
+
+
 def transactions(*batches):
     """Each transaction's basket, stated time, id and key."""
     found = []

@@ -1,26 +1,18 @@
 """Our Avro reader against fastavro's writer."""
 
-import io
 import json
 import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
-import fastavro
 import msgspec
 import pytest
 
 from mhui_stream.reading.messages.avro import AvroTranscoder
-from tests.reading.registry import CREDENTIALS, framed, record, serving
+from tests.reading.registry import CREDENTIALS, framed, record, serving, written
 from tests.reading.support import baskets, decode, job_with
 
 TIME = 1_700_000_000_000
-
-
-def written(schema, value):
-    payload = io.BytesIO()
-    fastavro.schemaless_writer(payload, schema, value)
-    return payload.getvalue()
 
 
 def read(schema, payloads):

@@ -1,8 +1,6 @@
 """What holds for a whole input, whichever files it comes in: every row is accounted for, in one currency."""
 
-import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,10 +18,9 @@ from mhui_stream.reading import paths
 from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import MONEY, Lines
 from mhui_stream.reading.products import Catalog
-from mhui_stream.reading.rules import Faults, shown
+from mhui_stream.reading.rules import Faults
+from mhui_stream.reading.spellings import Spellings
 from mhui_stream.results.text import counted
-
-_log = logging.getLogger(__name__)
 
 FILTERED = "filtered by input.where or input.unless"
 BAD = "bad"
@@ -97,7 +94,7 @@ class Account:
         """The job and the catalog to mine by, once the input has turned out to have no money."""
         self.unsold: dict[str, list[str]] = {}
         """For a column such as a status, the values that it has on rows that seem not to be sales."""
-        self._misspelled: set[str] = set()
+        self.items, self.stores = Spellings("item", job), Spellings("store", job)
         stated = any(job.input.fields.given.get(field) for field in MONEY)
         has_money = stated or job.input.fields.has_discount or catalog.prices or job.input.takes_costs
         self._may_count = (
@@ -116,23 +113,15 @@ class Account:
         self.tally.leave_out(BAD, len(faults))
         self.tally.first_bad_row = self.tally.first_bad_row or problem
 
+    def skip_notes(self, count: int) -> None:
+        """Count rows that never reach a reader."""
+        self.tally.rows += count
+        self.tally.leave_out(TOTALS, count)
+
     def note_values(self, unmatched: Mapping[str, list[str]]) -> None:
         """Remember what a filter met in place of its value, in case it keeps nothing at all."""
         for path, values in unmatched.items():
             self.tally.unmatched = self.tally.unmatched or f"{path} has {paths.listed(values)}"
-
-    def note_spellings(self, names: Sequence[str | None], what: str, place: str) -> None:
-        """Names are compared exactly. Say so, once, if two of them look like one."""
-        if what in self._misspelled or (joined := "".join(filter(None, names))).isdigit() or not joined:
-            return
-        firsts: dict[str, str] = {}
-        for name in filter(None, names):
-            first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(". "), name)
-            if first != name:
-                self._misspelled.add(what)
-                spelled = shown if first.isascii() or name.isascii() else ascii
-                _log.warning("%s: %s and %s count as two %s", place, spelled(first), spelled(name), what)
-                return
 
     def terms_for(
         self, lines: Lines, place: str, unread: Callable[[], Mapping[str, bool]]

@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,14 +12,17 @@ import numpy as np
 from mhui_stream.arrays import Ints
 from mhui_stream.batch import NO_TIME
 from mhui_stream.errors import InputError
+from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import Headings, Lines
-from mhui_stream.reading.files.account import TOTALS, Account
+from mhui_stream.reading.files.account import Account
 from mhui_stream.reading.files.opening import Block, InputFile, decoded
 from mhui_stream.reading.files.parts import Draft, Part, assemble
 from mhui_stream.reading.files.writing import write_messages
-from mhui_stream.reading.rules import MAX_NAME_BYTES, Fault, Faults, item_of
+from mhui_stream.reading.rules import MAX_NAME_BYTES, Fault, Faults, item_of, shown
+from mhui_stream.reading.spellings import with_items_respelled
 
-_MOST_TITLES = 5
+MOST_TITLES = 5
+_A_NOTE = re.compile(r"# \D|sep=")  # the second tells Excel the separator
 
 
 def read_baskets(file: InputFile, separator: str, account: Account) -> Iterator[Part]:
@@ -34,14 +38,11 @@ def _read_block(block: Block, name: str, separator: str, account: Account) -> Pa
         numbered = [(block.first_line + rows.line_num - 1, row) for row in rows if any(map(str.strip, row))]
     except csv.Error as error:
         raise InputError(f"{name}, line {block.first_line + rows.line_num - 1}: {error}") from None
-    baskets = dict(numbered)
-    if baskets.get(1, [""])[0].startswith("sep="):  # which tells Excel the separator
-        del baskets[1]
-    titles = _titles(baskets) if block.first_line == 1 else []
-    for number in titles:
-        del baskets[number]
-    account.tally.rows += len(titles)
-    account.tally.leave_out(TOTALS, len(titles))
+    baskets = {number: row for number, row in numbered if not _A_NOTE.match(separator.join(row))}
+    if block.first_line == 1 and account.job.input.title_lines is None:
+        for number in _titles(baskets):
+            del baskets[number]
+    account.skip_notes(len(numbered) - len(baskets))
     if all(len(row) == 1 for row in baskets.values()):  # saved from a sheet with each basket in one cell
         baskets = {number: row[0].split(separator) for number, row in baskets.items()}
     known: dict[str, int] = {}
@@ -57,12 +58,31 @@ def _titles(rows: dict[int, list[str]]) -> list[int]:
     """The lines above the only gap, if each is one phrase that no basket has."""
     numbers = list(rows)
     gaps = [at for at, (before, after) in enumerate(itertools.pairwise(numbers), 1) if after > before + 1]
-    if len(gaps) != 1 or gaps[0] > _MOST_TITLES:
+    if len(gaps) != 1 or gaps[0] > MOST_TITLES:
         return []
     above = [[cell.strip() for cell in rows[number] if cell.strip()] for number in numbers[: gaps[0]]]
     items = {cell.strip() for number in numbers[gaps[0] :] for cell in rows[number]}
     are_titles = all(len(cells) == 1 and " " in cells[0] and cells[0] not in items for cells in above)
     return numbers[: gaps[0]] if are_titles else []
+
+
+def _refuse_titles(name: str, lines: Lines, line_number: Callable[[int], int]) -> None:
+    if (count := _strange_start(lines)) and (last := line_number(count - 1)) <= 2 * MOST_TITLES:
+        first = shown(lines.names[lines.items[lines.starts[count - 1]]])
+        problem = f"{name}, line {last} may be a title or a header: it has {first}, and no item that recurs"
+        left_out = Choice({"input.title_lines": last}, "leaves out the lines up to there")
+        raise AmbiguousInput(problem, [left_out, Choice({"input.title_lines": 0}, "takes it for a basket")])
+
+
+def _strange_start(lines: Lines) -> int:
+    """How many of the first baskets have only items of their own, if hardly any others do."""
+    starts = lines.starts
+    if len(starts) <= 10 or all(lines.names[code].isdigit() for code in lines.items[: starts[1]]):
+        return 0
+    shared = np.cumsum(np.append(0, np.bincount(lines.items)[lines.items] > 1))
+    is_strange = (np.diff(shared[starts]) == 0) & (np.diff(starts) > 0)
+    count = int(is_strange.argmin())
+    return count if count <= MOST_TITLES and is_strange[count:].mean() < 0.05 else 0
 
 
 def bare_part(
@@ -76,7 +96,9 @@ def bare_part(
             except Fault as fault:
                 for line in np.flatnonzero(lines.items == code).tolist():
                     faults.setdefault(lines.transaction_of(line), fault)
-    account.note_spellings(lines.names, "items", name)
+    lines = with_items_respelled(lines, account.job)
+    if account.job.input.title_lines is None:
+        _refuse_titles(name, lines, line_number)
     account.tally.rows += len(times)
     messages = functools.partial(write_messages, account.job, {})
     draft = Draft(

@@ -12,7 +12,7 @@ from mhui_stream.job import Job
 from mhui_stream.reading import paths
 from mhui_stream.reading.files import json_values
 from mhui_stream.reading.files.account import Account
-from mhui_stream.reading.files.baskets import read_baskets
+from mhui_stream.reading.files.baskets import MOST_TITLES, read_baskets
 from mhui_stream.reading.files.headers import SEPARATORS, FoundHeader, SalesNames
 from mhui_stream.reading.files.inputs import input_files
 from mhui_stream.reading.files.json_values import JsonTexts
@@ -64,6 +64,9 @@ def _binary(file: InputFile, job: Job) -> Iterable[Content]:
 
 def _text(file: InputFile, account: Account) -> Iterable[Content]:
     job = account.job
+    if job.input.title_lines:
+        file.blank_out(job.input.title_lines)
+        account.skip_notes(job.input.title_lines)
     kind = job.input.file_format or _evident_kind(file)
     if kind == "jsonl":
         return _json(file, job)
@@ -78,8 +81,10 @@ def _text(file: InputFile, account: Account) -> Iterable[Content]:
         raise InputError(
             f"{file.name} has a bare basket on each line, to which input.records and filters do not apply"
         )
-    separator = max(SEPARATORS, key=lambda mark: file.head.count(mark.encode()))
-    if kind != "spmf" and (separator.encode() in file.head or file.suffix in _TABLE_SUFFIXES):
+    body = file.head.split(b"\n", MOST_TITLES)[-1]
+    body = body if body.count(b"\n") > MOST_TITLES else file.head  # a title may have a comma of its own
+    separator = max(SEPARATORS, key=lambda mark: body.count(mark.encode()))
+    if kind != "spmf" and (separator.encode() in body or file.suffix in _TABLE_SUFFIXES):
         return read_baskets(file, separator, account)
     return read_spmf(file, account)
 
@@ -102,11 +107,11 @@ def _looks_like_baskets(file: InputFile, header: FoundHeader, job: Job) -> bool:
         return False
     lines = file.head.splitlines()[: -1 if len(file.head) == HEAD_BYTES else None]
     rows = [line.rstrip(mark + b" ").split(mark) for line in lines if line.strip()]
-    flags = [cell.strip().lower() in _FLAGS for row in rows[1:] for cell in row[1:]]
-    if (flags and sum(flags) >= 0.95 * len(flags)) or _opens_with_ids(rows):  # a matrix, or no bare baskets
+    later = rows[len(rows) // 2 :]  # the top may have titles
+    flags = [cell.strip().lower() in _FLAGS for row in later for cell in row[1:]]
+    if (flags and sum(flags) >= 0.9 * len(flags)) or _opens_with_ids(rows):  # a matrix, or no bare baskets
         return False
-    # Only the later rows count: titles make the top of a table ragged too.
-    is_ragged = len(set(map(len, rows[len(rows) // 2 :]))) > 1
+    is_ragged = len(set(map(len, later))) > 1
     return is_ragged or (mark not in file.head and file.suffix not in _TABLE_SUFFIXES)
 
 

@@ -68,7 +68,6 @@ class ObjectReader:
             messages = self._reader.read_changes(self._changes(values, [None] * len(values), faults), faults)
         else:
             messages = self._reader.read(from_json(values, faults), faults)
-        self._account.note_spellings(messages.lines.names, "items", texts.name)
         return self._part(texts.name, messages, faults, texts.place, written)
 
     def check_paths(self) -> None:

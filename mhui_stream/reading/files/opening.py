@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ BLOCK_BYTES = 8 * 2**20
 MAX_LINE_BYTES = 64 * 2**20
 HEAD_BYTES = 2**16
 _MAGIC = {b"PAR1\x15": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+_FENCE = re.compile(rb"^```\w*\s*?$", re.MULTILINE)
+"""Around text that was copied from Markdown."""
 
 
 class Block(NamedTuple):
@@ -42,10 +45,19 @@ class InputFile:
         )
         self._blocks = iter(()) if self.binary_kind else self._read_blocks(encoding)
         self._first = next(self._blocks, Block(1, b""))
-        self.head = self._first.text[:HEAD_BYTES]
-        """The start of the text, to tell its kind by."""
+        if self._first.text.startswith(b"```"):
+            self._first = Block(1, _FENCE.sub(b"", self._first.text))
         if b"\0" in self.head:
             raise not_text(name, "it has zero bytes, as UTF-16 and compressed files other than gzip do")
+
+    @property
+    def head(self) -> bytes:
+        """The start of the text, to tell its kind by."""
+        return self._first.text[:HEAD_BYTES]
+
+    def blank_out(self, lines: int) -> None:
+        """Empty the first lines, so that the others keep their numbers."""
+        self._first = Block(1, b"\n" * lines + b"".join(self._first.text.split(b"\n", lines)[lines:]))
 
     def blocks(self) -> Iterator[Block]:
         yield self._first

@@ -11,6 +11,7 @@ from mhui_stream.reading.amounts import price
 from mhui_stream.reading.drafts import Headings, Lines
 from mhui_stream.reading.files.account import FILTERED, RETURNS, Account
 from mhui_stream.reading.rules import Fault, Faults
+from mhui_stream.reading.spellings import DoubtfulName
 
 SKIP = 'input.bad_rows = "skip" leaves out such rows, and counts them.'
 _NO_TIME = Fault(
@@ -38,6 +39,8 @@ class Draft(NamedTuple):
     """The names of what is not read and may be money, each with whether it may be a line's."""
     explain: Callable[[Faults], None] | None = None
     """Adds to the faults' messages."""
+    leave_out: str = "mine.exclude"
+    """The setting that would leave out a total among the lines."""
 
 
 class Part(NamedTuple):
@@ -71,6 +74,7 @@ def assemble(draft: Draft, account: Account) -> Part:
         batch = batch.take(kept)
     if lines.void is not None:
         batch = batch.trimmed()
+    _check_names(batch, draft, account)
     account.tally.leave_out(FILTERED, 0 if draft.filtered is None else int(draft.filtered.sum()))
     account.tally.leave_out(RETURNS, priced.returns)
     account.tally.add(batch, job)
@@ -79,6 +83,20 @@ def assemble(draft: Draft, account: Account) -> Part:
         return list(map(draft.messages(lines, priced.batch).__getitem__, kept.tolist()))
 
     return Part(batch, messages)
+
+
+def _check_names(batch: Batch, draft: Draft, account: Account) -> None:
+    lines, headings = draft.lines, draft.headings
+    try:
+        account.items.check(batch.names, draft.leave_out if lines.numbers or draft.by_line else None)
+    except DoubtfulName as doubt:
+        line = int(np.argmax(lines.items == lines.names.index(doubt.name)))
+        raise doubt.at(draft.place(line if draft.by_line else lines.transaction_of(line))) from None
+    try:
+        account.stores.check(batch.key_names)
+    except DoubtfulName as doubt:
+        row = int(np.argmax(headings.keys == headings.key_names.index(doubt.name)))
+        raise doubt.at(draft.place(int(lines.starts[row]) if draft.by_line else row)) from None
 
 
 def _faults(draft: Draft, of_lines: Faults, dropped: Bools, needs_times: bool) -> Faults:

@@ -49,6 +49,8 @@ def read_spmf(file: InputFile, account: Account) -> Iterator[Part]:
     for block in file.blocks():
         if b"@" in block.text:
             titles.update(_NAMING.findall(decoded(block, file.name)))
+        if not block.text.isascii():
+            block = block._replace(text=block.text.replace("\N{NO-BREAK SPACE}".encode(), b" "))
         yield _SpmfBlock(block, file.name).read(titles, account)
 
 

@@ -1,6 +1,5 @@
 """A topic's records as a batch, with a reject for each record that cannot count."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, cast
@@ -17,7 +16,7 @@ from mhui_stream.reading.amounts import price
 from mhui_stream.reading.messages import avro, protobuf_binary
 from mhui_stream.reading.messages.debezium import ChangeEvents
 from mhui_stream.reading.messages.encoder import pack_message
-from mhui_stream.reading.messages.inspection import Inspector, add_paths
+from mhui_stream.reading.messages.inspection import TopicInspector, add_paths
 from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.registry import RegistryTranscoder
 from mhui_stream.reading.messages.transcoding import Packed, from_json, from_msgpack
@@ -29,7 +28,6 @@ _TRANSCODERS: dict[str, Callable[[Sequence[bytes], Faults], Packed]] = {
     "msgpack": from_msgpack,
     "json": from_json,
 }
-_INSPECTED_RECORDS = 1000
 
 
 class Decoded(NamedTuple):
@@ -47,15 +45,15 @@ class Decoded(NamedTuple):
 class MessageDecoder:
     """Decodes one job's input. What a record becomes never depends on the records around it."""
 
-    def __init__(self, job: Job, catalog: Catalog) -> None:
+    def __init__(self, job: Job, catalog: Catalog, strict: bool = False) -> None:
+        """If `strict`, input with two readings is an error, as in a file, and not a warning."""
         self._by_record_key = job.window.scope == "key" and not job.input.fields.key
         self._has_lines = job.input.records != "orders"
         self.needs_keys = self._by_record_key or self._has_lines
         self._job, self._catalog = job, catalog
         self._max_future = min(job.input.max_future_ms, LATEST_TIME)
         self._reader = MessageReader(job, on_topic=True)
-        self._inspector = Inspector(self._reader, catalog)
-        self._inspected = 0
+        self._inspector = TopicInspector(self._reader, catalog, strict)
         self._changes = ChangeEvents(job) if job.input.records == "debezium" else None
         self._transcode = transcoder_for(job.input)
 
@@ -80,16 +78,17 @@ class MessageDecoder:
         else:
             messages = self._reader.read(self._transcode(records, faults), faults)
         batch = self._batch(messages, keys, stamps, faults)
-        self._inspect(messages)
         if not faults and messages.lines.void is None:
+            self._inspector.inspect(messages, batch)
             return Decoded(batch, rows, [], len(values) - len(records))
         filtered = np.zeros(len(rows), np.bool_) if messages.filtered is None else messages.filtered
         faults = {row: faults[row] for row in sorted(faults) if not filtered[row]}
         add_paths(messages, faults)
         rejects = [Reject(int(rows[row]), fault.cause, fault.message) for row, fault in faults.items()]
         sound = np.setdiff1d(np.flatnonzero(~filtered), np.array(list(faults), np.int64), assume_unique=True)
-        tombstones = len(values) - len(records)
-        return Decoded(batch.take(sound).trimmed(), rows[sound], rejects, tombstones, int(filtered.sum()))
+        batch = batch.take(sound).trimmed()
+        self._inspector.inspect(messages, batch)
+        return Decoded(batch, rows[sound], rejects, len(values) - len(records), int(filtered.sum()))
 
     def unseen_path(self) -> str | None:
         """What to say of a path that the job states and that no record so far has had."""
@@ -108,18 +107,6 @@ class MessageDecoder:
             key_names, codes = _record_keys(keys, faults)
             batch = replace(batch, key_names=key_names, keys=codes)
         return replace(batch, record_keys=short_digests_of(keys)) if self._has_lines else batch
-
-    def _inspect(self, messages: Messages) -> None:
-        """Warn, once, of what a file would be refused for."""
-        self._inspector.note_paths(messages)
-        if self._inspected < _INSPECTED_RECORDS:
-            self._inspected += messages.count
-            warning: object = self._inspector.doubt(messages)
-            if self._inspected >= _INSPECTED_RECORDS:
-                warning = warning or self.unseen_path()
-            if warning:
-                self._inspected = _INSPECTED_RECORDS
-                logging.getLogger(__name__).warning("Check the job: %s", warning)
 
     def _stamp(self, times: Ints, stamps: Ints, faults: Faults) -> None:
         row, timed = -1, self._job.window.by_time

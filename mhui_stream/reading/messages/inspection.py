@@ -1,12 +1,16 @@
 """What only several records can show: a stated path that none has, and money with two readings.
 
-A file is refused for these. On a topic they can only be reported, since they depend on the batching.
+Input that has an end is refused for these. A worker only reports them: what a record becomes must not depend
+on its batch, and one odd record must not stop a running job.
 """
 
+import functools
+import logging
 from typing import Any
 
 import numpy as np
 
+from mhui_stream.batch import Batch
 from mhui_stream.job import Job
 from mhui_stream.reading import doubts, filters, paths
 from mhui_stream.reading.choices import AmbiguousInput, spell_setting
@@ -18,6 +22,7 @@ from mhui_stream.reading.messages.wanted import LINE_CURRENCY
 from mhui_stream.reading.names import OF_AN_ORDER, plain
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Fault, Faults
+from mhui_stream.reading.spellings import Spellings
 
 _MISSING = {
     "MissingItems": "items",
@@ -31,6 +36,8 @@ _MISSING = {
 _LARGEST_LISTED = 2**17
 """A larger record's paths are not listed: that would take decoding it whole."""
 _SAMPLED = 20
+_FIRST_RECORDS = 1000
+_BATCHES_APART = 50
 
 
 class Inspector:
@@ -106,6 +113,39 @@ class Inspector:
             path = f"{within or self._job.input.fields.paths['items']}.0.{path}"
         is_chosen = "currency" not in messages.reader.wanted  # by the job's filter
         return None if is_chosen else doubts.currency_doubt(named, path)
+
+
+class TopicInspector(Inspector):
+    """If it `refuses`, it looks at every record. Otherwise it warns of the first, and later of a sample."""
+
+    def __init__(self, reader: MessageReader, catalog: Catalog, refuses: bool) -> None:
+        super().__init__(reader, catalog)
+        self._refuses, self._has_warned, self._records, self._batches = refuses, False, 0, 0
+        remembering = Spellings if refuses else functools.partial(Spellings, remembered=0)
+        self._items, self._stores = remembering("item", self._job), remembering("store", self._job)
+
+    def inspect(self, messages: Messages, batch: Batch) -> None:
+        self.note_paths(messages)
+        is_due = self._records < _FIRST_RECORDS or self._batches % _BATCHES_APART == 0
+        self._records, self._batches = self._records + messages.count, self._batches + 1
+        if self._refuses:
+            self._check(messages, batch)
+        elif is_due and not self._has_warned:
+            try:
+                self._check(messages, batch)
+                warning = self.unseen_path() if self._records >= _FIRST_RECORDS else None
+            except AmbiguousInput as doubt:
+                warning = str(doubt)
+            if warning:
+                self._has_warned = True
+                logging.getLogger(__name__).warning("Check the job: %s", warning)
+
+    def _check(self, messages: Messages, batch: Batch) -> None:
+        if doubt := self.doubt(messages):
+            raise doubt
+        self._items.check(batch.names, "mine.exclude" if messages.lines.numbers else None)
+        if "key" in messages.places:  # a record's own key is never respelled
+            self._stores.check(batch.key_names)
 
 
 def add_paths(messages: Messages, faults: Faults) -> None:

@@ -26,6 +26,7 @@ from mhui_stream.reading.names import A_QUANTITY, A_WORD, KINDS
 from mhui_stream.reading.numbers import EXACT, AmountReader, Numbers, currency_of
 from mhui_stream.reading.rules import SIDE_BY_SIDE, Fault, Faults
 from mhui_stream.reading.spans import merge_alike
+from mhui_stream.reading.spellings import respelled, with_items_respelled
 from mhui_stream.reading.times import UNREAD, TimeReader
 
 Value = TypeVar("Value")
@@ -143,7 +144,8 @@ class Messages:
         numbers = {field: self._numbers(field) for field in _NUMBERS if field in self.places}
         self._add_up_discounts(numbers)
         self._refuse_unread_numbers(numbers)
-        return Lines(names, self._starts, items, numbers, label_texts, labels)
+        lines = Lines(names, self._starts, items, numbers, label_texts, labels)
+        return with_items_respelled(lines, self.reader.job)
 
     def _refuse_unread_numbers(self, numbers: dict[str, Numbers]) -> None:
         if UNSTATED_QUANTITY in self.places:
@@ -226,12 +228,11 @@ class Messages:
     def _headings(self, deleted: Bools | None) -> Headings:
         if deleted is not None and "time" in self.places:  # a deleted row's columns may hold placeholders
             self.places["time"][deleted] = ABSENT
-        key_names: list[str | None]
+        key_names: Sequence[str | None]
         key_names, keys = [None], np.zeros(self.count, np.int32)
         if "key" in self.places:
-            key_names, keys = merge_alike(
-                *self._read_each("key", self.places["key"], None, rules.key_of, None)
-            )
+            written = merge_alike(*self._read_each("key", self.places["key"], None, rules.key_of, None))
+            key_names, keys = respelled(*written, self.reader.job)
         ids, customers, line_ids = (self._digests(field) for field in ("id", "customer", "line"))
         if ids is None:
             ids = np.zeros((self.count, 2), np.uint64)

@@ -1,12 +1,13 @@
 """Proposes a job for records or files, and tries it on them."""
 
+import functools
 import itertools
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from mhui_stream.batch import NO_TRANSACTIONS, Batch
 from mhui_stream.errors import InputError
@@ -17,7 +18,7 @@ from mhui_stream.reading.files import InputTally, Sales, json_values, kinds, rea
 from mhui_stream.reading.files.account import FILTERED
 from mhui_stream.reading.files.inputs import input_files
 from mhui_stream.reading.files.opening import open_file
-from mhui_stream.reading.messages import MessageDecoder
+from mhui_stream.reading.messages import Decoded, MessageDecoder
 from mhui_stream.reading.messages.decoder import transcoder_for
 from mhui_stream.reading.messages.schema_registry import SchemaRegistry
 from mhui_stream.reading.messages.transcoding import as_object
@@ -25,6 +26,8 @@ from mhui_stream.reading.rules import Fault
 from mhui_stream.reading.survey.events import propose_unsold
 from mhui_stream.reading.survey.messages import propose_for_messages
 from mhui_stream.reading.survey.proposal import Proposal
+
+Outcome = TypeVar("Outcome")
 
 SAMPLED = 1000
 _MOST_DOUBTS = 8
@@ -51,10 +54,13 @@ def survey_records(
         proposal.set("input.format", _format(records, proposal.job()))
     packed = transcoder_for(proposal.job().input)(records, {})
     propose_for_messages([as_object(packed, row) for row in range(len(records))], proposal)
-    job = proposal.job(*_WINDOWED * (not proposal.is_stated("window.kind")))
-    batch, _, rejects, tombstones, filtered = MessageDecoder(job, load_catalog(job)).decode(
-        values, keys, stamps
-    )
+    window = () if proposal.is_stated("window.kind") else _WINDOWED
+
+    def decode(job: Job) -> Decoded:
+        return MessageDecoder(job, load_catalog(job), strict=True).decode(values, keys, stamps)
+
+    batch, _, rejects, tombstones, filtered = _settled(decode, proposal, window)
+    job = proposal.job(*window)
     tally = InputTally(len(values))
     tally.add(batch, job)
     tally.leave_out(FILTERED, filtered)
@@ -82,22 +88,22 @@ def _format(records: Sequence[bytes], job: Job) -> str:
 
 
 def survey_files(names: Sequence[str], proposal: Proposal) -> Yield:
-    """A table's reader knows its own doubts, so each is settled by its likeliest choice as it comes up."""
     _propose_for_json(input_files(names)[0], proposal)
     window = () if proposal.is_stated("window") else _WINDOWED
+    read = functools.partial(_read, names, proposal)
     with _silence():
         try:
-            unsold = _settle(names, proposal, window)
+            trial = _settled(read, proposal, window)
         except InputError:
             if not window:
                 raise
             window = ()
-            unsold = _settle(names, proposal, window)  # if this fails too, it is not for want of times
+            trial = _settled(read, proposal, window)  # if this fails too, it is not for want of times
             for key in ("kind", "size", "slide", "scope"):
                 proposal.set(f"window.{key}", None)
             proposal.offer("window.size", "7d", "with a slide, once input.fields.time names the sales' times")
-    propose_unsold(unsold, proposal)
-    return _read(names, proposal.job(*window), proposal)
+    propose_unsold(trial.unsold, proposal)
+    return read(proposal.job(*window))
 
 
 def _propose_for_json(name: str, proposal: Proposal) -> None:
@@ -112,19 +118,19 @@ def _propose_for_json(name: str, proposal: Proposal) -> None:
                 propose_for_messages(sample, proposal)
 
 
-def _settle(names: Sequence[str], proposal: Proposal, window: Sequence[str]) -> Mapping[str, list[str]]:
-    """Returns `Sales.unsold`."""
+def _settled(read: Callable[[Job], Outcome], proposal: Proposal, window: Sequence[str]) -> Outcome:
+    """The readers know their own doubts, so each is settled by its likeliest choice as it comes up."""
     attempts = itertools.count(1)
     while True:
         try:
-            return _read(names, proposal.job(*window), proposal).unsold
+            return read(proposal.job(*window))
         except AmbiguousInput as doubt:
             if not doubt.choices or next(attempts) == _MOST_DOUBTS:
                 raise
             proposal.choose(doubt.choices)
 
 
-def _read(names: Sequence[str], job: Job, proposal: Proposal) -> Yield:
+def _read(names: Sequence[str], proposal: Proposal, job: Job) -> Yield:
     sales, first = Sales(job, load_catalog(job), may_count=True), NO_TRANSACTIONS
     for batch in sales.from_files(names):
         first = first if len(first) else batch

@@ -22,6 +22,7 @@ from mhui_stream.reading.files.tables.sheets import Sheet
 from mhui_stream.reading.numbers import scaled
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Faults, shown
+from mhui_stream.reading.spellings import DoubtfulName, Spellings
 
 _UNKNOWN = ("n/a", "#n/a", "na", "nan", "none", "-")
 
@@ -38,6 +39,13 @@ def read_catalog(path: str, job: Job) -> Catalog:
 
     if table["item"].has_nulls():
         raise InputError(f"{place(table['item'].is_null().arg_max() or 0)}: {layout.name('item')} is blank")
+    for field in {"item", "category"} & set(table.columns):
+        table = table.with_columns(pl.col(field).map_elements(job.input.spelled, pl.String))
+    if "category" in table.columns and (job.mine.level == "category" or job.mine.across):
+        try:
+            Spellings("category", job).check(table["category"].unique(maintain_order=True).to_list())
+        except DoubtfulName as doubt:
+            raise doubt.at(place(table["category"].index_of(doubt.name) or 0)) from None
     numbers = _numbers(table, layout, cells.NumberColumns(job, sheet.separator), place, job)
     weights = {item: scaled(weight, job.input.decimals) for item, weight in numbers.get("weight", {}).items()}
     unread = [name for at, name in enumerate(sheet.columns) if at not in layout.columns.values()]

@@ -76,6 +76,11 @@ class Sample:
     def holds_only(self, column: int, words: tuple[str, ...]) -> bool:
         return self.cells(column).drop_nulls().str.to_lowercase().is_in(words).all()
 
+    def holds_flags(self, column: int) -> bool:
+        """Whether it is blank, or most of what it has is true and false. Anything else is then a bad cell."""
+        is_flag = self.cells(column).drop_nulls().str.to_lowercase().is_in(TRUE + FALSE)
+        return 2 * is_flag.sum() > len(is_flag) or is_flag.is_empty()
+
     def starts_with_one_of(self, column: int, words: tuple[str, ...]) -> bool:
         """Of the first cell that is not null; this spares trimming the whole column."""
         return any(

@@ -7,11 +7,11 @@ import polars as pl
 from mhui_stream.reading.files.account import TOTALS
 from mhui_stream.reading.files.tables import cells, wide
 from mhui_stream.reading.files.tables.layout import Layout
+from mhui_stream.reading.names import TOTAL_WORDS
 
-_SUMS = r"((grand|sub)[ -]?)?totals?|sum|summe|gesamt(summe)?"
-_STARTS_A_TOTAL = rf"(?i)^\s*(#|({_SUMS})\b)"
-IS_A_TOTAL = rf"(?i)^\s*({_SUMS})\s*:?\s*$"
-_NO_ID = rf"(?i)^(#\s|({_SUMS})\b)|\s({_SUMS})$"
+_STARTS_A_TOTAL = rf"(?i)^\s*(#|({TOTAL_WORDS})\b)"
+_IS_A_TOTAL = rf"(?i)^\s*({TOTAL_WORDS})\s*:?\s*$"
+_NO_ID = rf"(?i)^(#\s|({TOTAL_WORDS})\b)|\s({TOTAL_WORDS})$"
 """What may stand in the column of ids and not be one."""
 
 
@@ -60,7 +60,7 @@ def _other_rows(frame: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.S
     a_remark = no_item & (filled == 1) & says(r"\s")  # End of report
     a_total = no_item & order.is_null() & says(_STARTS_A_TOTAL)  # ,,Total sales,42
     a_subtotal = (no_item | may_sum) & order.str.contains(_NO_ID)  # 1001 Total,,,42
-    a_total_among_items = order.is_null() & says(IS_A_TOTAL) & ("id" in rows.columns)  # ,Total,,42
+    a_total_among_items = order.is_null() & says(_IS_A_TOTAL) & ("id" in rows.columns)  # ,Total,,42
     kinds = (
         pl.when(_is_header(layout)).then(pl.lit("with the header again"))
         .when(filled == 0).then(pl.lit("empty"))

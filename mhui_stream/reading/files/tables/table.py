@@ -12,7 +12,6 @@ from mhui_stream.arrays import Bools, Ints
 from mhui_stream.batch import NO_TIME, Batch
 from mhui_stream.errors import InputError
 from mhui_stream.reading import doubts, filters, rules
-from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import Headings, Lines
 from mhui_stream.reading.files.account import FILTERED, Account
 from mhui_stream.reading.files.parts import SKIP, Draft, Part, assemble
@@ -20,7 +19,7 @@ from mhui_stream.reading.files.tables import cells, checks, sheets, texts
 from mhui_stream.reading.files.tables.evidence import Sample
 from mhui_stream.reading.files.tables.grouping import whole_transactions
 from mhui_stream.reading.files.tables.mapping import map_columns
-from mhui_stream.reading.files.tables.rows import IS_A_TOTAL, tidy
+from mhui_stream.reading.files.tables.rows import tidy
 from mhui_stream.reading.files.tables.sheets import Sheet
 from mhui_stream.reading.files.tables.workbooks import WORKBOOK
 from mhui_stream.reading.files.writing import write_messages
@@ -29,6 +28,7 @@ from mhui_stream.reading.names import NOBODY
 from mhui_stream.reading.needs import needed_fields
 from mhui_stream.reading.rules import Fault, Faults
 from mhui_stream.reading.spans import merge_alike
+from mhui_stream.reading.spellings import respelled, with_items_respelled
 from mhui_stream.reading.times import TimeReader
 
 _SHORTENED = r"^\d([.,]\d+)?E\+[1-9]\d$"
@@ -95,7 +95,7 @@ class _Table:
         rows, others = tidy(frame, self._layout)
         self._account.tally.rows += len(frame)
         self._account.tally.left_out.update(others)
-        rows = self._filtered(self._filled(rows))
+        rows = self._filtered(self._filled(self._with_stores_respelled(rows)))
         if "id" in rows.columns and rows["id"].has_nulls():
             fault = Fault("MissingId", f"{self._layout.name('id')} is blank, so the row is in no transaction")
             blank = rows["id"].is_null().arg_true().to_list()
@@ -106,6 +106,14 @@ class _Table:
         return (
             self._timed(rows) if "time" in rows.columns else rows.with_columns(time=pl.lit(NO_TIME, pl.Int64))
         )
+
+    def _with_stores_respelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Before the rows are grouped by them."""
+        if "key" not in rows.columns:
+            return rows
+        written, codes = texts.distinct(rows["key"])
+        names, codes = respelled(written, codes, self._job)
+        return rows if names == written else rows.with_columns(key=pl.Series(names, dtype=pl.String)[codes])
 
     def _without(self, rows: pl.DataFrame, faults: Faults, advice: str) -> pl.DataFrame:
         self._account.refuse(faults, self._place(rows), advice)
@@ -177,10 +185,8 @@ class _Table:
         headings = self._headings(rows, firsts, faults)
         if lines.void is not None:
             faults = {row: fault for row, fault in faults.items() if not lines.void[row]}
-        self._check_names(rows, firsts, lines)
+        self._check_digits(rows, firsts, lines)
         self._check_money(rows, lines)
-        self._account.note_spellings(lines.names, "items", self._name)
-        self._account.note_spellings(headings.key_names, "stores", self._name)
         messages = functools.partial(self._messages, rows, firsts)
         draft = Draft(
             self._name,
@@ -192,6 +198,8 @@ class _Table:
             by_line=True,
             unread=self._layout.maybe_money,
         )
+        if "item" in self._layout.columns:
+            draft = draft._replace(leave_out=f"input.unless.{self._layout.name('item')}")
         return assemble(draft, self._account)
 
     def _lines(self, rows: pl.DataFrame, firsts: Ints, faults: Faults) -> Lines:
@@ -216,15 +224,9 @@ class _Table:
             fault = Fault("BadAmount", f"{name('quantity')!r} is blank or an error value")
             faults.update(dict.fromkeys(rows["quantity"].is_null().arg_true().to_list(), fault))
         void: Bools | None = rows["@void"].to_numpy(writable=True) if "@void" in rows.columns else None
-        return Lines(
-            names,
-            np.append(firsts, len(rows)),
-            items,
-            numbers,
-            list(map(rules.label_of, label_texts)),
-            labels,
-            void,
-        )
+        label_names = list(map(rules.label_of, label_texts))
+        lines = Lines(names, np.append(firsts, len(rows)), items, numbers, label_names, labels, void)
+        return with_items_respelled(lines, self._job)
 
     @staticmethod
     def _other_kinds(rows: pl.DataFrame) -> str:
@@ -269,7 +271,7 @@ class _Table:
             for order in named.filter(~customer.is_in(NOBODY)).filter(changes)["id"].head(1):
                 raise checks.shared_id(self._layout, self._sample, order).at(self._name)
 
-    def _check_names(self, rows: pl.DataFrame, firsts: Ints, lines: Lines) -> None:
+    def _check_digits(self, rows: pl.DataFrame, firsts: Ints, lines: Lines) -> None:
         items = pl.Series(lines.names, dtype=pl.String)
         ids = rows["id"].gather(firsts) if "id" in rows.columns else items.clear()
         for field, names in (("id", ids), ("item", items)):
@@ -278,16 +280,6 @@ class _Table:
                     f"{self._name}: the {field} {name} has lost its digits in a spreadsheet, so different "
                     "ones may look alike. Export the file again, and open that column only as text"
                 )
-        column = self._layout.columns.get("item")
-        is_filtered = any(is_filter(field) and at == column for field, at in self._layout.columns.items())
-        totals = items.filter(items.str.contains(IS_A_TOTAL)).to_list()
-        if totals and column is not None and not is_filtered:
-            name = self._layout.name("item")
-            choices = [
-                Choice({f"input.unless.{name}": totals}, "leaves those rows out"),
-                Choice({f"input.where.{name}": "*"}, "takes it for an item"),
-            ]
-            raise AmbiguousInput(f"{self._name}: some orders have an item called {totals[0]!r}", choices)
 
     def _check_money(self, rows: pl.DataFrame, lines: Lines) -> None:
         if "currency" in rows.columns:

@@ -36,11 +36,7 @@ def matrix_columns(
     if not is_stated and not any(sample.starts_with_one_of(at, TRUE + FALSE) for at in named):
         return []
     # One that is called "date" or "basket" is an item too, if it holds flags.
-    flags = [
-        at
-        for at in named
-        if sample.holds_only(at, TRUE + FALSE) and (sample.filled(at) or at not in of_orders)
-    ]
+    flags = [at for at in named if sample.holds_flags(at) and (sample.filled(at) or at not in of_orders)]
     others = [at for at in named if at not in flags and at not in of_orders]
     if is_stated:
         is_note = {at: sample.cells(at).drop_nulls().str.contains(r"\p{L}{4}") for at in others}

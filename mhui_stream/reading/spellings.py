@@ -1,0 +1,87 @@
+"""Gives names the job's spelling, and finds those that may not be what they seem."""
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import TypeVar, cast
+
+from mhui_stream.arrays import Codes
+from mhui_stream.job import Job
+from mhui_stream.job.spelling import folded, is_code
+from mhui_stream.reading.choices import AmbiguousInput, Choice
+from mhui_stream.reading.drafts import Lines
+from mhui_stream.reading.names import TOTAL_WORDS
+from mhui_stream.reading.rules import shown
+from mhui_stream.reading.spans import merge_alike
+
+Name = TypeVar("Name", str, str | None)
+
+_A_TOTAL = re.compile(f"({TOTAL_WORDS}) ?:?")
+_FOLDED = Choice({"input.names": "folded"}, "takes such names for one, in lower case")
+
+
+def respelled(names: Sequence[Name], codes: Codes, job: Job) -> tuple[Sequence[Name], Codes]:
+    """The distinct names as the job spells them, and the codes for those."""
+    if job.input.names != "folded" and None not in names:  # this runs for every batch
+        texts = cast(list[str], names)
+        if "".join(texts).isascii() and list(map(str.strip, texts)) == texts:
+            return names, codes
+    return merge_alike([name and job.input.spelled(name) for name in names], codes)
+
+
+def with_items_respelled(lines: Lines, job: Job) -> Lines:
+    if job.input.names == "folded" and lines.labels is None:  # results still show the usual spelling
+        lines = lines._replace(label_texts=list(map(str.strip, lines.names)), labels=lines.items)
+    names, items = respelled(lines.names, lines.items, job)
+    return lines._replace(names=names, items=items)
+
+
+class DoubtfulName(AmbiguousInput):
+    """Whoever catches it knows where `name` is."""
+
+    def __init__(self, name: str, problem: str, choices: Sequence[Choice]) -> None:
+        super().__init__(problem, choices)
+        self.name = name
+
+
+class Spellings:
+    """The names of one input's items, or of its stores or categories, which is `what` each is."""
+
+    def __init__(self, what: str, job: Job, remembered: int = 200_000) -> None:
+        """Past so many names, it forgets those of earlier batches, since a stream may never end."""
+        self._what, self._job, self._remembered, self._has_warned = what, job, remembered, False
+        self._seen: set[str | None] = {None}
+        self._firsts: dict[str, str] = {}
+        """The first spelling of each folded name."""
+
+    def check(self, names: Sequence[str | None], leave_out: str | None = None) -> None:
+        """Refuse a name that is nearly another. With a setting to `leave_out` items, refuse `Total` too."""
+        if self._job.input.names == "exact" or self._seen.issuperset(names):
+            return
+        if len(self._seen) > self._remembered:
+            self._seen, self._firsts = {None}, {}
+        new = [name for name in names if name and name not in self._seen]
+        if not ((joined := "".join(new)).isascii() and joined.isdigit()):
+            for name in new:
+                self._check(name, leave_out)
+        self._seen.update(new)
+
+    def _check(self, name: str, leave_out: str | None) -> None:
+        look, excluded = folded(name), self._job.mine.exclude
+        if leave_out and _A_TOTAL.fullmatch(look) and name not in excluded:
+            left_out = Choice({leave_out: [*excluded, name]}, "leaves it out")
+            problem = f"an order has an item called {shown(name)}"
+            raise DoubtfulName(name, problem, [left_out, _exact("takes it for an item")])
+        if (first := self._firsts.setdefault(look, name)) == name:
+            return
+        both = f"{shown(name)} and {shown(first)}"
+        if not (is_code(name) and name.lower() == first.lower()):
+            problem = f"{both} may be one {self._what}"
+            raise DoubtfulName(name, problem, [_FOLDED, _exact("keeps them apart")])
+        if not self._has_warned:
+            self._has_warned = True
+            logging.getLogger(__name__).warning('The codes %s differ, unless input.names = "folded"', both)
+
+
+def _exact(outcome: str) -> Choice:
+    return Choice({"input.names": "exact"}, outcome)
