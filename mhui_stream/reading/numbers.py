@@ -40,6 +40,13 @@ def decimal_of(value: object, field: str) -> Decimal:
     return Decimal(text)
 
 
+def unscaled_decimal(unscaled: bytes, scale: int) -> Decimal | bytes:
+    """Java's BigDecimal. One too long to be an amount stays bytes, which no amount can be."""
+    if max(len(unscaled), abs(scale)) > 64:
+        return unscaled
+    return Decimal(f"{int.from_bytes(unscaled, signed=True)}e{-scale}")
+
+
 def scaled(number: Decimal, decimals: int) -> int:
     """`number` in units of 10^-`decimals`, rounded half-even."""
     return int(EXACT.to_integral_value(EXACT.scaleb(number, decimals)))

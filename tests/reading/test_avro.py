@@ -8,7 +8,7 @@ from decimal import Decimal
 import msgspec
 import pytest
 
-from mhui_stream.reading.messages.avro import AvroTranscoder
+from mhui_stream.reading.messages.avro import VARIABLE_DECIMAL, AvroTranscoder
 from tests.reading.registry import CREDENTIALS, framed, record, serving, written
 from tests.reading.support import baskets, decode, job_with
 
@@ -119,6 +119,14 @@ def test_blocks_with_sizes_names_without_their_namespace_and_recursion():
 def test_a_few_bytes_cannot_ask_for_endless_values():
     [outcome] = read({"type": "array", "items": "null"}, [written("long", 2**60) + b"\0"])
     assert len(outcome) < 20
+
+
+def test_a_decimal_with_its_own_scale_and_a_record_that_grows_manyfold():
+    number = record("Number", scale="int", value="bytes") | {"connect.name": VARIABLE_DECIMAL}
+    payloads = [written(number, {"scale": scale, "value": b"\xf4"}) for scale in (3, 0, -3)]
+    assert list(map(msgspec.msgpack.decode, read(number, payloads))) == ["-0.012", "-12", "-12000"]
+    wide = record("Wide", **{"a" * 5000: "int"})
+    assert list(map(msgspec.msgpack.decode, read(wide, [b"\2"] * 9))) == [{"a" * 5000: 1}] * 9
 
 
 def sale_with(price="double", cost=2.55, time="long", when=TIME, other=None, as_written="null", value=None):

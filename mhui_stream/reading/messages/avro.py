@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mhui_stream.reading.messages import avro_binary as binary
-from mhui_stream.reading.messages.tokens import STAND_INS
+from mhui_stream.reading.messages.binary_values import rewritten
 from mhui_stream.reading.messages.transcoding import Packed, pack
 from mhui_stream.reading.rules import Fault, Faults, too_deep, too_large
 from mhui_stream.reading.spans import padded
@@ -65,9 +65,7 @@ class AvroTranscoder:
         self._plan = _Planner().plan([json.loads(text) for text in schemas])
 
     def __call__(self, records: Sequence[bytes], faults: Faults) -> Packed:
-        lengths = np.fromiter(map(len, records), np.int64, len(records))
-        data, spans = binary.rewrite(padded(records), lengths, self._frame, self._plan, len(STAND_INS))
-        data[: len(STAND_INS)] = list(STAND_INS)
+        data, spans = rewritten(records, binary.rewrite, self._frame, self._plan)
         for row in np.flatnonzero(spans[:, 1] < 0).tolist():
             faults.setdefault(row, _explain(spans[row, 1]))
             spans[row, 1] = spans[row, 0]

@@ -11,6 +11,7 @@ import numpy as np
 from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.compiled import inline, kernel
 from mhui_stream.reading.messages.binary_values import (
+    NO_ROOM,
     SCALAR_ROOM,
     copy_bytes,
     unzigzag,
@@ -39,7 +40,7 @@ VARIABLE = -1
 # A link leads to a field, a branch, a symbol or a container's values, and has a name in `Plan.names`.
 TARGET, NAME_START, NAME_LENGTH = range(3)
 # In place of a record's stop.
-MALFORMED, TOO_DEEP, TOO_LARGE, _NO_ROOM = -1, -2, -3, -4
+MALFORMED, TOO_DEEP, TOO_LARGE = -1, -2, -3
 
 
 class Plan(NamedTuple):
@@ -51,21 +52,14 @@ class Plan(NamedTuple):
 
 
 @kernel
-def rewrite(data: Bytes, lengths: Ints, frame: int, plan: Plan, first: int) -> tuple[Bytes, Ints]:
-    """The records, each less its `frame` bytes, in a padded buffer from `first` on; and their spans."""
-    packed = np.empty(first + 6 * len(data) + 2 * SCALAR_ROOM, np.uint8)
-    spans = np.empty((len(lengths), 2), np.int64)
+def rewrite(data: Bytes, spans: Ints, packed: Bytes, out: int, frame: int, plan: Plan) -> int:
+    """For `rewritten`. Each record opens with `frame` bytes that are not Avro."""
     stack = np.empty((MAX_DEPTH, 5), np.int64)
-    row, at, out = 0, 0, first
-    while row < len(lengths):
-        end = at + lengths[row]
-        stop = _rewrite_one(data, at + frame, end, plan.nodes, plan.links, plan.names, packed, out, stack)
-        if stop == _NO_ROOM:
-            packed = np.concatenate((packed, packed))
-            continue
-        spans[row, 0], spans[row, 1] = out, stop
-        row, at, out = row + 1, end, max(out, stop)
-    return packed[: out + 16], spans
+    for span in spans:
+        at, end = span[0] + frame, span[1]
+        stop = _rewrite_one(data, at, end, plan.nodes, plan.links, plan.names, packed, out, stack)
+        span[0], span[1], out = out, stop, max(out, stop)
+    return out
 
 
 @inline
@@ -101,7 +95,7 @@ def _rewrite_one(
         is_symbol = kind == ENUM and 0 <= number < nodes[node, LINKS]
         size = number if has_bytes else links[first + number, NAME_LENGTH] if is_symbol else 0
         if out + size > min(limit, room):
-            return TOO_LARGE if out + size > limit else _NO_ROOM
+            return TOO_LARGE if out + size > limit else NO_ROOM
         if kind in (RECORD, MAP, ARRAY):
             if depth == MAX_DEPTH:
                 return TOO_DEEP
@@ -135,7 +129,7 @@ def _rewrite_one(
             if not 0 <= size <= end - at:
                 return MALFORMED
         if out + size > room:
-            return _NO_ROOM
+            return NO_ROOM
         if kind == MAP:
             at, out = _scalar(STRING, size, 0, data, at, end, packed, out)
         else:

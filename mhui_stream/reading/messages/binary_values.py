@@ -1,19 +1,36 @@
-"""Avro's and Protobuf's values as MessagePack, for kernels. A writer returns the place after its value."""
+"""What Avro's and Protobuf's kernels share. Each writer of a value returns the place after it."""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mhui_stream.arrays import Bytes
+from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.compiled import inline
-from mhui_stream.reading.messages.tokens import write_token
-from mhui_stream.reading.spans import byte_at
+from mhui_stream.reading.messages.tokens import STAND_INS, write_token
+from mhui_stream.reading.spans import byte_at, end_to_end, padded
 
 SCALAR_ROOM = 256
 """More than any value takes, apart from the bytes that it copies."""
+NO_ROOM = -4
+"""In place of a record's stop. Each kernel has other negative ones."""
 
-_LONGEST_DECIMAL = 64  # in bytes, and in digits after the point
+_LONGEST_DECIMAL = 64  # in bytes, and in the digits that a scale moves
 _SHORT_TEXT = 0xA0
 _SECONDS_A_DAY = 86_400
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999
+
+
+def rewritten(records: Sequence[bytes], rewrite: Callable[..., int], *plan: object) -> tuple[Bytes, Ints]:
+    """The parts of a `Packed`. The kernel turns each record's span into its new one, and gives their end."""
+    data, lengths = padded(records), np.fromiter(map(len, records), np.int64, len(records))
+    room = 6 * len(data) + 2 * SCALAR_ROOM
+    while True:
+        packed, spans = np.empty(room, np.uint8), end_to_end(lengths, 0)
+        packed[: len(STAND_INS)] = list(STAND_INS)
+        end = rewrite(data, spans, packed, len(STAND_INS), *plan)
+        if NO_ROOM not in spans[:, 1]:
+            return packed[: end + 16], spans
+        room *= 4
 
 
 @inline
@@ -79,8 +96,9 @@ def write_nonsense(packed: Bytes, out: int) -> int:
 @inline
 def write_decimal(data: Bytes, at: int, size: int, scale: int, packed: Bytes, out: int) -> int:
     """Spell out a big-endian two's complement number, with `scale` digits after the point."""
-    if not (0 < size <= _LONGEST_DECIMAL and 0 <= scale <= _LONGEST_DECIMAL):
+    if not (0 < size <= _LONGEST_DECIMAL and abs(scale) <= _LONGEST_DECIMAL):
         return write_nonsense(packed, out)
+    zeros, scale = max(-scale, 0), max(scale, 0)
     is_negative = byte_at(data, at) >= 0x80
     # Build the digits lowest first, multiplying by 256 for each byte. To negate, invert and add one.
     start, length = out + 2, scale + 1
@@ -105,8 +123,10 @@ def write_decimal(data: Bytes, at: int, size: int, scale: int, packed: Bytes, ou
     for step in range(length // 2):
         low, high = start + step, start + length - 1 - step
         packed[low], packed[high] = packed[high], packed[low]
-    write_token(packed, out, 0xD9, length, 1)
-    return start + length
+    for place in range(start + length, start + length + zeros):
+        packed[place] = ord("0")
+    write_token(packed, out, 0xD9, length + zeros, 1)
+    return start + length + zeros
 
 
 @inline

@@ -1,7 +1,7 @@
 """Debezium's change events as line records: the row, whether it is gone, and which line it is."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -12,11 +12,10 @@ from mhui_stream.arrays import Bools
 from mhui_stream.errors import JobError
 from mhui_stream.job import Job
 from mhui_stream.reading.messages.debezium_rows import Row, Table, value_of
-from mhui_stream.reading.messages.registry import RegistryTranscoder
-from mhui_stream.reading.messages.transcoding import Packed, from_json, from_msgpack, pack, parse_json
+from mhui_stream.reading.messages.registry import PLAIN_FORMATS, RegistryTranscoder, transcoder_for
+from mhui_stream.reading.messages.transcoding import Packed, from_msgpack, pack, parse_json
 from mhui_stream.reading.rules import Fault, Faults
 
-_PLAIN_FORMATS = {"json": from_json, "msgpack": from_msgpack}
 _NO_SCHEMA = Raw(pack(None))
 _PLACEHOLDERS = (None, 0, "")
 """What stands for a column that the database did not log with a deleted row."""
@@ -56,10 +55,8 @@ class ChangeEvents:
             raise JobError(
                 'window.scope = "key" needs input.fields.key with Debezium, whose record keys name rows'
             )
-        self._is_framed = job.input.format not in _PLAIN_FORMATS
-        self._transcode: Callable[[Sequence[bytes], Faults], Packed]
-        self._transcode = _PLAIN_FORMATS.get(job.input.format) or RegistryTranscoder(job.input)
-        self._transcode_keys = RegistryTranscoder(job.input, "key") if self._is_framed else None
+        self._transcode, is_framed = transcoder_for(job.input), job.input.format not in PLAIN_FORMATS
+        self._transcode_keys = RegistryTranscoder(job.input, "key") if is_framed else None
         self._states_line = bool(job.input.fields.line)
         self._table = functools.lru_cache(_TABLES_KEPT)(functools.partial(Table, job))
 

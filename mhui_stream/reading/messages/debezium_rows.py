@@ -18,10 +18,10 @@ from mhui_stream.job import Job
 from mhui_stream.reading.drafts import NUMBERS
 from mhui_stream.reading.messages import avro_binary
 from mhui_stream.reading.messages.avro import CONNECT_TYPES, TIMES, VARIABLE_DECIMAL
-from mhui_stream.reading.messages.decimals import unscaled_decimal
 from mhui_stream.reading.messages.lookup import Wanted
 from mhui_stream.reading.messages.wanted import wanted_fields
 from mhui_stream.reading.names import plain
+from mhui_stream.reading.numbers import unscaled_decimal
 from mhui_stream.reading.rules import Fault, shown
 
 Row = dict[str, Raw]

@@ -1,6 +1,6 @@
 """A topic's records as a batch, with a reject for each record that cannot count."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, cast
 
@@ -18,16 +18,10 @@ from mhui_stream.reading.messages.debezium import ChangeEvents
 from mhui_stream.reading.messages.encoder import pack_message
 from mhui_stream.reading.messages.inspection import TopicInspector, add_paths
 from mhui_stream.reading.messages.reader import MessageReader, Messages
-from mhui_stream.reading.messages.registry import RegistryTranscoder
-from mhui_stream.reading.messages.transcoding import Packed, from_json, from_msgpack
+from mhui_stream.reading.messages.registry import transcoder_for
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Fault, Faults, key_of
 from mhui_stream.reading.times import iso_time
-
-_TRANSCODERS: dict[str, Callable[[Sequence[bytes], Faults], Packed]] = {
-    "msgpack": from_msgpack,
-    "json": from_json,
-}
 
 
 class Decoded(NamedTuple):
@@ -124,11 +118,6 @@ class MessageDecoder:
                     f"({self._job.input.max_future}) past its record's, {iso_time(int(stamps[row]))}",
                 )
             faults.setdefault(row, fault)
-
-
-def transcoder_for(settings: Input) -> Callable[[Sequence[bytes], Faults], Packed]:
-    """What rewrites records of `input.format` as MessagePack."""
-    return _TRANSCODERS.get(settings.format) or RegistryTranscoder(settings)
 
 
 def warm_up(job: Job) -> None:

@@ -14,12 +14,11 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message_factory import GetMessageClass
 
 from mhui_stream.reading.messages import protobuf_binary as binary
+from mhui_stream.reading.messages.binary_values import rewritten
 from mhui_stream.reading.messages.protobuf_plan import Planner
 from mhui_stream.reading.messages.protobuf_values import Converters
-from mhui_stream.reading.messages.tokens import STAND_INS
-from mhui_stream.reading.messages.transcoding import Packed, from_objects
+from mhui_stream.reading.messages.transcoding import Packed, from_objects, with_rows
 from mhui_stream.reading.rules import Fault, Faults
-from mhui_stream.reading.spans import padded
 
 Indexes = tuple[int, ...]
 """After its frame, a record says which message of the file it is: an index for each level of nesting."""
@@ -64,20 +63,9 @@ class ProtobufTranscoder:
             else binary.LEFT
             for record in records
         ]
-        lengths = np.fromiter(map(len, records), np.int64, len(records))
-        first = len(STAND_INS)
-        data, spans = binary.rewrite(
-            padded(records), lengths, frame, np.array(roots, np.int64), self._plan, first
-        )
-        data[:first] = list(STAND_INS)
-        if left := np.flatnonzero(spans[:, 1] == binary.LEFT).tolist():
-            own: Faults = {}
-            rest = self.deserialize([records[row] for row in left], own)
-            for index, fault in own.items():
-                faults.setdefault(left[index], fault)
-            spans[left] = rest.spans + len(data)
-            data = np.concatenate((data, rest.data))
-        return Packed(data, spans)
+        packed = Packed(*rewritten(records, binary.rewrite, frame, np.array(roots, np.int64), self._plan))
+        left = np.flatnonzero(packed.spans[:, 1] == binary.LEFT).tolist()
+        return with_rows(packed, [(left, self.deserialize)], records, faults) if left else packed
 
     def deserialize(self, records: Sequence[bytes], faults: Faults) -> Packed:
         """The same without the kernel."""

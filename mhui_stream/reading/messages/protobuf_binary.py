@@ -12,8 +12,10 @@ import numpy as np
 from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.compiled import inline, kernel
 from mhui_stream.reading.messages.binary_values import (
+    NO_ROOM,
     SCALAR_ROOM,
     copy_bytes,
+    rewritten,
     unzigzag,
     varint_at,
     write_bytes,
@@ -38,7 +40,6 @@ STRING, STRING_OR_NULL, BYTES, TIMESTAMP, MONEY, DECIMAL, RARE, MESSAGE, BARE_ME
 NUMBER, KIND, FIRST, END, LIST, ONE_OF, TEXT, NAME_LENGTH, UNSET_LENGTH = range(9)
 LEFT = -1
 
-_NO_ROOM = -2
 _VARINT, _EIGHT_BYTES, _SIZED, _FOUR_BYTES = 0, 1, 2, 5
 _PAST_ALL = 2**62
 _BILLION = 10**9
@@ -52,28 +53,16 @@ class Plan(NamedTuple):
 
 
 @kernel
-def rewrite(
-    data: Bytes, lengths: Ints, frame: int, roots: Ints, plan: Plan, first: int
-) -> tuple[Bytes, Ints]:
-    """The records, in a padded buffer from `first` on, and their spans; `LEFT` for those not done.
-
-    `roots` has a row of the plan for each record's message, or `LEFT`.
-    """
-    packed = np.empty(first + 4 * len(data) + 2 * SCALAR_ROOM, np.uint8)
-    spans = np.empty((len(lengths), 2), np.int64)
+def rewrite(data: Bytes, spans: Ints, packed: Bytes, out: int, frame: int, roots: Ints, plan: Plan) -> int:
+    """For `rewritten`. `roots` has a row of the plan for each record's message, or `LEFT`."""
     stack = np.empty((MAX_DEPTH // 2, 8), np.int64)  # a message may be two levels: a list and a map
-    row, at, out = 0, 0, first
-    while row < len(lengths):
-        end, stop = at + lengths[row], LEFT
-        if roots[row] != LEFT:
-            body = at + frame + 1 + data[at + frame] // 2  # past the indexes of its message
-            stop = _rewrite_one(data, body, end, roots[row], plan.fields, plan.texts, packed, out, stack)
-        if stop == _NO_ROOM:
-            packed = np.concatenate((packed, packed))
-            continue
-        spans[row, 0], spans[row, 1] = out, stop
-        row, at, out = row + 1, end, max(out, stop)
-    return packed[: out + 16], spans
+    for row, root in enumerate(roots):
+        at, end, stop = spans[row, 0] + frame, spans[row, 1], LEFT
+        if root != LEFT:
+            body = at + 1 + data[at] // 2  # past the indexes of its message
+            stop = _rewrite_one(data, body, end, root, plan.fields, plan.texts, packed, out, stack)
+        spans[row, 0], spans[row, 1], out = out, stop, max(out, stop)
+    return out
 
 
 @inline
@@ -108,7 +97,7 @@ def _rewrite_one(
         while field < fields[owner, END] and fields[field, NUMBER] < number:
             size = 0 if values else fields[field, UNSET_LENGTH]
             if size < 0 or out + size > min(limit, room):
-                return LEFT if size < 0 or out + size > limit else _NO_ROOM
+                return LEFT if size < 0 or out + size > limit else NO_ROOM
             if values and fields[field, LIST]:
                 write_token(packed, list_header, fields[field, LIST], values, 4)
             out = copy_bytes(texts, fields[field, TEXT], size, packed, out)
@@ -120,12 +109,8 @@ def _rewrite_one(
                 return out
             depth -= 1
             owner, end, header, count = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
-            taken, field, list_header, values = (
-                stack[depth, 4],
-                stack[depth, 5],
-                stack[depth, 6],
-                stack[depth, 7],
-            )
+            taken, field = stack[depth, 4], stack[depth, 5]
+            list_header, values = stack[depth, 6], stack[depth, 7]
             continue
 
         within = run_end if at < run_end else end
@@ -144,7 +129,7 @@ def _rewrite_one(
             continue
         size = name_length + (at - body if kind < MESSAGE else 0)
         if out + size > min(limit, room):
-            return LEFT if out + size > limit else _NO_ROOM
+            return LEFT if out + size > limit else NO_ROOM
         if not values:
             if taken & fields[field, ONE_OF]:
                 return LEFT
@@ -162,12 +147,8 @@ def _rewrite_one(
             return LEFT
         else:
             stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = owner, end, header, count
-            stack[depth, 4], stack[depth, 5], stack[depth, 6], stack[depth, 7] = (
-                taken,
-                field,
-                list_header,
-                values,
-            )
+            stack[depth, 4], stack[depth, 5] = taken, field
+            stack[depth, 6], stack[depth, 7] = list_header, values
             depth, owner, at, end = depth + 1, field, body, at
             field, header, count, taken, values = fields[owner, FIRST], out, 0, 0, 0
             out += 5 if kind == MESSAGE else 0
@@ -259,5 +240,5 @@ def _well_known(data: Bytes, at: int, end: int, kind: int, packed: Bytes, out: i
 
 def warm_up() -> None:
     """Compile or load the kernel."""
-    nothing = np.empty(0, np.int64)
-    rewrite(padded([]), nothing, 0, nothing, Plan(np.empty((0, UNSET_LENGTH + 1), np.int64), padded([])), 0)
+    plan = Plan(np.empty((0, UNSET_LENGTH + 1), np.int64), padded([]))
+    rewritten([], rewrite, 0, np.empty(0, np.int64), plan)

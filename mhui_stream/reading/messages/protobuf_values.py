@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from google.protobuf import json_format
 
-from mhui_stream.reading.messages.decimals import unscaled_decimal
+from mhui_stream.reading.numbers import unscaled_decimal
 
 Convert = Callable[[Any], object]
 

@@ -1,24 +1,26 @@
 """Confluent-framed records: each opens with the id of its schema, which says how to read the rest."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Literal
-
-import numpy as np
 
 from mhui_stream.errors import JobError
 from mhui_stream.job.input import Input
 from mhui_stream.reading.messages.avro import AvroTranscoder
 from mhui_stream.reading.messages.schema_registry import Registered, RegistryUnavailable, SchemaRegistry
-from mhui_stream.reading.messages.transcoding import Packed, from_json, from_msgpack
+from mhui_stream.reading.messages.transcoding import Packed, Transcoder, from_json, from_msgpack, with_rows
 from mhui_stream.reading.rules import MAX_RECORD_BYTES, Fault, Faults, too_large
 
-Transcoder = Callable[[Sequence[bytes], Faults], Packed]
-
-_FORMATS = {"AVRO": "avro", "JSON": "json-schema", "PROTOBUF": "protobuf"}
+PLAIN_FORMATS: dict[str, Transcoder] = {"msgpack": from_msgpack, "json": from_json}
+FORMATS = {"AVRO": "avro", "JSON": "json-schema", "PROTOBUF": "protobuf"}
 _ID_FRAME, _GUID_FRAME = 5, 17
 """In bytes: a zero and an id, or a one and a GUID."""
+
+
+def transcoder_for(settings: Input) -> Transcoder:
+    """What rewrites records of `input.format` as MessagePack."""
+    return PLAIN_FORMATS.get(settings.format) or RegistryTranscoder(settings)
 
 
 class RegistryTranscoder:
@@ -48,34 +50,26 @@ class RegistryTranscoder:
                 faults.setdefault(row, too_large())
             else:
                 groups.setdefault(record[: _frame_length(record)], []).append(row)
-        empty = from_msgpack([b""] * len(records))
-        buffers, spans = [empty.data], empty.spans
+        readable = []
         for frame, rows in groups.items():
             try:
-                transcode = self._transcoder(frame)
+                readable.append((rows, self._transcoder(frame)))
             except Fault as fault:
                 for row in rows:
                     faults.setdefault(row, fault.with_traceback(None))
-                continue
-            own: Faults = {}
-            packed = transcode([records[row] for row in rows], own)
-            for index, each in own.items():
-                faults.setdefault(rows[index], each)
-            spans[rows] = packed.spans + sum(map(len, buffers))
-            buffers.append(packed.data)
-        return Packed(np.concatenate(buffers), spans)
+        return with_rows(from_msgpack([b""] * len(records)), readable, records, faults)
 
     def _transcoder(self, frame: bytes) -> Transcoder:
         if frame not in self._known:
             advice = f'is input.format = "{self._format}" right?'
             if len(frame) != _frame_length(frame) or frame[0] > 1:
                 raise Fault("Malformed", f"the message has no schema id; {advice}")
-            identity = int.from_bytes(frame[1:]) if frame[0] == 0 else uuid.UUID(bytes=frame[1:])
+            identity = schema_id(frame)
             schema = self._registry.look_up(identity)
-            if (found := _FORMATS.get(schema.kind, schema.kind)) != self._format:
+            if (found := FORMATS.get(schema.kind, schema.kind)) != self._format:
                 raise Fault("Malformed", f"the message's schema, {identity}, is {found}; {advice}")
             try:
-                self._known[frame] = _transcoder_for(schema, len(frame))
+                self._known[frame] = _of_schema(schema, len(frame))
             except Exception as error:
                 raise RegistryUnavailable(
                     f"schema {identity} of the Schema Registry at {self._registry.address} cannot be used: "
@@ -84,11 +78,16 @@ class RegistryTranscoder:
         return self._known[frame]
 
 
+def schema_id(record: bytes) -> int | uuid.UUID:
+    frame = record[1 : _frame_length(record)]
+    return uuid.UUID(bytes=frame) if len(frame) == _GUID_FRAME - 1 else int.from_bytes(frame)
+
+
 def _frame_length(record: bytes) -> int:
     return _GUID_FRAME if record[:1] == b"\1" else _ID_FRAME
 
 
-def _transcoder_for(schema: Registered, frame: int) -> Transcoder:
+def _of_schema(schema: Registered, frame: int) -> Transcoder:
     if schema.kind == "AVRO":
         return AvroTranscoder(list(schema.texts.values()), frame)
     if schema.kind == "PROTOBUF":

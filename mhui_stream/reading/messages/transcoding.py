@@ -26,6 +26,24 @@ class Packed(NamedTuple):
     """Each record's start and stop."""
 
 
+Transcoder = Callable[[Sequence[bytes], Faults], Packed]
+
+
+def with_rows(
+    packed: Packed, groups: Iterable[tuple[list[int], Transcoder]], records: Sequence[bytes], faults: Faults
+) -> Packed:
+    """`packed`, with each group of rows rewritten from `records` by its own transcoder."""
+    buffers = [packed.data]
+    for rows, transcode in groups:
+        own: Faults = {}
+        data, spans = transcode([records[row] for row in rows], own)
+        for index, fault in own.items():
+            faults.setdefault(rows[index], fault)
+        packed.spans[rows] = spans + sum(map(len, buffers))
+        buffers.append(data)
+    return Packed(np.concatenate(buffers), packed.spans)
+
+
 def _number(text: str) -> float | str:
     """A JSON fraction stays text if a float would lose some of its digits."""
     number = float(text)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import logging
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from mhui_stream.reading.files.account import FILTERED
 from mhui_stream.reading.files.inputs import input_files
 from mhui_stream.reading.files.opening import open_file
 from mhui_stream.reading.messages import Decoded, MessageDecoder
-from mhui_stream.reading.messages.decoder import transcoder_for
+from mhui_stream.reading.messages.registry import FORMATS, schema_id, transcoder_for
 from mhui_stream.reading.messages.schema_registry import SchemaRegistry
 from mhui_stream.reading.messages.transcoding import as_object
 from mhui_stream.reading.rules import Fault
@@ -79,12 +78,11 @@ def _format(records: Sequence[bytes], job: Job) -> str:
     if not job.input.registry.url:
         raise InputError("the records carry schema ids, so add --set input.registry.url=URL")
     record = next(record for record in records if record[:1] == first)
-    identity = int.from_bytes(record[1:5]) if first == b"\0" else uuid.UUID(bytes=record[1:17].ljust(16))
     try:
-        kind = SchemaRegistry(job.input, "value").look_up(identity).kind
+        kind = SchemaRegistry(job.input, "value").look_up(schema_id(record)).kind
     except Fault as fault:
         raise InputError(f"{fault.message}; is input.registry.url this topic's?") from None
-    return "json-schema" if kind == "JSON" else kind.lower()
+    return FORMATS.get(kind, kind)
 
 
 def survey_files(names: Sequence[str], proposal: Proposal) -> Yield:
