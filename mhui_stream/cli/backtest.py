@@ -42,10 +42,11 @@ class Backtest:
         self._exports: list[Export] = []
         self._reports: list[Report] = []
         """The exports that need the input's times and the windows' contents too."""
-        self._printer = ResultPrinter(self.jobs[0], self.catalog.labels)
+        self._printer = ResultPrinter(self.jobs[0])
 
     def __enter__(self) -> Self:
-        plan = ExportPlan(self.variants, self.catalog.labels)
+        by_item = all(job.mine.level == "item" for job in self.jobs)  # a category may have an item's code
+        plan = ExportPlan(self.variants, self.catalog.labels if by_item else {})
         with ExitStack() as files:
             for name, export in self._formats.items():
                 self._exports.append(export(files.enter_context(whole_file(name)), plan))

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         suppress(KeyboardInterrupt),
         running_demo(conditions, arguments.set, arguments.day, arguments.port, _step) as demo,
     ):
-        printer = ResultPrinter(demo.job, {}, max(5, shutil.get_terminal_size().lines - _OTHER_LINES))
+        printer = ResultPrinter(demo.job, max(5, shutil.get_terminal_size().lines - _OTHER_LINES))
         note(f"Conditions: {demo.job.describe_conditions()}")
         note(f"Live page: {demo.page}")
         finals = islice((each for each in demo.results if each.final and each.window.full), windows or None)

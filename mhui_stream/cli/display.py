@@ -60,12 +60,12 @@ def show_entry(fields: Mapping[str, object], *lines: str) -> None:
 class ResultPrinter:
     """Shows results on standard output, which it leaves to the caller to flush."""
 
-    def __init__(self, job: Job, labels: Mapping[str, str], most_rows: int = 50) -> None:
+    def __init__(self, job: Job, most_rows: int = 50) -> None:
         self._terminal = None
         if sys.stdout.isatty():
             from mhui_stream.cli.terminal import Terminal  # a pipe does not wait for rich
 
-            self._terminal = Terminal(job, labels, most_rows)
+            self._terminal = Terminal(job, most_rows)
 
     def show(self, result: Result, swept: Mapping[str, Any] | None = None) -> None:
         if self._terminal:

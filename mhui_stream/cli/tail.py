@@ -6,7 +6,6 @@ import sys
 from mhui_stream.cli.display import ResultPrinter, note
 from mhui_stream.job import Job, load_job
 from mhui_stream.kafka.reader import read_results
-from mhui_stream.reading.catalog import load_catalog
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -14,11 +13,10 @@ def run(arguments: argparse.Namespace) -> None:
     unnamed = arguments.job is None and job.name == Job().name
     # From the end until the end would be nothing at all.
     from_start = arguments.from_start or arguments.until_end
-    labels = load_catalog(job).labels if sys.stdout.isatty() else {}
     if not arguments.until_end and sys.stderr.isatty():
         past = "" if from_start else " --from-start shows the past."
         note(f"Following {job.output.topic}; Ctrl-C stops.{past}")
-    printer, shown = ResultPrinter(job, labels), False
+    printer, shown = ResultPrinter(job), False
     for result in read_results(job, from_start, arguments.until_end, every_job=unnamed):
         if result.final or not arguments.final:
             printer.show(result)

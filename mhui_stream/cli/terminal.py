@@ -35,10 +35,9 @@ Columns = list[tuple[str, list[Text]]]
 class Terminal:
     """Shows the results of one job."""
 
-    def __init__(self, job: Job, labels: Mapping[str, str], most_rows: int) -> None:
+    def __init__(self, job: Job, most_rows: int) -> None:
         self._most_rows = most_rows
         self._job = job
-        self._labels = labels
         self._console = Console()
 
     def show(self, result: Result, swept: Mapping[str, Any]) -> None:
@@ -108,8 +107,7 @@ class Terminal:
 
     def _name(self, result: Result, items: Sequence[str]) -> str:
         more = f" + {len(items) - _MOST_ITEMS:,} more" if len(items) > _MOST_ITEMS else ""
-        labels = {item: result.labels.get(item) or self._labels.get(item, "") for item in items[:_MOST_ITEMS]}
-        return bundle_name(items[:_MOST_ITEMS], labels) + more
+        return bundle_name(items[:_MOST_ITEMS], result.labels) + more
 
 
 def write(console: Console, parts: Iterable[RenderableType]) -> None:

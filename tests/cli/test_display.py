@@ -17,11 +17,11 @@ from tests.results.samples import DAY, MARKUP, MONDAY, itemset, result
 
 @pytest.fixture
 def shown(capsys, monkeypatch):
-    def show(sample, labels=None):
+    def show(sample):
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
         monkeypatch.setenv("COLUMNS", "200")
         monkeypatch.setenv("TTY_COMPATIBLE", "0")
-        ResultPrinter(load_job(None, ["window.size=7d", "window.slide=1d"]), labels or {}).show(sample)
+        ResultPrinter(load_job(None, ["window.size=7d", "window.slide=1d"])).show(sample)
         return capsys.readouterr().out
 
     return show
@@ -29,7 +29,8 @@ def shown(capsys, monkeypatch):
 
 def test_a_terminal_gets_a_table_with_labels_and_movement(shown):
     rows = [itemset("jam", "tea", utility=1234.5, previous_rank=3), itemset("ham")]
-    text = shown(result(7, itemsets=rows, left=[("egg",)], final=False, advice="raise it"), {"tea": "Assam"})
+    labels = {"tea": "Assam"}
+    text = shown(result(7, itemsets=rows, left=[("egg",)], final=False, advice="raise it", labels=labels))
     assert [re.split(r"\s\s+", line.strip()) for line in text.strip().splitlines()] == [
         ["sales/0", "2024-01-01 to 2024-01-07", "provisional", "12 transactions, gross 100.00"],
         ["#", "utility", "support", "bond", "top order", "bundle"],

@@ -38,7 +38,7 @@ class LivePage:
         share_page: bool = False,
     ) -> None:
         self._job = job
-        self._board = Board(labels)
+        self._board = Board(labels if job.mine.level == "item" else {})  # a category may have an item's code
         self._follower = Follower(self._board, fill)
         self._describe_worker = describe_worker
         self._share_page = share_page
