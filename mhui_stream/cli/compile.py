@@ -8,6 +8,7 @@ from typing import get_args
 
 from mhui_stream.job import load_job
 from mhui_stream.job.mine import Algorithm
+from mhui_stream.kafka.worker import wire
 from mhui_stream.reading.messages import avro, protobuf_binary
 from mhui_stream.warmup import warm_up, warm_up_files
 
@@ -15,6 +16,7 @@ from mhui_stream.warmup import warm_up, warm_up_files
 def run(arguments: argparse.Namespace) -> None:
     logging.getLogger("mhui_stream.reading").setLevel(logging.WARNING)  # its notes would be on our samples
     began = time.monotonic()
+    wire.warm_up()
     warm_up(load_job(arguments.job, arguments.set))
     if not arguments.job:  # with a job, only what its worker needs
         warm_up(load_job(None, ["mine.top_k=1"]))

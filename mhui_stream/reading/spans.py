@@ -177,7 +177,10 @@ def gather(data: Bytes, spans: Ints, chosen: Ints, gap: int) -> Bytes:
     joined = np.empty(size, np.uint8)
     size = 0
     for index in chosen:
-        for at in range(spans[index, 0], spans[index, 1] + gap):
-            joined[size] = data[at] if at < spans[index, 1] else ord("\n")
-            size += 1
+        start, length = spans[index, 0], spans[index, 1] - spans[index, 0]
+        for step in range(length):
+            joined[np.uint64(size + step)] = data[np.uint64(start + step)]
+        for step in range(length, length + gap):
+            joined[size + step] = ord("\n")
+        size += length + gap
     return joined

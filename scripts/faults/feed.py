@@ -11,6 +11,7 @@ from msgspec.msgpack import encode
 from mhui_stream.kafka.connection import connect, producer_config
 from mhui_stream.kafka.topics import count_partitions
 from mhui_stream.kafka.worker.cluster import PROMPT
+from mhui_stream.windows.clock import MOST_WITNESSES
 
 START = 1_700_000_000_000
 YEAR = 365 * 86_400_000
@@ -64,7 +65,10 @@ class Feed:
         return START + self.sales * TICK
 
     def find_partitions(self):
-        """A new partition begins with the year 2099, and then with sales that are on time."""
+        """A new partition begins with the year 2099, and then with enough sales to give it a stream time.
+
+        Until it has one, a replay finds none of its sales late, whereas workers have published the past.
+        """
         with self._lock:
             admin = connect(self._job)
             counts = {topic: count_partitions(admin, topic) for topic in self._job.input.topics}
@@ -78,7 +82,7 @@ class Feed:
 
     def level(self, places=None):
         """Bring partitions' stream times to the present. It can take many records to confirm a jump."""
-        values = [encode({"time": self.now - back, "items": _BASKET}) for back in reversed(range(30))]
+        values = [encode({"time": self.now - back, "items": _BASKET}) for back in range(MOST_WITNESSES)[::-1]]
         places = self.places if places is None else places
         self.send([(place, b"store-0", value) for place in places for value in values])
 

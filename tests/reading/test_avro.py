@@ -18,11 +18,8 @@ TIME = 1_700_000_000_000
 def read(schema, payloads):
     """Each payload's value, or its fault's cause."""
     faults = {}
-    data, spans = AvroTranscoder([json.dumps(schema)], 0)(payloads, faults)
-    return [
-        faults[row].cause if row in faults else data[start:stop].tobytes()
-        for row, (start, stop) in enumerate(spans)
-    ]
+    packed = AvroTranscoder([json.dumps(schema)], 0)(payloads, faults)
+    return [faults[row].cause if row in faults else record for row, record in enumerate(packed)]
 
 
 def logical(base, name, /, **attributes):

@@ -132,7 +132,8 @@ def meanings(transcode, records):
         return value
 
     faults = {}
-    data, spans = transcode(records, faults)
+    packed = transcode(records, faults)
+    data, spans = packed.data, packed.spans
     tokens = (data[start:stop].tobytes().replace(b"\xc7\x0c\xff", b"\xc7\x0c\1") for start, stop in spans)
     return [
         None if row in faults else alike(msgpack.unpackb(token, unicode_errors="replace"))

@@ -204,6 +204,14 @@ class TestGlobalScope:
         Journal(self.engine, records)
         assert self.sell(self.busy, 3) == []
 
+    def test_an_old_sale_on_an_added_partition_counts_in_the_windows_that_are_left(self):
+        self.engine = GlobalEngine(self.engine.job, [Source("sales", 0)])
+        assert self.sell(self.busy, 0, 0.5, 1) == [(1, 2)]
+        self.sell(self.quiet, 0.5, 1, 1.5, 2)
+        self.engine.merge(self.busy.feed(sales(1.5, 2))[1])
+        [window] = [result.window for result in self.engine.results()]
+        assert (window.transactions, window.late) == (7, 1)
+
     def test_an_idle_one_does_not_while_its_owner_says_so(self):
         self.sell(self.busy, 0, 1)
         assert self.sell(self.busy, 1.5) == []

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from mhui_stream.errors import DamagedStateError
-from mhui_stream.kafka.worker.fetch import Fetch, Record
+from mhui_stream.kafka.worker.fetch import Fetch
+from mhui_stream.kafka.worker.wire import Record
 from mhui_stream.state import HEAD, read_progress
 
 Change = tuple[bytes, bytes | None]
@@ -91,11 +92,13 @@ class Recovered:
         """How far the disk may say it has come: a later recovery must meet `undone` again."""
         return self.undone[0].offset - 1 if self.undone else self.read_to
 
-    def note(self, fetch: Fetch) -> None:
-        head = stored_key(fetch.place.partition, HEAD)
-        last_head = max((record.offset for record in fetch.records if record.key == head), default=-1)
-        self.undone = [record for record in (*self.undone, *fetch.undone) if record.offset > last_head]
+    def note(self, fetch: Fetch) -> dict[bytes, bytes | None]:
+        """Returns the fetch's changes to the table."""
+        head, records = stored_key(fetch.place.partition, HEAD), list(fetch.records().each())
+        last_head = max((record.offset for record in records if record.key == head), default=-1)
+        self.undone = [record for record in (*self.undone, *fetch.undone()) if record.offset > last_head]
         self.read_to = fetch.stop - 1
+        return {record.key: record.value for record in records if record.key is not None}
 
 
 def progress_in(head: bytes) -> Progress:

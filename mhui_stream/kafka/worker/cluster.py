@@ -19,7 +19,8 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from mhui_stream.job import Job
 from mhui_stream.kafka.connection import Trouble, client_config, consumer_config
 from mhui_stream.kafka.topics import changelog_topic, relay_topic
-from mhui_stream.kafka.worker.fetch import Place, Record
+from mhui_stream.kafka.worker.fetch import Place
+from mhui_stream.kafka.worker.wire import Record
 
 Answer = TypeVar("Answer")
 

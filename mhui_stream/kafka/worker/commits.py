@@ -18,10 +18,10 @@ CHECKPOINT_BYTES = 32 << 20
 """Of input and output, after which a checkpoint is committed at once."""
 STATE_DELAY = 1.0
 """Seconds between commits while nobody waits for one: a crash only repeats that much work."""
-BACKLOG_DELAY = 0.25
-"""Seconds between commits with output, while there is a backlog to work off."""
+BACKLOG_DELAY = 0.5
+"""Seconds of work that go into a checkpoint with output, while there is more to do."""
 OUTPUT_DELAY = 0.02
-"""The same when there is nothing else to do."""
+"""Seconds between commits with output when there is not."""
 TRIAL = 10.0
 """Seconds that a job which has only met rejects waits for a record that it can accept."""
 MOST_UNSETTLED = 20_000
@@ -53,12 +53,17 @@ class Commits:
         self._on_committed, self._on_done = on_committed, on_done
         self._journal, self._progress = journal, progress
         self._under_way: Future[None] | None = None
-        self._begun_at = time.monotonic()
+        self._begun_at = self._opened_at = time.monotonic()
         self._trial_ends: float | None = None
 
     @property
     def is_full(self) -> bool:
         return self.open.size >= CHECKPOINT_BYTES
+
+    def resume(self) -> None:
+        """Work may be about to begin. The rest before it does not count towards a checkpoint's age."""
+        if not (self.open.outputs or self.is_dirty):
+            self._opened_at = time.monotonic()
 
     def commit_if_due(self, at_leisure: bool) -> float:
         """Returns the seconds until one may be due. Raises what made the last commit fail."""
@@ -71,8 +76,11 @@ class Commits:
         self._check_readers()
         if not (self.open.outputs or self.is_dirty) or len(self._writer.unsettled) > MOST_UNSETTLED:
             return STATE_DELAY
-        delay = (OUTPUT_DELAY if at_leisure else BACKLOG_DELAY) if self.open.outputs else STATE_DELAY
-        if (left := self._begun_at + delay - time.monotonic()) > 0 and not self.is_full:
+        if not self.open.outputs:
+            due = self._begun_at + STATE_DELAY
+        else:
+            due = self._begun_at + OUTPUT_DELAY if at_leisure else self._opened_at + BACKLOG_DELAY
+        if (left := due - time.monotonic()) > 0 and not self.is_full:
             return left
         self._begin()
         return STATE_DELAY
@@ -99,7 +107,8 @@ class Commits:
             raise Interrupted("revoked")
         checkpoint, self.open = self.open, Checkpoint()
         checkpoint.changes = self._journal.changes(msgspec.structs.asdict(self._progress))
-        self.is_dirty, self._begun_at = False, time.monotonic()
+        self.is_dirty = False
+        self._begun_at = self._opened_at = time.monotonic()
         self._under_way = self._context.committing.submit(self._commit, checkpoint, self._progress.offset)
         self._under_way.add_done_callback(lambda _: self._on_done())
 

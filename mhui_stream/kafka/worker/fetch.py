@@ -1,13 +1,13 @@
 """What the consumer hands to the rest of the worker: one partition's records, a fetch at a time."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from operator import attrgetter
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
-_ABORT = b"\0\0"
-_OFFSET = attrgetter("offset")
+import numpy as np
+
+from mhui_stream.kafka.worker.wire import NO_BATCHES, Batches, Damaged, Record, Records
 
 
 class Place(NamedTuple):
@@ -20,14 +20,8 @@ class Place(NamedTuple):
         return f"{self.topic}/{self.partition}"
 
 
-class Record(NamedTuple):
-    """A consumed record. Those in a fetch are aiokafka's, which have the same fields."""
-
-    offset: int
-    timestamp: int | None = None
-    key: bytes | None = None
-    value: bytes | None = None
-    headers: list[tuple[str, bytes | None]] | None = None
+class Interrupted(Exception):
+    """A partition cannot go on as it is, but could start again from its last checkpoint."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,62 +33,57 @@ class Fetch:
     stop: int
     log_end: int
     """Where the partition's committed records ended at the time."""
-    records: Sequence[Record]
-    undone: Sequence[Record] = ()
-    """For a changelog: the aborted records, and after each run of them its marker, which has no key."""
-    unreadable: bool = False
-    """`records` is empty, because one of them has a header that aiokafka cannot read."""
+    committed: Batches = NO_BATCHES
+    aborted: Batches = NO_BATCHES
+    """With their markers."""
     out_of_range: bool = False
     """The log no longer has offset `start`, and nothing more will be fetched."""
 
-    def pieces(self, most: int) -> Iterator["Fetch"]:
-        """The same offsets, with at most so many records in each."""
-        start = self.start
-        for first in range(0, len(self.records) - most, most):
-            stop = self.records[first + most].offset
-            yield replace(self, start=start, stop=stop, records=self.records[first : first + most])
-            start = stop
-        yield replace(
-            self, start=start, records=self.records[bisect_left(self.records, start, key=_OFFSET) :]
-        )
+    @classmethod
+    def read(
+        cls, place: Place, start: int, log_end: int, response: bytes, aborted: list[tuple[int, int]]
+    ) -> "Fetch":
+        """`aborted` has the producer and the first offset of each aborted transaction in the response."""
+        try:
+            batches = Batches.read(response)
+            undone = batches.in_transactions(aborted)
+        except Damaged:
+            raise Interrupted(f"the records of {place} from offset {start} on arrived damaged") from None
+        stop, committed = int(batches.stops.max(initial=start)), ~(undone | batches.are_markers)
+        return cls(place, start, stop, log_end, batches.where(committed), batches.where(undone))
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.committed.bodies
 
-def read_batches(
-    batches: Any, aborted: Iterable[tuple[int, int]], start: int, keep_undone: bool = False
-) -> tuple[list[Record] | None, list[Record], int]:
-    """A response from offset `start` on: its committed records, its `Fetch.undone` and the next offset.
+    def records(self) -> Records:
+        """They are unpacked at each call, since a fetch that waits for its turn is smaller as it came."""
+        return self._unpack(self.committed)
 
-    The first is None if a record is unreadable. `batches` is aiokafka's MemoryRecords, and `aborted` has
-    the producer and first offset of each aborted transaction.
-    """
-    to_begin = sorted(aborted, key=lambda transaction: -transaction[1])
-    aborting: set[int] = set()
-    records: list[Record] = []
-    undone: list[Record] = []
-    stop, readable = start, True
-    while batches.has_next():
-        batch = batches.next_batch()
-        if not batch.validate_crc():
-            raise Interrupted(f"the records at offset {stop} arrived damaged")
-        stop = max(stop, batch.next_offset)
-        while to_begin and to_begin[-1][1] < stop:
-            aborting.add(to_begin.pop()[0])
-        if batch.is_control_batch:
-            if any(marker.key[2:4] == _ABORT for marker in batch):
-                aborting.discard(batch.producer_id)
-                if keep_undone:
-                    undone.append(Record(batch.base_offset))
-        elif batch.is_transactional and batch.producer_id in aborting:
-            if keep_undone:
-                undone += batch
-        else:
-            try:
-                records += batch
-            except UnicodeDecodeError:
-                readable = False
-    records, undone = (some[bisect_left(some, start, key=_OFFSET) :] for some in (records, undone))
-    return records if readable else None, undone, stop
+    def undone(self) -> list[Record]:
+        """The aborted records, and after each run of them its marker, which has no key."""
+        markers = set(self.aborted.heads["first_offset"][self.aborted.are_markers].tolist())
+        records = self._unpack(self.aborted).each()
+        return [Record(each.offset) if each.offset in markers else each for each in records]
 
+    def pieces(self, size: int) -> Iterator["Fetch"]:
+        """The same offsets, in even pieces of about `size` records or fewer. Two may share a batch."""
+        firsts, stops = self.committed.heads["first_offset"], self.committed.stops
+        counts = self.committed.heads["count"].cumsum()
+        if not len(counts) or (number := round(counts[-1] / size)) <= 1:
+            yield self
+            return
+        cuts = np.interp(np.arange(1, number) * counts[-1] / number, [0, *counts], [self.start, *stops])
+        for start, stop in pairwise(sorted({self.start, *cuts.astype(np.int64).tolist(), self.stop})):
+            overlapping = self.committed.where((firsts < stop) & (stops > start))
+            yield replace(self, start=start, stop=stop, committed=overlapping)
 
-class Interrupted(Exception):
-    """A partition cannot go on as it is, but could start again from its last checkpoint."""
+    def _unpack(self, batches: Batches) -> Records:
+        """Batches are whole, so they may reach beyond our offsets."""
+        try:
+            records = batches.records()
+        except Damaged:
+            raise Interrupted(
+                f"the records of {self.place} from offset {self.start} on are damaged"
+            ) from None
+        return records.take(slice(*records.offsets.searchsorted([self.start, self.stop])))

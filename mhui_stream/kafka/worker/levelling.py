@@ -4,14 +4,17 @@ The merged window must hold whatever a partition relays ahead of the slowest one
 well ahead waits, and its input stays in Kafka. The slowest never waits, so the window always moves on.
 """
 
-from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
+from mhui_stream.arrays import Ints
 from mhui_stream.job import Job
 
-TRANSACTIONS_AHEAD = 50_000
+TRANSACTIONS_AHEAD = 120_000
 """What all partitions together may relay ahead in any case, so that a small window does not slow them."""
-_SMALLEST_SHARE = 1_000
+SMALLEST_SHARE = 5_000
+"""Each turn costs a Kafka transaction, which takes as long as a thousand records."""
 _NO_TIME = -(2**62)
 
 
@@ -43,27 +46,26 @@ def lead_ms(job: Job) -> int:
 
 
 class Leveller:
-    """Says when one partition must wait."""
+    """Lets one partition relay in turns. Its next turn comes when the front has nearly caught up."""
 
     def __init__(self, job: Job, partitions: int) -> None:
-        self.piece = max(TRANSACTIONS_AHEAD // partitions, _SMALLEST_SHARE) // 2
-        """The most records to relay at once: half the partition's share."""
+        share = max(TRANSACTIONS_AHEAD // partitions, SMALLEST_SHARE)
+        self._overlap = share // 5
+        """How many may still be ahead when a turn begins, so that several partitions take theirs at once."""
+        self.turn = share - self._overlap
         self._lead = lead_ms(job)
-        self._waits_for = self._before_recent = _NO_TIME
-        self._relayed: deque[tuple[int, int]] = deque()
-        """The stream time after each of the latest pieces, and its transactions."""
-        self._recent = 0
+        self._waits_for = _NO_TIME
+        self._latest = np.empty(0, np.int64)
+        """The stream times of the last transactions, as many as overlap."""
+        self._in_this_turn = 0
 
-    def note(self, stream_time: int | None, transactions: int) -> None:
-        """Work out how far the front must come before another piece may follow this one."""
-        if stream_time is None:
-            return
-        self._relayed.append((stream_time, transactions))
-        self._recent += transactions
-        while self._recent > self.piece:  # or else the next piece could overrun the partition's share
-            self._before_recent, count = self._relayed.popleft()
-            self._recent -= count
-        self._waits_for = min(self._before_recent, stream_time - self._lead)
+    def note(self, stream_times: Ints) -> None:
+        """Count some relayed transactions. The turn ends where that comes nearest to its proper size."""
+        self._latest = np.concatenate((self._latest, stream_times))[-self._overlap :]
+        self._in_this_turn += len(stream_times)
+        if self._in_this_turn + len(stream_times) // 2 >= self.turn:
+            self._in_this_turn = 0
+            self._waits_for = min(int(self._latest[0]), int(self._latest[-1]) - self._lead)
 
     def must_wait(self, front: Front) -> bool:
         """Any thread may ask."""

@@ -19,7 +19,8 @@ from confluent_kafka import KafkaError, KafkaException
 
 from mhui_stream.kafka.worker.checkpoint import SENT, Checkpoint, Outgoing, Recovered, own_key
 from mhui_stream.kafka.worker.cluster import Cluster
-from mhui_stream.kafka.worker.fetch import Place, Record
+from mhui_stream.kafka.worker.fetch import Place
+from mhui_stream.kafka.worker.wire import Record
 from mhui_stream.state import HEAD
 
 Changes = dict[bytes, bytes | None]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from mhui_stream.errors import OUT_OF_MEMORY, JobError, MhuiError, is_out_of_memory
 from mhui_stream.job import Job
+from mhui_stream.kafka.worker import wire
 from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.page import live_page
 from mhui_stream.kafka.worker.server import Server
@@ -49,6 +50,11 @@ def run_worker(job: Job, options: Options) -> NoReturn:
     raise AssertionError("unreachable")
 
 
+def warm_up_worker(job: Job) -> None:
+    wire.warm_up()
+    warm_up(job)
+
+
 async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -> NoReturn:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
@@ -56,7 +62,7 @@ async def _serve(worker: Worker, job: Job, catalog: Catalog, options: Options) -
     await _listen(worker.status, job, catalog, options)
     log.info("Job %s mines %s", job.name, job.describe_conditions())
     try:
-        compiling = loop.run_in_executor(None, warm_up, job)
+        compiling = loop.run_in_executor(None, warm_up_worker, job)
         stopping: asyncio.Future[Any] = asyncio.ensure_future(stop.wait())
         await asyncio.wait([compiling, stopping], return_when=asyncio.FIRST_COMPLETED)
         if not stop.is_set():
@@ -116,8 +122,10 @@ def _tune_malloc() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, thread_count())
-        mallopt(_M_MMAP_THRESHOLD, 3 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
+        mallopt(
+            _M_MMAP_THRESHOLD, 12 << 20
+        )  # above a fetch's buffers, as fresh pages cost a tenth of the work
+        mallopt(_M_TRIM_THRESHOLD, 48 << 20)
 
 
 def _collect_now_and_then() -> None:

@@ -81,6 +81,7 @@ class Running:
     def work(self) -> float:
         """Returns the seconds until there may be more to do, unless something happens sooner."""
         commits, stage, now = self.commits, self._stage, time.monotonic()
+        commits.resume()
         if not self.inbox:
             stage.rest(commits.open)
         elif self._may_consume() and not self._has_finals:
@@ -88,8 +89,10 @@ class Running:
         if self._has_finals:
             self._mine(final=True)
         interval = self._context.job.output.preview_ms
-        if interval and self._is_caught_up() and now >= self._preview_due and self._mine(final=False):
-            self._preview_due = time.monotonic() + interval / 1000
+        if interval and self._is_caught_up() and now >= self._preview_due:
+            commits.commit_if_due(at_leisure=True)  # finals must not wait for previews
+            if self._mine(final=False):
+                self._preview_due = time.monotonic() + interval / 1000
         stage.report(self._status)
         self._status.is_ahead = stage.must_wait()
         rest = min(commits.commit_if_due(self._is_at_leisure()), LONGEST_REST)
@@ -122,7 +125,7 @@ class Running:
         self.inbox.popleft()
         self._progress.offset, self._log_end = fetch.stop, fetch.log_end
         self.commits.is_dirty = self._has_finals = True
-        if fetch.records or fetch.unreadable:
+        if not fetch.is_empty:
             self._stage.consume(prepared, self.commits.open)
         self._stage.report(self._status)
         self._calls.on_consumed()
@@ -154,7 +157,7 @@ class Running:
             commits.open.mining_seconds += time.monotonic() - started
             self._stage.publish(result, commits.open)
             commits.is_dirty = any_result = True
-            commits.commit_if_due(self._is_at_leisure())
+            commits.commit_if_due(at_leisure=False)
             if self._calls.should_stop() or commits.is_full:
                 return True
             self._context.status.beat(str(self._place))

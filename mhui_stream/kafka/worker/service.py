@@ -45,7 +45,7 @@ class Worker:
             cluster,
             JobHistory(job),
             # Only a run after a reset meets the originals of resent records, and a reset means a restart.
-            FetchDecoder(job, catalog, cluster, Receipts(job, cluster.admin)),
+            FetchDecoder(job, catalog, Receipts(job, cluster.admin)),
             status,
             decoding=ThreadPoolExecutor(min(4, thread_count()), "decode"),
             committing=ThreadPoolExecutor(THREADS_AS_NEEDED, "commit"),

@@ -65,11 +65,12 @@ class AvroTranscoder:
         self._plan = _Planner().plan([json.loads(text) for text in schemas])
 
     def __call__(self, records: Sequence[bytes], faults: Faults) -> Packed:
-        data, spans = rewritten(records, binary.rewrite, self._frame, self._plan)
+        packed = rewritten(records, binary.rewrite, self._frame, self._plan)
+        spans = packed.spans
         for row in np.flatnonzero(spans[:, 1] < 0).tolist():
             faults.setdefault(row, _explain(spans[row, 1]))
             spans[row, 1] = spans[row, 0]
-        return Packed(data, spans)
+        return packed
 
 
 def warm_up() -> None:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mhui_stream.arrays import Bytes, Ints
+from mhui_stream.arrays import Bytes
 from mhui_stream.compiled import inline
 from mhui_stream.reading.messages.tokens import STAND_INS, write_token
-from mhui_stream.reading.spans import byte_at, end_to_end, padded
+from mhui_stream.reading.messages.transcoding import Packed
+from mhui_stream.reading.spans import byte_at
 
 SCALAR_ROOM = 256
 """More than any value takes, apart from the bytes that it copies."""
@@ -20,16 +21,16 @@ _SECONDS_A_DAY = 86_400
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999
 
 
-def rewritten(records: Sequence[bytes], rewrite: Callable[..., int], *plan: object) -> tuple[Bytes, Ints]:
-    """The parts of a `Packed`. The kernel turns each record's span into its new one, and gives their end."""
-    data, lengths = padded(records), np.fromiter(map(len, records), np.int64, len(records))
-    room = 6 * len(data) + 2 * SCALAR_ROOM
+def rewritten(records: Sequence[bytes], rewrite: Callable[..., int], *plan: object) -> Packed:
+    """The kernel turns each record's span into its new one, and gives their end."""
+    given = Packed.of(records)
+    room = 6 * int(given.lengths.sum()) + 2 * SCALAR_ROOM
     while True:
-        packed, spans = np.empty(room, np.uint8), end_to_end(lengths, 0)
+        packed, spans = np.empty(room, np.uint8), given.spans.copy()
         packed[: len(STAND_INS)] = list(STAND_INS)
-        end = rewrite(data, spans, packed, len(STAND_INS), *plan)
+        end = rewrite(given.data, spans, packed, len(STAND_INS), *plan)
         if NO_ROOM not in spans[:, 1]:
-            return packed[: end + 16], spans
+            return Packed(packed[: end + 16], spans)
         room *= 4
 
 

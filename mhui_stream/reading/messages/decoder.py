@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from mhui_stream.reading.messages.encoder import pack_message
 from mhui_stream.reading.messages.inspection import TopicInspector, add_paths
 from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.registry import transcoder_for
+from mhui_stream.reading.messages.transcoding import Packed
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Fault, Faults, key_of
 from mhui_stream.reading.times import iso_time
@@ -61,10 +62,10 @@ class MessageDecoder:
         rows, stamps = np.arange(len(values)), np.array(timestamps, np.int64)
         if len(stamps) != len(values) or (self.needs_keys and len(keys or ()) != len(values)):
             raise ValueError("each value needs a timestamp and, if `needs_keys`, a key")
-        records, keys = cast(Sequence[bytes], values), keys if keys and self.needs_keys else ()
-        if not all(values):
-            rows = np.flatnonzero([value is not None for value in values])
-            records, stamps = [value for value in values if value is not None], stamps[rows]
+        records, keys = Packed.of(values), list(keys) if keys and self.needs_keys else ()
+        if tombstones := int(np.count_nonzero(records.lengths < 0)):
+            rows = np.flatnonzero(records.lengths >= 0)
+            records, stamps = records.take(rows), stamps[rows]
             keys = keys and [keys[row] for row in rows.tolist()]
         faults: Faults = {}
         if self._changes:
@@ -74,7 +75,7 @@ class MessageDecoder:
         batch = self._batch(messages, keys, stamps, faults)
         if not faults and messages.lines.void is None:
             self._inspector.inspect(messages, batch)
-            return Decoded(batch, rows, [], len(values) - len(records))
+            return Decoded(batch, rows, [], tombstones)
         filtered = np.zeros(len(rows), np.bool_) if messages.filtered is None else messages.filtered
         faults = {row: faults[row] for row in sorted(faults) if not filtered[row]}
         add_paths(messages, faults)
@@ -82,7 +83,7 @@ class MessageDecoder:
         sound = np.setdiff1d(np.flatnonzero(~filtered), np.array(list(faults), np.int64), assume_unique=True)
         batch = batch.take(sound).trimmed()
         self._inspector.inspect(messages, batch)
-        return Decoded(batch, rows[sound], rejects, len(values) - len(records), int(filtered.sum()))
+        return Decoded(batch, rows[sound], rejects, tombstones, int(filtered.sum()))
 
     def unseen_path(self) -> str | None:
         """What to say of a path that the job states and that no record so far has had."""

@@ -7,7 +7,7 @@ import string
 
 import numpy as np
 
-from mhui_stream.arrays import Bytes, Ints
+from mhui_stream.arrays import Bools, Bytes, Ints
 from mhui_stream.compiled import inline, kernel
 from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES
@@ -26,14 +26,14 @@ _HEX_DIGITS = np.array([int(chr(byte), 16) if chr(byte) in string.hexdigits else
 
 
 @kernel
-def rewrite(text: Bytes, lengths: Ints, first: int) -> tuple[Bytes, Ints]:
-    """The records, in a padded buffer from `first` on, and their spans; `LEFT` for those not done."""
+def rewrite(text: Bytes, texts: Ints, first: int) -> tuple[Bytes, Ints]:
+    """The `texts`, in a padded buffer from `first` on, and their spans; `LEFT` for those not done."""
     packed = np.empty(first + len(text) + 2**16, np.uint8)  # nearly always enough
-    spans = np.empty((len(lengths), 2), np.int64)
+    spans = np.empty((len(texts), 2), np.int64)
     stack = np.empty((MAX_DEPTH, 3), np.int64)
-    at, out = 0, first
-    for row in range(len(lengths)):
-        end = at + lengths[row]
+    out = first
+    for row in range(len(texts)):
+        at, end = texts[row, 0], texts[row, 1]
         room = out + _GROWTH * min(end - at, MAX_RECORD_BYTES) + 32
         if room > len(packed):
             packed = np.concatenate((packed, np.empty(room, np.uint8)))
@@ -41,8 +41,20 @@ def rewrite(text: Bytes, lengths: Ints, first: int) -> tuple[Bytes, Ints]:
         if stop - out > MAX_RECORD_BYTES:  # msgspec's is more compact
             stop = LEFT
         spans[row, 0], spans[row, 1] = out, stop
-        at, out = end, max(out, stop)
+        out = max(out, stop)
     return packed[: out + 16], spans
+
+
+@kernel
+def beyond_ascii(text: Bytes, texts: Ints) -> Bools:
+    """Which of the `texts` need a check of their encoding."""
+    found = np.empty(len(texts), np.bool_)
+    for row in range(len(texts)):
+        bits = np.uint8(0)
+        for at in range(texts[row, 0], texts[row, 1]):
+            bits = np.uint8(bits | text[np.uint64(at)])
+        found[row] = bits >= 0x80
+    return found
 
 
 @inline

@@ -56,16 +56,21 @@ class ProtobufTranscoder:
         self._plan = planner.plan()
 
     def __call__(self, records: Sequence[bytes], faults: Faults) -> Packed:
-        frame, root_of = self._frame, self._roots.get
-        roots = [
-            root_of(record[frame : frame + 1 + record[frame] // 2], binary.LEFT)
-            if len(record) > frame
-            else binary.LEFT
-            for record in records
-        ]
-        packed = Packed(*rewritten(records, binary.rewrite, frame, np.array(roots, np.int64), self._plan))
+        records = Packed.of(records)
+        if records and records.all_start_with(self._opening(records[0])):
+            roots = np.full(len(records), self._root(records[0]))  # the usual batch
+        else:
+            roots = np.fromiter(map(self._root, records), np.int64, len(records))
+        packed = rewritten(records, binary.rewrite, self._frame, roots, self._plan)
         left = np.flatnonzero(packed.spans[:, 1] == binary.LEFT).tolist()
         return with_rows(packed, [(left, self.deserialize)], records, faults) if left else packed
+
+    def _opening(self, record: bytes) -> bytes:
+        """The frame, and the indexes that say which of the schema's messages follows."""
+        return record[: self._frame + 1 + sum(record[self._frame : self._frame + 1]) // 2]
+
+    def _root(self, record: bytes) -> int:
+        return self._roots.get(self._opening(record)[self._frame :], binary.LEFT)
 
     def deserialize(self, records: Sequence[bytes], faults: Faults) -> Packed:
         """The same without the kernel."""

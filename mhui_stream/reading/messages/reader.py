@@ -74,7 +74,7 @@ class Messages:
     def __init__(self, reader: MessageReader, records: Packed, faults: Faults, deleted: Bools | None) -> None:
         self.reader, self.records, self.count = reader, records, len(records.spans)
         self._faults, self._data = faults, records.data
-        self._verdicts, self._starts, self.places = reader.scanner.scan(*records)
+        self._verdicts, self._starts, self.places = reader.scanner.scan(records.data, records.spans)
         self.currencies = set()
         self._emptied = self._filter(deleted)
         if np.count_nonzero(self._verdicts):

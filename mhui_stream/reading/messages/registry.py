@@ -39,11 +39,14 @@ class RegistryTranscoder:
             ) from None
 
     def __call__(self, records: Sequence[bytes], faults: Faults) -> Packed:
-        frames = {record[:_ID_FRAME] for record in records}
-        if len(frames) == 1 and max(map(len, records)) <= MAX_RECORD_BYTES:  # the usual batch
-            [frame] = frames
-            if frame in self._known:
-                return self._known[frame](records, faults)
+        records = Packed.of(records)
+        frame = records[0][:_ID_FRAME] if records else b""
+        if (
+            frame in self._known
+            and records.all_start_with(frame)
+            and records.lengths.max() <= MAX_RECORD_BYTES
+        ):
+            return self._known[frame](records, faults)  # the usual batch
         groups: dict[bytes, list[int]] = {}
         for row, record in enumerate(records):
             if len(record) > MAX_RECORD_BYTES:
@@ -95,4 +98,4 @@ def _of_schema(schema: Registered, frame: int) -> Transcoder:
 
         return ProtobufTranscoder(schema.texts, frame)
     # The text goes on to our own reader, which checks the fields that the job uses.
-    return lambda records, faults: from_json([record[frame:] for record in records], faults)
+    return lambda records, faults: from_json(Packed.of(records).after(frame), faults)

@@ -1,8 +1,9 @@
 """JSON and Python objects as MessagePack, so that one reader holds the rules for them all."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,19 +12,58 @@ from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.reading.messages import json_text
 from mhui_stream.reading.messages.tokens import STAND_INS
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES, Fault, Faults, too_deep, too_large
-from mhui_stream.reading.spans import end_to_end, padded
+from mhui_stream.reading.spans import end_to_end, gather, padded
 
 _OPAQUE = msgspec.msgpack.Ext(0, b"")
 _STAND_INS = np.frombuffer(STAND_INS, np.uint8)
 _BOM = b"\xef\xbb\xbf"
 
 
-class Packed(NamedTuple):
-    """MessagePack records in a padded buffer that opens with `STAND_INS`."""
+@dataclass(frozen=True, slots=True)
+class Packed(Sequence[Any]):
+    """Records as spans of one padded buffer that opens with `STAND_INS`. Each reads as bytes, or None."""
 
     data: Bytes
     spans: Ints
-    """Each record's start and stop."""
+    """Each record's start and stop. One that stops before it starts is null."""
+
+    @classmethod
+    def of(cls, records: Sequence[bytes | None]) -> "Packed":
+        if isinstance(records, Packed):
+            return records
+        present = list(filter(None, records))
+        if len(present) == len(records):
+            return cls(padded([STAND_INS, *present]), end_to_end(_lengths(present), len(STAND_INS)))
+        spans = end_to_end(_lengths([record or b"" for record in records]), len(STAND_INS))
+        spans[:, 1] -= [record is None for record in records]
+        return cls(padded([STAND_INS, *present]), spans)
+
+    @property
+    def lengths(self) -> Ints:
+        return np.subtract(self.spans[:, 1], self.spans[:, 0])
+
+    def take(self, rows: Ints | slice) -> "Packed":
+        return Packed(self.data, self.spans[rows])
+
+    def after(self, length: int) -> "Packed":
+        """The records without their first bytes."""
+        return Packed(self.data, self.spans + np.array([length, 0]))
+
+    def all_start_with(self, prefix: bytes) -> bool:
+        if (self.lengths < len(prefix)).any():
+            return False
+        return all((self.data[self.spans[:, 0] + step] == byte).all() for step, byte in enumerate(prefix))
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __getitem__(self, row: Any) -> Any:
+        start, stop = self.spans[row].tolist()
+        return self.data[start:stop].tobytes() if start <= stop else None
+
+    def __iter__(self) -> Iterator[Any]:
+        data = self.data.data
+        return (data[start:stop].tobytes() if start <= stop else None for start, stop in self.spans.tolist())
 
 
 Transcoder = Callable[[Sequence[bytes], Faults], Packed]
@@ -36,11 +76,11 @@ def with_rows(
     buffers = [packed.data]
     for rows, transcode in groups:
         own: Faults = {}
-        data, spans = transcode([records[row] for row in rows], own)
+        rewritten = transcode([records[row] for row in rows], own)
         for index, fault in own.items():
             faults.setdefault(rows[index], fault)
-        packed.spans[rows] = spans + sum(map(len, buffers))
-        buffers.append(data)
+        packed.spans[rows] = rewritten.spans + sum(map(len, buffers))
+        buffers.append(rewritten.data)
     return Packed(np.concatenate(buffers), packed.spans)
 
 
@@ -72,7 +112,7 @@ _parse = msgspec.json.Decoder(float_hook=_number).decode
 
 
 def from_msgpack(records: Sequence[bytes], faults: Faults | None = None) -> Packed:
-    return Packed(padded([STAND_INS, *records]), end_to_end(_lengths(records), len(STAND_INS)))
+    return Packed.of(records)
 
 
 def from_objects(objects: Iterable[object], faults: Faults) -> Packed:
@@ -82,11 +122,12 @@ def from_objects(objects: Iterable[object], faults: Faults) -> Packed:
 
 def from_json(texts: Sequence[bytes], faults: Faults) -> Packed:
     """As `from_objects`. A kernel rewrites the everyday texts, and msgspec the rest."""
-    joined = padded(texts)
-    data, spans = json_text.rewrite(joined, _lengths(texts), len(STAND_INS))
+    texts = Packed.of(texts)
+    data, spans = json_text.rewrite(texts.data, texts.spans, len(STAND_INS))
     data[: len(STAND_INS)] = _STAND_INS
-    if not _is_utf8(joined):
-        spans[[not _is_utf8(text) for text in texts], 1] = json_text.LEFT
+    wide = np.flatnonzero(json_text.beyond_ascii(texts.data, texts.spans))
+    if len(wide) and not _is_utf8(gather(texts.data, texts.spans, wide, 1)):
+        spans[wide[[not _is_utf8(text) for text in texts.take(wide)]], 1] = json_text.LEFT
     left = (spans[:, 1] == json_text.LEFT).nonzero()[0]
     if len(left):
         records = [_attempt(repack_json, texts[row], row, faults) for row in left.tolist()]
@@ -97,9 +138,8 @@ def from_json(texts: Sequence[bytes], faults: Faults) -> Packed:
 
 def as_object(records: Packed, row: int) -> Any:
     """One record as Python objects; None if it is damaged."""
-    start, stop = records.spans[row].tolist()
     try:
-        return msgspec.msgpack.decode(records.data[start:stop].data)
+        return msgspec.msgpack.decode(records[row])
     except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError):
         return None
 

@@ -19,11 +19,7 @@ def test_faults_lose_nothing_and_repeat_nothing(broker, tmp_path):
 
 def test_nor_do_they_with_a_record_for_each_line(broker, tmp_path):
     faults = list(FAULTS.items())
-    # An added partition is left out: a replay may count an old sale on it that a worker no longer can.
-    plans = [
-        (name, [fault for fault in faults[share::4] if fault[0] != "partition added"])
-        for share, name in enumerate(LINE_JOBS)
-    ]
+    plans = [(name, faults[share::4]) for share, name in enumerate(LINE_JOBS)]
     audits, _ = run_round(broker, tmp_path, plans, [], seed=1, rate=500, tell=print)
     assert all(found.finals > 3 and found.accepted > 10 * found.dead_letters for found in audits)
 

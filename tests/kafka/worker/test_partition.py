@@ -12,12 +12,14 @@ from mhui_stream.kafka.worker import commits
 from mhui_stream.kafka.worker.checkpoint import Recovered
 from mhui_stream.kafka.worker.context import Context
 from mhui_stream.kafka.worker.decoding import FetchDecoder
-from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, Record
+from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
 from mhui_stream.kafka.worker.markers import Unsettled
 from mhui_stream.kafka.worker.partition import Partition, State
 from mhui_stream.kafka.worker.status import WorkerStatus
+from mhui_stream.kafka.worker.wire import Record
 from mhui_stream.reading.catalog import Catalog
 from scripts.faults.feed import POISON, START
+from tests.kafka.worker.batches import fetch_of
 from tests.kafka.worker.helpers import sale
 from tests.windows.streams import write
 
@@ -89,7 +91,7 @@ def new_partition(writer, has_accepted=False):
         current_run=lambda: (1, None), has_results_of=nothing, has_accepted=lambda: has_accepted
     )
     decoder, counts = (
-        FetchDecoder(JOB, Catalog(), cluster, None),
+        FetchDecoder(JOB, Catalog(), None),
         dict.fromkeys(("sales", JOB.output.topic, JOB.dead_letter_topic), 1),
     )
     context = Context(
@@ -121,7 +123,7 @@ def feed(partition, values, size=3):
     """Hand over the log from where the partition asks for it, with a step for each fetch."""
     while (start := partition.fetch_position) < len(values):
         records = [Record(at, START, None, values[at]) for at in range(start, min(start + size, len(values)))]
-        partition.fetched(Fetch(PLACE, start, start + len(records), len(values), records))
+        partition.fetched(fetch_of(PLACE, records, len(values)))
         partition.step()
     partition.step()
 
@@ -158,9 +160,7 @@ def test_a_partition_that_is_not_yet_running_has_nothing_to_finish(steps):
 def test_nothing_is_committed_after_a_revocation():
     writer = KeptCommits()
     partition = running(writer)
-    partition.fetched(
-        Fetch(PLACE, 0, 10, 10, [Record(at, START, None, value) for at, value in enumerate(SALES)])
-    )
+    partition.fetched(fetch_of(PLACE, [Record(at, START, None, value) for at, value in enumerate(SALES)], 10))
     partition.revoke()
     partition.step()
     assert (writer.entries, writer.outputs) == ({}, [])
@@ -168,7 +168,7 @@ def test_nothing_is_committed_after_a_revocation():
 
 def test_a_fetch_from_another_offset_is_refused():
     with pytest.raises(Interrupted, match="offset 5 came when 0 was due"):
-        running(KeptCommits()).fetched(Fetch(PLACE, 5, 6, 6, []))
+        running(KeptCommits()).fetched(Fetch(PLACE, 5, 6, 6))
 
 
 @pytest.mark.parametrize("counts", [False, True], ids=["lost", "unacknowledged"])

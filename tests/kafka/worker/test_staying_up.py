@@ -78,7 +78,7 @@ def test_a_backlog_stays_in_kafka_until_the_slowest_partition_catches_up(new_rig
     rig = new_rig(
         GLOBAL | {"topics.partitions": 4, "window.idle": "1h", "window.size": "20s", "window.slide": "10s"}
     )
-    rig.timers["levelling.TRANSACTIONS_AHEAD"] = 4000
+    rig.timers.update({"levelling.TRANSACTIONS_AHEAD": 4000, "levelling.SMALLEST_SHARE": 1000})
     sales = [sale(number / 50) for number in range(10_000)]
     workers = [rig.add_worker(), rig.add_worker()]
     wait_for(lambda: all("in0/" in each.log.rpartition("Assigned")[2] for each in workers), "a share each")

@@ -136,7 +136,7 @@ def test_input_deleted_before_the_job_began_is_no_loss(rig):
 def test_nor_is_input_that_expires_while_a_new_job_waits_for_its_slowest_partition(new_rig):
     small_fetches = {"kafka.max.partition.fetch.bytes": 1000}
     rig = new_rig({"window.scope": "global", "topics.partitions": 2, "window.idle": "1h", **small_fetches})
-    rig.timers["levelling.TRANSACTIONS_AHEAD"] = 0
+    rig.timers.update({"levelling.TRANSACTIONS_AHEAD": 0, "levelling.SMALLEST_SHARE": 1000})
     send(rig, [sale(number / 50) for number in range(6000)], batch_num_messages=100)
     worker = rig.add_worker()
     wait_for(lambda: worker.metric("mhui_records_total") >= 500, "the partition to be ahead")
@@ -198,7 +198,7 @@ def test_running_out_of_memory_is_no_fault_of_the_program(rig):
     process = psutil.Process(worker.pid)
     process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + (150 << 20),) * 2)
     # A few kilobytes on the topic, and more than that allowance once unpacked.
-    send(rig, [bytes(90 << 20)] * 3, compression_type="zstd")
+    send(rig, [bytes(90 << 20)] * 3, compression_type="gzip")
     assert_stops(worker, "out of memory", "window.size")
 
 

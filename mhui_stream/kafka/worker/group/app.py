@@ -18,6 +18,7 @@ from mhui_stream.kafka.worker.cluster import consumed_topics
 from mhui_stream.kafka.worker.directory import DataDirectory
 from mhui_stream.kafka.worker.fetch import Fetch, Place
 from mhui_stream.kafka.worker.group.consumer import Member, Transport
+from mhui_stream.kafka.worker.group.fetcher import Limits
 from mhui_stream.kafka.worker.group.store import Store
 
 SESSION_TIMEOUT_MS = 10_000
@@ -34,7 +35,7 @@ class App(faust.App):  # type: ignore[misc]
         logging.getLogger(__package__).setLevel(logging.WARNING)  # Faust logs as the module of its subclass
         self.member = member
         self.changelogs = consumed_topics(job)
-        self.connection, self.consuming = _client_settings(job)
+        self.connection, self.consuming, self.fetch_limits = _client_settings(job)
         super().__init__(
             group_id(job),
             env={},  # BROKER_URL and the like are meant for other programs
@@ -119,8 +120,8 @@ class _Recovery(Recovery):  # type: ignore[misc]
             self.app.member.on_recovered()
 
 
-def _client_settings(job: Job) -> tuple[dict[str, Any], dict[str, Any]]:
-    """aiokafka's settings for connecting and for consuming, with those of `[kafka]` that concern them."""
+def _client_settings(job: Job) -> tuple[dict[str, Any], dict[str, Any], Limits]:
+    """For connecting, for the group and for fetching, with those of `[kafka]` that concern them."""
     stated = client_config(job)
     session = int(stated.get("session.timeout.ms", SESSION_TIMEOUT_MS))
     connection = {
@@ -130,14 +131,16 @@ def _client_settings(job: Job) -> tuple[dict[str, Any], dict[str, Any]]:
         "metadata_max_age_ms": int(stated.get("metadata.max.age.ms", METADATA_AGE_MS)),
     }
     consuming = {
-        "client_rack": stated.get("client.rack"),
         "session_timeout_ms": session,
         "heartbeat_interval_ms": int(stated.get("heartbeat.interval.ms", min(1000, session // 5))),
         "rebalance_timeout_ms": session + 10_000,
-        "max_partition_fetch_bytes": int(stated.get("max.partition.fetch.bytes", 1 << 20)),
-        "fetch_max_bytes": int(stated.get("fetch.max.bytes", 16 << 20)),
     }
-    return connection, consuming
+    limits = Limits(
+        partition_bytes=int(stated.get("max.partition.fetch.bytes", 1 << 20)),
+        response_bytes=int(stated.get("fetch.max.bytes", 16 << 20)),
+        rack=stated.get("client.rack", ""),
+    )
+    return connection, consuming, limits
 
 
 class _PairingAssignor(PartitionAssignor):  # type: ignore[misc]

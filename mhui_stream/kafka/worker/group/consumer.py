@@ -1,8 +1,7 @@
 """Faust's consumer, made to deliver whole fetches from the positions that checkpoints give.
 
-It reaches into aiokafka's fetcher, whose own loop over records costs several times as much, fails on a
-marker that compaction has emptied, and cannot show aborted checkpoints. It reaches into the coordinator to
-rejoin, to leave at once, and to read what was committed beside an offset.
+It reaches into aiokafka's coordinator to rejoin, to leave at once, and to read what was committed beside an
+offset.
 """
 
 import asyncio
@@ -11,19 +10,17 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
-from aiokafka.consumer.fetcher import FetchError, OffsetResetStrategy
 from aiokafka.protocol.group import LeaveGroupRequest
 from faust.tables.recovery import RebalanceAgain
 from faust.transport.drivers import aiokafka as driver
 from faust.types import Message
 
-from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, read_batches
+from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
 from mhui_stream.kafka.worker.group.client import Client
+from mhui_stream.kafka.worker.group.fetcher import FETCH_WAIT, Fetcher
 
 T = TypeVar("T")
 
-FETCH_WAIT = 0.1
-"""A broker has one fetch open at a time, so this is how long quiet partitions can hold up a busy one."""
 _RECOVERY_BACKLOG = 8
 _ANSWER_TIMEOUT = 30.0
 
@@ -48,10 +45,11 @@ class Member(Protocol):
 class _Listener(driver.ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> Any:
         self._thread.epoch += 1
+        self._thread.fetcher.forget_all()
         return super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
-        # Nothing is fetched until its position is known, and the group's offsets never give it.
+        # aiokafka itself fetches nothing, and need not ask for the group's offsets.
         for place in assigned:
             self._thread.client.seek(place, 0)
             self._thread.client.pause(place)
@@ -78,11 +76,11 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             isolation_level="read_committed",
             enable_auto_commit=False,
             auto_offset_reset="none",
-            fetch_max_wait_ms=int(FETCH_WAIT * 1000),
             **self.app.consuming,
             **connection,
         )
-        consumer._client = Client(**connection)
+        consumer._client = client = Client(**connection)
+        self.fetcher = Fetcher(client, self.app.fetch_limits)
         return consumer
 
     async def on_start(self) -> None:
@@ -110,55 +108,25 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             self.thread_loop.call_soon_threadsafe(lambda: self.epoch == epoch and action())
 
     def fetch_from(self, place: Place, offset: int) -> None:
-        if (partition := TopicPartition(*place)) in self.client.assignment():
-            self.client.seek(partition, offset)
-            self.client.resume(partition)
-
-    def wake(self) -> None:
-        fetcher = self.client._fetcher
-        for waiter in fetcher._fetch_waiters:
-            fetcher._notify(waiter)
+        if place in self.client.assignment():
+            self.fetcher.seek(place, offset)
 
     async def collect(self, is_wanted: Callable[[Place], bool]) -> tuple[int, list[Fetch]]:
         """The epoch, and the wanted fetches that have come."""
-        fetcher = self.client._fetcher
-        self.client._coordinator.check_errors()
-        if fetcher.error_future.done():
-            fetcher.error_future.result()
-        with fetcher._subscriptions.fetch_context():
-            if not any(is_wanted(Place(*partition)) for partition in fetcher._records):
-                waiter = fetcher._create_fetch_waiter()
-                await asyncio.wait([waiter], timeout=FETCH_WAIT)
-                waiter.cancel()
-        if fetcher._subscriptions.reassignment_in_progress:
-            return self.epoch, []
-        ready = [partition for partition in fetcher._records if is_wanted(Place(*partition))]
-        if ready:
-            fetcher._notify(fetcher._wait_consume_future)
-        fetches = (self._unpack(partition, fetcher._records.pop(partition)) for partition in ready)
-        return self.epoch, [fetch for fetch in fetches if fetch is not None]
+        with contextlib.suppress(TimeoutError):  # it would sit out a rebalance
+            async with asyncio.timeout(FETCH_WAIT):
+                await self.client.getmany()  # to raise the group's errors, and to show that we are alive
+        fetches = await self.fetcher.collect(is_wanted)
+        return self.epoch, fetches
 
-    def _unpack(self, partition: TopicPartition, fetched: Any) -> Fetch | None:
-        place = Place(*partition)
-        is_changelog = place.topic in self.app.tables.changelog_topics
-        if isinstance(fetched, FetchError):
-            with contextlib.suppress(errors.OffsetOutOfRangeError):
-                fetched.check_raise()
-            if is_changelog:  # what is missing then shows when the state is loaded
-                self.client._fetcher.request_offset_reset([partition], OffsetResetStrategy.EARLIEST)
-                return None
-            self.client.pause(partition)
-            return Fetch(place, -1, -1, -1, [], out_of_range=True)
-        if not fetched.check_assignment(partition):
-            return None
-        response = fetched._partition_records
-        response._records_iterator.close()  # unused, and its cycle would keep the whole response alive
-        start, aborted = response.next_fetch_offset, response._aborted_transactions
-        records, undone, stop = read_batches(response._records, aborted, start, keep_undone=is_changelog)
-        response.next_fetch_offset = stop
-        fetched._update_position()
-        log_end = self.client.last_stable_offset(partition)
-        return Fetch(place, start, stop, log_end, records or [], undone, unreadable=records is None)
+    async def fetch_from_start(self, place: Place) -> None:
+        epoch, partition = self.epoch, TopicPartition(*place)
+        try:
+            offset = (await self.client.beginning_offsets([partition]))[partition]
+        except errors.KafkaError:
+            offset = 0  # which brings us here again, if it is gone too
+        if self.epoch == epoch:
+            self.fetch_from(place, offset)
 
 
 class Consumer(driver.Consumer):  # type: ignore[misc]
@@ -170,11 +138,11 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
         self._thread.soon(lambda: self._thread.fetch_from(place, offset))
 
     def stop_fetching(self, place: Place) -> None:
-        self._thread.soon(lambda: self._thread.client.pause(TopicPartition(*place)))
+        self._thread.soon(lambda: self._thread.fetcher.forget(place))
 
     def wake(self) -> None:
         """Have `Member.has_room` asked again now."""
-        self._thread.soon(self._thread.wake)
+        self._thread.soon(self._thread.fetcher.wake)
 
     def rejoin(self) -> None:
         self._thread.soon(self._thread.client._coordinator.request_rejoin)
@@ -263,7 +231,11 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
             for fetch in fetches:
                 if epoch != self._thread.epoch or not self.flow_active:
                     break
-                await self.callback(self._message(fetch))
+                if fetch.out_of_range and fetch.place.topic in self.app.tables.changelog_topics:
+                    # What is missing then shows when the state is loaded.
+                    await self._thread.run(self._thread.fetch_from_start(fetch.place))
+                else:
+                    await self.callback(self._message(fetch))
 
     def _is_wanted(self, place: Place) -> bool:
         if place not in self._active_partitions:

@@ -57,8 +57,7 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
         """Faust calls this while it recovers."""
         for fetch in (event.value for event in batch):
             recovered = self._recoveries[fetch.place.partition]
-            recovered.note(fetch)
-            changes = {record.key: record.value for record in fetch.records if record.key is not None}
+            changes = recovered.note(fetch)
             self.apply(fetch.place.partition, changes.items(), recovered.settled_to)
 
     def apply(self, partition: int, changes: Iterable[tuple[bytes, bytes | None]], offset: int) -> None:

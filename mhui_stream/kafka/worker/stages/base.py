@@ -11,8 +11,9 @@ from mhui_stream.kafka.dead_letters import CUT_HEADER, Header, dead_letter_heade
 from mhui_stream.kafka.worker.checkpoint import Checkpoint, Outgoing, Progress
 from mhui_stream.kafka.worker.context import Context
 from mhui_stream.kafka.worker.decoding import DecodedFetch
-from mhui_stream.kafka.worker.fetch import Fetch, Place, Record
+from mhui_stream.kafka.worker.fetch import Fetch, Place
 from mhui_stream.kafka.worker.status import PartitionStatus
+from mhui_stream.kafka.worker.wire import Record
 from mhui_stream.model import Result
 from mhui_stream.results.message import encode_result
 from mhui_stream.state import Journal
@@ -92,7 +93,7 @@ class Stage(ABC, Generic[Prepared]):
         """Give each input record its outcome: a count, or a dead letter."""
         progress, decoded = self._progress, fetched.decoded
         repeats = admission.repeats + fetched.resent
-        progress.consumed += len(fetched.records) + fetched.resent
+        progress.consumed += len(fetched.record_offsets) + fetched.resent
         progress.accepted += admission.accepted
         progress.repeats += repeats
         progress.tombstones += decoded.tombstones
@@ -107,8 +108,11 @@ class Stage(ABC, Generic[Prepared]):
         )
         checkpoint.size += fetched.size
         unadmitted = (reject._replace(row=int(decoded.rows[reject.row])) for reject in admission.rejects)
-        for reject in sorted([*decoded.rejects, *unadmitted]):
-            self._reject(self._place, fetched.records[reject.row], reject, checkpoint)
+        if rejects := sorted([*decoded.rejects, *unadmitted]):
+            for reject, record in zip(
+                rejects, fetched.originals([each.row for each in rejects]), strict=True
+            ):
+                self._reject(self._place, record, reject, checkpoint)
 
     def _reject(self, place: Place, record: Record, reject: Reject, checkpoint: Checkpoint) -> None:
         key, value, about = record.key, record.value, (reject, *place, record.offset, record.timestamp)

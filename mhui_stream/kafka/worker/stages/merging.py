@@ -7,10 +7,11 @@ from mhui_stream.errors import DamagedStateError, StateError
 from mhui_stream.kafka.topics import changelog_topic
 from mhui_stream.kafka.worker.checkpoint import Checkpoint
 from mhui_stream.kafka.worker.cluster import same_topic
-from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place, Record
+from mhui_stream.kafka.worker.fetch import Fetch, Interrupted, Place
 from mhui_stream.kafka.worker.levelling import Front
 from mhui_stream.kafka.worker.stages.base import Stage
 from mhui_stream.kafka.worker.status import PartitionStatus
+from mhui_stream.kafka.worker.wire import Record
 from mhui_stream.model import Source
 from mhui_stream.state import decode_relayed
 from mhui_stream.windows import GlobalEngine, Relayed
@@ -27,7 +28,7 @@ class MergeStage(Stage[list[Relayed]]):
         self._tell_front()
 
     def prepare(self, fetch: Fetch) -> list[Relayed]:
-        return [relayed for record in fetch.records if (relayed := self._read(record))]
+        return [relayed for record in fetch.records().each() if (relayed := self._read(record))]
 
     def consume(self, prepared: list[Relayed], checkpoint: Checkpoint) -> None:
         # Asked after the fetch, so that no window closes without a partition that existed by then.

@@ -31,7 +31,7 @@ class RelayStage(Stage[DecodedFetch]):
         super().__init__(*arguments)
         counts = self._context.partition_counts
         self._leveller = Leveller(self._job, sum(counts[topic] for topic in self._job.input.topics))
-        self.piece = self._leveller.piece
+        self.piece = self._leveller.turn
         self._idle = self._job.window.idle_ms / 1000
         self._sold_at = time.monotonic()
         self._lease_due = 0.0
@@ -48,7 +48,7 @@ class RelayStage(Stage[DecodedFetch]):
         self._account(prepared, admission, checkpoint)
         if admission.accepted:
             self._relay(relayed, checkpoint)
-            self._leveller.note(self.engine.stream_time, admission.accepted)
+            self._leveller.note(relayed.stream_times)
             self._sold_at, self._asked, self._lease_due = self._arrival(int(prepared.offsets[-1])), None, 0.0
         else:
             self.rest(checkpoint)
