@@ -33,7 +33,7 @@ def whole_transactions(pieces: Iterable[pl.DataFrame], have_times: bool) -> Iter
         oldest = min(oldest, _earliest(piece))
         if horizon < NEVER and oldest + GAP >= horizon:
             continue  # a later row may belong to any transaction in hand
-        rows = pl.concat(held)
+        rows = pl.concat(held, rechunk=True)
         owners, times = _owners(rows)
         # The last row's transaction may go on in rows that leave their time blank.
         unsettled = (times >= horizon - GAP) | (times == NO_TIME) | (owners == owners[-1])

@@ -59,7 +59,7 @@ def _whole_rows(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _last_row_end(text: bytes) -> int:
-    cut, quotes = len(text), count_bytes(text, b'"')
+    cut, quotes = len(text), count_bytes(text, b'"') if b'"' in text else 0
     while quotes % 2 and cut > len(text) - csv.field_size_limit():
         start = text.rfind(b"\n", 0, cut - 1) + 1
         cut, quotes = start, quotes - text.count(b'"', start, cut)
