@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
+from mhui_stream.errors import JobError
 from mhui_stream.job.loading import apply_setting, build_job
 from mhui_stream.reading.choices import Choice
 
@@ -61,6 +62,8 @@ def job_text(settings: Sequence[str], reasons: Mapping[str, str], others: Sequen
     for setting in settings:
         *sections, name = apply_setting(document, setting)
         value = reduce(lambda table, section: table[section], sections, document).get(name)
+        if isinstance(value, dict):
+            raise JobError(f"init takes one key in each --set, and not a table such as {name}")
         text = _with_line(text, ".".join(sections), name, value, reasons.get(setting.partition("=")[0], ""))
     build_job(document)
     for choice in others:

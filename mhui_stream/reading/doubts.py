@@ -29,17 +29,11 @@ def money_doubt(
 
 def _sign_doubt(lines: Lines, job: Job, name_of: Callable[[str], str]) -> AmbiguousInput | None:
     """Some tills write a return's price negative as well as its quantity, so that the product is a gain."""
-    if (
-        job.input.fields.price
-        or job.input.returns == "ignore"
-        or not {"price", "quantity"} <= lines.numbers.keys()
-    ):
+    has_chosen = job.input.fields.price or job.input.returns == "ignore"
+    if has_chosen or lines.numbers.keys() & {"price", "quantity", "utility"} != {"price", "quantity"}:
         return None
     both = (lines.numbers["price"].floats < 0) & (lines.numbers["quantity"].floats < 0)
-    if (
-        not (count := np.count_nonzero(both if lines.void is None else both & ~lines.void))
-        or "utility" in lines.numbers
-    ):
+    if not (count := np.count_nonzero(both if lines.void is None else both & ~lines.void)):
         return None
     choices = [
         Choice({"input.returns": "ignore"}, "leaves out every return"),
@@ -135,11 +129,8 @@ def discount_meanings(name: str, discounts: Floats) -> list[str]:
     if re.search("amount|total|value", name, re.IGNORECASE) or largest > 100:
         return ["discount"]
     if re.search("rate|percent|pct|%", name, re.IGNORECASE):
-        return (
-            ["discount_percent"]
-            if largest > 1 or (are_whole and largest)
-            else ["discount_rate", "discount_percent"]
-        )
+        is_percent = largest > 1 or (are_whole and largest)
+        return ["discount_percent"] if is_percent else ["discount_rate", "discount_percent"]
     return ["discount", "discount_percent"] if largest > 1 or are_whole else ["discount_rate", "discount"]
 
 

@@ -67,9 +67,9 @@ class Spellings:
         self._seen.update(new)
 
     def _check(self, name: str, leave_out: str | None) -> None:
-        look, excluded = folded(name), self._job.mine.exclude
-        if leave_out and _A_TOTAL.fullmatch(look) and name not in excluded:
-            left_out = Choice({leave_out: [*excluded, name]}, "leaves it out")
+        look = folded(name)
+        if leave_out and _A_TOTAL.fullmatch(look) and name not in self._job.mine.exclude:
+            left_out = Choice({leave_out: [*_listed_in(leave_out, self._job), name]}, "leaves it out")
             problem = f"an order has an item called {shown(name)}"
             raise DoubtfulName(name, problem, [left_out, _exact("takes it for an item")])
         if (first := self._firsts.setdefault(look, name)) == name:
@@ -81,6 +81,14 @@ class Spellings:
         if not self._has_warned:
             self._has_warned = True
             logging.getLogger(__name__).warning('The codes %s differ, unless input.names = "folded"', both)
+
+
+def _listed_in(setting: str, job: Job) -> tuple[object, ...]:
+    """What `mine.exclude`, or a filter such as `input.unless.sku`, has already."""
+    if setting == "mine.exclude":
+        return job.mine.exclude
+    values = job.input.unless.get(setting.removeprefix("input.unless."), ())
+    return values if isinstance(values, tuple) else (values,)
 
 
 def _exact(outcome: str) -> Choice:

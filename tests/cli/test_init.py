@@ -353,6 +353,7 @@ def test_init_writes_out_the_defaults_and_the_options_and_replaces_nothing(tmp_p
     assert main(["init", str(path)]) == 2
     assert "--force" in capsys.readouterr().err
     assert load_job(path) == job
+    assert main(["init", "-", '--set=input.fields={item="sku"}']) == 2
 
 
 def test_every_commented_line_of_the_template_is_valid_too(tmp_path, capsys):

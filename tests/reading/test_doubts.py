@@ -5,6 +5,9 @@ import json
 import pytest
 
 from mhui_stream.errors import InputError
+from mhui_stream.reading.catalog import Catalog
+from mhui_stream.reading.files import opening
+from mhui_stream.reading.messages import MessageDecoder
 from tests.reading.exports import (
     AMAZON,
     COUNTED,
@@ -16,7 +19,7 @@ from tests.reading.exports import (
     a_day,
     orders,
 )
-from tests.reading.support import decode, fields, money
+from tests.reading.support import NOW, PACKERS, decode, fields, job_with, money
 
 REFUSED = {
     "woocommerce": (WOOCOMMERCE, "'Item Cost' may be money. Set one of:\n  input.fields.price = .Item Cost"),
@@ -47,6 +50,10 @@ REFUSED = {
     "shortened barcodes": ("id,barcode,price\n1,5.01235E+12,2\n", "has lost its digits"),
     "a total under each order": ("id,item,price\n1,a,2\n1,Total,2\n", r'input.unless.item = \["Total"\]'),
     "two prices": ("id,sku,Price,Sale Price\n1,a,5,4\n", '"Price"  gives 5.00\n.*"Sale Price"  gives 4.00'),
+    "a discount past the sample": (
+        "id,sku,price,discount\n" + "".join(f"{n},a,5,0\n" for n in range(6000)) + "x,a,5,2\n",
+        'discount = "discount"  gives 30,003.00',
+    ),
     "two minus signs": ("id,sku,qty,price\n1,a,-1,-10\n", "both the quantity and the price are negative"),
     "a discount by another name": ("id,sku,price,Line: Loyalty Discount\n1,a,5,2\n", "gives 3.00"),
     "a percentage": ("id,sku,price,discountPercentage\n1,a,30,10\n", "discount_percent = .*  gives 27.00"),
@@ -175,6 +182,22 @@ def test_json_is_refused_with_advice_that_gives_its_sales(shape, read):
     with pytest.raises(InputError, match=message):
         read(text, *settings, name="sales.jsonl")
     assert read(text, *settings, *advised, name="sales.jsonl") == expected
+
+
+def test_a_strict_decoder_doubts_an_orders_total_as_a_file_does():
+    records = [PACKERS["msgpack"]({"order_id": 1, "sku": sku, "total": 25}) for sku in ("mug", "tea")]
+    decoder = MessageDecoder(job_with(records="lines"), Catalog(), strict=True)
+    with pytest.raises(InputError, match="'total' is the same on all"):
+        decoder.decode([b"", *records], [None] * 3, [NOW] * 3)
+
+
+def test_a_quantity_that_only_late_json_rows_have_is_not_passed_over(read, monkeypatch):
+    monkeypatch.setattr(opening, "BLOCK_BYTES", 300)
+    rows = [{"id": n, "sku": "a", "price": 2} | ({"qty": 3} if n == 99 else {}) for n in range(100)]
+    with pytest.raises(InputError, match="'qty' first appears after line"):
+        read("\n".join(map(json.dumps, rows)), name="sales.jsonl")
+    rows[0]["qty"] = None
+    assert read("\n".join(map(json.dumps, rows)), name="sales.jsonl")[-1] == {"a": 6}
 
 
 def test_on_a_topic_a_number_that_is_not_read_costs_only_its_own_record():

@@ -94,6 +94,11 @@ def test_a_total_among_an_orders_lines(read):
     assert mhui_stream.mine([lines], exclude=["Total"], top_k=1).window.utility == 5
 
 
+def test_advice_on_a_second_total_keeps_the_first(read):
+    with pytest.raises(InputError, match=r'input.unless.sku = \["Total", "Subtotal"\]'):
+        read("id,sku,price\n1,tea,5\n1,Subtotal,5\n1,Total,6\n", "input.unless.sku=Total", "mine.exclude=bag")
+
+
 def test_a_worker_goes_on_and_warns_even_of_what_comes_late(caplog):
     def sale(currency):
         return [PACKERS["msgpack"]({"currency": currency, "items": [{"sku": "tea", "price": 5}]})]
@@ -124,6 +129,10 @@ def test_a_first_line_like_no_other_may_be_a_title(title, body, read):
     assert len(read(text, "input.title_lines=0", name="sales.txt")) == 12 + count
     assert read(body, name="sales.txt") == read(text, f"input.title_lines={count}", name="sales.txt")
     assert read.sales.tally.rows == 12 + count
+
+
+def test_notes_and_a_title_above_an_empty_row_are_left_out(read):
+    assert read(f"# Exported: 2024-03-01\ntea\nMarch report,,\n,,\n{BASKETS}") == read(f"tea\n{BASKETS}")
 
 
 def test_a_first_basket_may_be_rare_where_others_are(read):

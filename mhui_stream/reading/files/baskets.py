@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -55,15 +56,17 @@ def _read_block(block: Block, name: str, separator: str, account: Account) -> Pa
 
 
 def _titles(rows: dict[int, list[str]]) -> list[int]:
-    """The lines above the only gap, if each is one phrase that no basket has."""
-    numbers = list(rows)
-    gaps = [at for at, (before, after) in enumerate(itertools.pairwise(numbers), 1) if after > before + 1]
+    """The lines just above the only gap, near the top, that are each one phrase that no basket has."""
+    gaps = [before for before, after in itertools.pairwise(rows) if after > before + 1]
     if len(gaps) != 1 or gaps[0] > MOST_TITLES:
         return []
-    above = [[cell.strip() for cell in rows[number] if cell.strip()] for number in numbers[: gaps[0]]]
-    items = {cell.strip() for number in numbers[gaps[0] :] for cell in rows[number]}
-    are_titles = all(len(cells) == 1 and " " in cells[0] and cells[0] not in items for cells in above)
-    return numbers[: gaps[0]] if are_titles else []
+    counts = Counter(cell.strip() for row in rows.values() for cell in row)
+
+    def is_title(number: int) -> bool:
+        cells = [cell.strip() for cell in rows.get(number, ()) if cell.strip()]
+        return len(cells) == 1 and " " in cells[0] and counts[cells[0]] == 1
+
+    return list(itertools.takewhile(is_title, range(gaps[0], 0, -1)))
 
 
 def _refuse_titles(name: str, lines: Lines, line_number: Callable[[int], int]) -> None:

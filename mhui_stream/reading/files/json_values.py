@@ -19,19 +19,9 @@ from mhui_stream.reading.rules import Fault
 
 _LIST = re.compile(rb"\s*\[\s*([{\[]|\]\s*$)")
 _SPREAD_OBJECT = re.compile(rb"\s*\{[^\n]*[{\[,]\s*\n|\s*\{\s*\n")
-_WRAPPERS = (
-    "data",
-    "results",
-    "records",
-    "rows",
-    "value",
-    "orders",
-    "transactions",
-    "sales",
-    "receipts",
-    "elements",
-)
+_WRAPPERS = re.compile("data|results|records|rows|value|orders|transactions|sales|receipts|elements")
 _SAMPLED = 100
+_each_value = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
 class JsonTexts(NamedTuple):
@@ -100,11 +90,7 @@ def _values(file: InputFile) -> Iterator[JsonTexts]:
     if is_list or _SPREAD_OBJECT.match(file.head):
         whole = decoded(Block(1, b"".join(block.text for block in file.blocks())), file.name)
         try:
-            entries = (
-                _entries(whole)
-                if is_list
-                else list(map(bytes, msgspec.json.Decoder(msgspec.Raw).decode_lines(whole)))
-            )
+            entries = _entries(whole) if is_list else list(map(bytes, _each_value(whole)))
         except (msgspec.MsgspecError, RecursionError) as error:
             raise InputError(f"{file.name}: {error}") from None
         yield JsonTexts(file.name, entries, range(1, len(entries) + 1), "entry")
@@ -169,16 +155,13 @@ def _wrapper(text: bytes, job: Job) -> list[str] | None:
         entry = value[own][0] if paths.has_objects(value[own]) else {}
         is_a_line = any(plain(key) in OF_A_LINE["item"] for key in entry)
         return [own] if paths.lines_path(entry, stated) and not is_a_line else None
-    # An order's shipments and refunds have lines too.
-    is_an_order = any(plain(key) in (*SURE_IDS, "id") for key in value)
+    # One with an id is an order, whose shipments and refunds have lines too.
+    if any(plain(key) in (*SURE_IDS, "id") for key in value):
+        return None
     for name, inner in value.items():
-        if (
-            paths.has_objects(inner)
-            and not is_an_order
-            and (name in _WRAPPERS or paths.lines_path(inner[0], stated))
-        ):
+        if paths.has_objects(inner) and (_WRAPPERS.fullmatch(name) or paths.lines_path(inner[0], stated)):
             return [name]
-    for path, inner in () if is_an_order else paths.walk(value):
+    for path, inner in paths.walk(value):
         if re.fullmatch(r"data\.(orders|\w+\.(edges|nodes))", path) and paths.has_objects(inner):  # GraphQL
             return path.split(".")
     return None

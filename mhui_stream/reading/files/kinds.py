@@ -32,6 +32,7 @@ _log = logging.getLogger(__name__)
 
 _FIRST_DATA = re.compile(rb"^[ \t]*([^#%@\s].*)", re.MULTILINE)
 _SPMF_ROW = re.compile(rb"\d[\d \t]*\r?|[^,;|:]+: *-?[\d.]+ *:[-+\d.eE \t]+(:.*)?\r?")
+_COMMENT = re.compile(rb"^# .*", re.MULTILINE)
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*["\d{\[\]])')
 _PRICE_OR_DATE = re.compile(rb'\d[.:/-]\d\d(?![^,;|\s"])')
 _FLAGS = {b"", b"0", b"1", b"true", b"false", b"t", b"f", b"yes", b"no", b"y", b"n", b"x", b"?"}
@@ -101,18 +102,19 @@ def _evident_kind(file: InputFile) -> str | None:
 def _looks_like_baskets(file: InputFile, header: FoundHeader, job: Job) -> bool:
     """Whether text with no known header is baskets: its rows differ in length, or have no separator."""
     fields, mark = job.input.fields, header.separator.encode()
-    if fields.item or fields.id or _PRICE_OR_DATE.search(file.head):
+    head = _COMMENT.sub(b"", file.head)
+    if fields.item or fields.id or _PRICE_OR_DATE.search(head):
         return False
     if len(SalesNames(job).candidates(header.names)) > 2 or set(map(plain, header.names)) & set(SURE_IDS):
         return False
-    lines = file.head.splitlines()[: -1 if len(file.head) == HEAD_BYTES else None]
+    lines = head.splitlines()[: -1 if len(file.head) == HEAD_BYTES else None]
     rows = [line.rstrip(mark + b" ").split(mark) for line in lines if line.strip()]
     later = rows[len(rows) // 2 :]  # the top may have titles
     flags = [cell.strip().lower() in _FLAGS for row in later for cell in row[1:]]
     if (flags and sum(flags) >= 0.9 * len(flags)) or _opens_with_ids(rows):  # a matrix, or no bare baskets
         return False
     is_ragged = len(set(map(len, later))) > 1
-    return is_ragged or (mark not in file.head and file.suffix not in _TABLE_SUFFIXES)
+    return is_ragged or (mark not in head and file.suffix not in _TABLE_SUFFIXES)
 
 
 def _opens_with_ids(rows: list[list[bytes]]) -> bool:

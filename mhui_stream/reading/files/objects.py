@@ -5,18 +5,15 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
-import numpy as np
 from msgspec import structs
 
 from mhui_stream.errors import InputError
 from mhui_stream.reading import paths
-from mhui_stream.reading.doubts import order_total_doubt
-from mhui_stream.reading.drafts import MONEY
 from mhui_stream.reading.files.account import Account, sounds_like_money
 from mhui_stream.reading.files.json_values import JsonTexts
 from mhui_stream.reading.files.parts import Draft, Part, assemble
 from mhui_stream.reading.messages.debezium import ChangeEvents
-from mhui_stream.reading.messages.inspection import Inspector, add_paths, message_at, name_of
+from mhui_stream.reading.messages.inspection import Inspector, add_paths, message_at
 from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.transcoding import from_json, from_objects, repack_json
 from mhui_stream.reading.names import OF_A_LINE, OF_AN_ORDER, plain
@@ -88,7 +85,6 @@ class ObjectReader:
         if doubt := self._inspector.doubt(messages):
             raise doubt.at(name)
         if not faults:
-            self._check_totals_are_of_lines(name, messages)
             self._note_no_quantity(name, messages)
         draft = Draft(
             name,
@@ -104,16 +100,6 @@ class ObjectReader:
         part = assemble(draft, self._account)
         self._account.tally.rows += messages.count
         return part
-
-    def _check_totals_are_of_lines(self, name: str, messages: Messages) -> None:
-        """A record for each line may repeat its order's total, as a table's rows do."""
-        lines, ids = messages.lines, messages.headings.ids[:, 0]
-        has_only_totals = lines.numbers.keys() & set(MONEY) == {"total"}
-        if self._account.job.input.records == "orders" or not has_only_totals or self._account.tally.rows:
-            return
-        goes_on = (ids[1:] == ids[:-1]) & (lines.items[1:] != lines.items[:-1])
-        if goes_on.any() and not np.diff(lines.of("total").floats)[goes_on].any():
-            raise order_total_doubt("utility", name_of(messages, "total")).at(name)
 
     def _maybe_money(self, messages: Messages) -> dict[str, bool]:
         return dict.fromkeys(filter(sounds_like_money, self._line_paths(messages)), True)

@@ -145,7 +145,7 @@ def _require_the_same_line(event: _Event, table: Table) -> None:
             "(in PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL). If the record's key is the line's own "
             "id, leave out input.fields.line instead",
         )
-    for column in (table.order, table.line) if event.op == "u" else ():
+    for column in (table.order, table.line):  # only an update has both rows
         if column in before and column in after and before[column] != after[column]:
             raise Fault(
                 "MovedLine",

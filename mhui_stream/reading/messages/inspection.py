@@ -14,6 +14,7 @@ from mhui_stream.batch import Batch
 from mhui_stream.job import Job
 from mhui_stream.reading import doubts, filters, paths
 from mhui_stream.reading.choices import AmbiguousInput, spell_setting
+from mhui_stream.reading.drafts import MONEY
 from mhui_stream.reading.filters import is_filter
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.reader import MessageReader, Messages
@@ -52,6 +53,7 @@ class Inspector:
         }
         self._unseen = stated | filters.required_paths(self._job.input)
         self._sample: list[Any] = []
+        self._may_repeat_totals = self._job.input.records != "orders"
         self._currencies: set[str] = set()
         self._named_currencies = {"currency": set[str](), LINE_CURRENCY: set[str]()}
 
@@ -62,19 +64,18 @@ class Inspector:
             if field != "item" or (messages.places[field] != ABSENT).any():
                 del self._unseen[field]
         if self._unseen and len(self._sample) < _SAMPLED:
-            kept = (
-                np.arange(messages.count)
-                if messages.filtered is None
-                else messages.filtered.argsort(stable=True)
-            )
+            kept = np.arange(messages.count)
+            if messages.filtered is not None:
+                kept = messages.filtered.argsort(stable=True)
             self._sample += filter(None, (message_at(messages, row) for row in kept[:_SAMPLED].tolist()))
 
     def unseen_path(self) -> str | None:
         """What to say of a stated path that no record has had, if there have been records."""
-        for field, path in self._unseen.items() if self._sample else ():
-            stated = f"input.{field}" if is_filter(field) else spell_setting(f"input.fields.{field}", path)
-            return f"{stated} is a path that no record has; {_paths_found(self._sample, field, self._job)}"
-        return None
+        if not (self._unseen and self._sample):
+            return None
+        field, path = next(iter(self._unseen.items()))
+        stated = f"input.{field}" if is_filter(field) else spell_setting(f"input.fields.{field}", path)
+        return f"{stated} is a path that no record has; {_paths_found(self._sample, field, self._job)}"
 
     def doubt(self, messages: Messages) -> AmbiguousInput | None:
         """The error for a file, if the money of these records or their currency is in doubt."""
@@ -85,9 +86,22 @@ class Inspector:
         if len(signs) > 1:
             return doubts.currency_doubt(signs, None)
         self._currencies = signs
-        return doubts.money_doubt(
-            messages.lines, self._job, self._catalog, lambda field: name_of(messages, field)
-        )
+        if doubt := self._total_doubt(messages):
+            return doubt
+        spelled = functools.partial(name_of, messages)
+        return doubts.money_doubt(messages.lines, self._job, self._catalog, spelled)
+
+    def _total_doubt(self, messages: Messages) -> AmbiguousInput | None:
+        """A record for each line may repeat its order's total. The first orders of several lines tell."""
+        lines, ids = messages.lines, messages.headings.ids[:, 0]
+        if not self._may_repeat_totals or lines.numbers.keys() & set(MONEY) != {"total"}:
+            return None
+        ids = np.repeat(ids, np.diff(lines.starts))  # a damaged record has no line
+        goes_on = (ids[1:] == ids[:-1]) & (ids[1:] != 0) & (lines.items[1:] != lines.items[:-1])
+        if goes_on.any() and not np.diff(lines.of("total").floats)[goes_on].any():
+            return doubts.order_total_doubt("utility", name_of(messages, "total"))
+        self._may_repeat_totals = not goes_on.any()
+        return None
 
     def _currency_doubt(self, messages: Messages, field: str) -> AmbiguousInput | None:
         lines, of_line = messages.lines, messages.reader.wanted[field].of_line

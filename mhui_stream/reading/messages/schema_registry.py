@@ -64,8 +64,10 @@ class SchemaRegistry:
 
     def _by_id(self, number: int) -> tuple[Any, str]:
         """The schema, or None; and the prefix of its context's subjects."""
+        if number > _LARGEST_ID:
+            return None, ""
         refusal = None
-        for subject in self._subjects if number <= _LARGEST_ID else ():
+        for subject in self._subjects:
             try:
                 schema = self._client.get_schema(number, subject, self._format)
             except Exception as error:

@@ -27,21 +27,12 @@ def propose_filters(
     """`orders` are the messages that have lines."""
     if proposal.is_stated("input.where", "input.unless"):
         return
-    own = [
-        path
-        for holder in holders
-        for path in everything.values
-        if path.startswith(holder) and "." not in path[len(holder) :]
-    ]
+    own = everything.directly_in(holders)
     names = {path: plain(path.rpartition(".")[2]) for path in own}
     kinds = [path for kind in _KINDS for path in own if names[path] == kind]
     kinds += [path for path in own if orders.holds_kinds(path)]
-    _propose_kind(
-        [*kinds, *(path for path in own if re.fullmatch(r"events\.\d+\.name", path))],
-        everything,
-        orders,
-        proposal,
-    )
+    kinds += [path for path in own if re.fullmatch(r"events\.\d+\.name", path)]
+    _propose_kind(kinds, everything, orders, proposal)
     for path, name in names.items():
         values = orders.plain_values(path)
         if name in ("cancelledat", "canceledat"):
@@ -58,7 +49,9 @@ def propose_filters(
 
 def propose_unsold(unsold: Mapping[str, list[str]], proposal: Proposal) -> None:
     """For a table's rows. A refund's row may be a sale that came back only in part, so it is left in."""
-    for column, values in () if proposal.is_stated("input.where", "input.unless") else unsold.items():
+    if proposal.is_stated("input.where", "input.unless"):
+        return
+    for column, values in unsold.items():
         key = f"input.unless.{column}"
         never = [value for value in values if not re.search("refund|return", value, re.IGNORECASE)]
         if never:
@@ -104,7 +97,7 @@ def _propose_kind(
         )
         return
     for path, seen in counts.items():
-        for kind, count in seen.most_common(6) if len(seen) > 1 else ():
-            proposal.offer(
-                f"input.where.{path}", kind, f"would keep only {count:,} of the {everything.count:,} sampled"
-            )
+        if len(seen) > 1:
+            for kind, count in seen.most_common(6):
+                outcome = f"would keep only {count:,} of the {everything.count:,} sampled"
+                proposal.offer(f"input.where.{path}", kind, outcome)

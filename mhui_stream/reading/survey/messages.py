@@ -35,12 +35,8 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
         with_lines = [message for message in messages if paths.value_at(message, at)]
         proposal.set("input.fields.items", at)
     else:
-        items = (
-            [job.input.fields.item]
-            if job.input.fields.item
-            else everything.find("item", holders[:1], at_least=0)
-        )
-        with_lines = [message for message in messages if items and paths.value_at(message, items[0])]
+        item = job.input.fields.item or everything.best("item", holders[:1], at_least=0)
+        with_lines = [message for message in messages if item and paths.value_at(message, item)]
     if not with_lines:
         raise InputError(
             f"none of the {len(sample):,} records sampled has a list of lines, or is one. Say where they are "
@@ -56,12 +52,10 @@ def propose_for_messages(sample: Sequence[Any], proposal: Proposal) -> None:
     prefix = "" if at else holders[0]
     _propose_line(lines, prefix, proposal)
     currencies = Counter[str]()
-    for path in orders.find("currency", holders)[:1]:
-        currencies.update(map(str, orders.plain_values(path)))
-        propose_currency(path, currencies, proposal)
-    for path in [] if currencies else lines.find("currency", ["", "gross_sales_money."])[:1]:
-        currencies.update(map(str, lines.plain_values(path)))
-        propose_currency(f"{at}.0.{path}" if at else path, currencies, proposal)
+    if path := orders.best("currency", holders):
+        currencies = propose_currency(path, orders.plain_values(path), proposal)
+    elif path := lines.best("currency", ["", "gross_sales_money."]):
+        currencies = propose_currency(f"{at}.0.{path}" if at else path, lines.plain_values(path), proposal)
     if not at:
         _forget_order_totals(lines, kept, prefix, proposal)
     propose_money(lines, prefix, currencies, proposal)
@@ -97,45 +91,38 @@ def _kept(messages: list[Any], job: Job) -> list[Any]:
 
 def _propose_order(orders: PathValues, holders: list[str], is_by_line: bool, proposal: Proposal) -> None:
     ids = [path for path in orders.find("id", holders) if not orders.holds_kinds(path)]
-    if is_by_line:  # where a bare `id` is the line's own
-        own = [path for path in ids if path.rpartition(".")[2].lower() == "id"]
-        ids = [path for path in ids if path not in own] or ids
-        for path in own[:1] if ids[:1] != own[:1] and proposal.job().input.records == "lines" else ():
-            proposal.offer("input.fields.line", path, "if a later record with this id replaces the line")
-    for path in ids[:1]:
-        proposal.set("input.fields.id", path)
-    for path in orders.find("customer", holders, at_least=0)[:1]:
-        proposal.set("input.fields.customer", path, "kept only as a digest")
-    for path in orders.find("key", holders)[:1]:
-        if path.lower() != "key":
-            proposal.set("input.fields.key", path, "the store")
-            if (stores := len(set(orders.plain_values(path)))) > 1:
-                proposal.offer("window.scope", "key", f"an answer for each store; the sample has {stores:,}")
+    own = [path for path in ids if path.rpartition(".")[2].lower() == "id"]
+    if is_by_line and 0 < len(own) < len(ids):  # where a bare `id` is the line's own
+        ids = [path for path in ids if path not in own]
+        if proposal.job().input.records == "lines":
+            proposal.offer("input.fields.line", own[0], "if a later record with this id replaces the line")
+    proposal.set_field("id", next(iter(ids), None))
+    proposal.set_field("customer", orders.best("customer", holders, at_least=0), "kept only as a digest")
+    if (store := orders.best("key", holders)) and store.lower() != "key":
+        proposal.set_field("key", store, "the store")
+        if (stores := len(set(orders.plain_values(store)))) > 1:
+            proposal.offer("window.scope", "key", f"an answer for each store; the sample has {stores:,}")
     if not proposal.is_stated("input.fields.time"):
-        any(_propose_time(path, orders.plain_values(path), proposal) for path in orders.times(holders))
+        for path in orders.times(holders):
+            if spellings := _time_spellings(orders.plain_values(path), proposal):
+                proposal.set_field("time", path)
+                proposal.choose(spellings)
+                break
 
 
-def _propose_time(path: str, values: list[Any], proposal: Proposal) -> bool:
-    """Take the path as the time, if some setting reads all its values."""
-    if proposal.job().input.records == "debezium":  # whose schema says what its numbers count
-        proposal.set("input.fields.time", path)
-        return True
-    spellings = [Choice({})]
-    if (fault := _first_fault(values, proposal.job())) and not proposal.is_stated(
-        "input.time_unit", "input.time_format"
-    ):
-        offered = fault.choices or [Choice({"input.time_unit": unit}) for unit in ("us", "ns")]
-        spellings = [
-            each
-            for each in offered
-            if not _first_fault(
-                values, proposal.job(*(f"{key}={value}" for key, value in each.settings.items()))
-            )
-        ]
-    if spellings:
-        proposal.set("input.fields.time", path)
-        proposal.choose(spellings)
-    return bool(spellings)
+def _time_spellings(values: list[Any], proposal: Proposal) -> list[Choice]:
+    """The settings under which all the values are times."""
+    job = proposal.job()
+    fault = job.input.records != "debezium" and _first_fault(values, job)  # whose schema has their units
+    if not fault or proposal.is_stated("input.time_unit", "input.time_format"):
+        return [Choice({})]
+
+    def reads_all(choice: Choice) -> bool:
+        settings = (f"{key}={value}" for key, value in choice.settings.items())
+        return not _first_fault(values, proposal.job(*settings))
+
+    offered = fault.choices or [Choice({"input.time_unit": unit}) for unit in ("us", "ns")]
+    return list(filter(reads_all, offered))
 
 
 def _first_fault(values: list[Any], job: Job) -> Fault | None:
@@ -148,27 +135,24 @@ def _first_fault(values: list[Any], job: Job) -> Fault | None:
 
 
 def _propose_line(lines: PathValues, prefix: str, proposal: Proposal) -> None:
-    taken = [
-        value
-        for key, value in proposal.settings.items()
-        if key == "input.fields.id" and proposal.job().input.records != "orders"
-    ]
-    items = [path for path in lines.find("item", [prefix]) if path not in taken]
+    settings = proposal.job().input
+    order = None if settings.records == "orders" else settings.fields.id
     # Stripe has the product inside its price, and a description beside it.
-    items = [path for path in lines.values if path.endswith(".product") and lines.plain_values(path)] or items
-    for path in items[:1]:
-        proposal.set("input.fields.item", path)
-    for path in [path for path in lines.find("label", [prefix]) if path not in items[:1]][:1]:
-        proposal.set("input.fields.label", path, "its name, which also stands in for a blank item")
-    for path in lines.find("quantity", [prefix], at_least=0)[:1]:
-        proposal.set("input.fields.quantity", path)
+    products = [path for path in lines.values if path.endswith(".product") and lines.plain_values(path)]
+    item = next((path for path in products + lines.find("item", [prefix]) if path != order), None)
+    label = next((path for path in lines.find("label", [prefix]) if path != item), None)
+    proposal.set_field("item", item)
+    proposal.set_field("label", label, "its name, which also stands in for a blank item")
+    proposal.set_field("quantity", lines.best("quantity", [prefix], at_least=0))
 
 
 def _forget_order_totals(lines: PathValues, records: list[Any], prefix: str, proposal: Proposal) -> None:
     """A total that is the same on all of an order's lines is no line's money."""
     order = proposal.job().input.fields.id or ""
     ids = [str(paths.value_at(record, order)) for record in records]
-    for path in lines.find("total", [prefix]) if len(set(ids)) < len(ids) else ():
+    if len(set(ids)) == len(ids):
+        return
+    for path in lines.find("total", [prefix]):
         totals = (str(paths.value_at(record, path)) for record in records)
         if len(set(zip(ids, totals, strict=True))) == len(set(ids)) and "line" not in path.lower():
             del lines.values[path]
@@ -182,10 +166,8 @@ def _propose_repeats(orders: list[Any], proposal: Proposal) -> None:
         return
     for order in orders:
         whose = (paths.value_at(order, path) for path in (job.input.fields.id, job.input.fields.key) if path)
-        if (
-            paths.value_at(order, job.input.fields.id) is not None
-            and firsts.setdefault(str(list(whose)), order) != order
-        ):
+        has_id = paths.value_at(order, job.input.fields.id) is not None
+        if has_id and firsts.setdefault(str(list(whose)), order) != order:
             proposal.set("input.same_id", "replace", "orders come again when they change; the last counts")
             proposal.offer("input.same_id", "distinct", "if different orders may have the same id")
             return

@@ -3,7 +3,6 @@
 import contextlib
 import statistics
 from collections import Counter
-from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -32,7 +31,7 @@ def propose_money(lines: PathValues, prefix: str, currencies: Counter[str], prop
     stated = (f"input.fields.{field}" for field in ("price", "utility", *DISCOUNTS))
     if proposal.is_stated(*stated, "mine.measure"):
         return
-    has_cents = not any(currency.upper() in _NO_CENTS for currency, _ in currencies.most_common(1))
+    has_cents = not any(currency in _NO_CENTS for currency, _ in currencies.most_common(1))
     for total, discount in _IN_CENTS:
         if lines.plain_values(total) and discount.partition(".*")[0] in lines.values:
             proposal.set("input.fields.utility", total, "the line's total, before discounts and tax")
@@ -42,15 +41,11 @@ def propose_money(lines: PathValues, prefix: str, currencies: Counter[str], prop
             return
     if (path := _propose_amount(lines, prefix, proposal)) is None:
         return
-    numbers = _numbers(lines, path)
+    amounts = lines.plain_values(path)
+    are_whole = bool(amounts) and all(type(amount) is int for amount in amounts)
     if has_cents and CENTS.search(path):
         proposal.set("input.scale", 0.01, "the amounts are in cents")
-    elif (
-        has_cents
-        and numbers
-        and all(type(value) is int for value in lines.plain_values(path))
-        and statistics.median(numbers) >= 100
-    ):
+    elif has_cents and are_whole and statistics.median(amounts) >= 100:
         proposal.offer("input.scale", 0.01, "if the amounts, which are all whole, are in cents")
 
 
@@ -120,13 +115,14 @@ def _propose_discount(lines: PathValues, prefix: str, proposal: Proposal) -> Non
         proposal.choose([*choices, field_choice("discount", "", "if the price is already net")])
 
 
-def propose_currency(path: str, currencies: Counter[str], proposal: Proposal) -> None:
-    if len({currency.upper() for currency in currencies}) > 1:
-        kept: Sequence[Choice] = [
-            Choice({f"input.where.{path}": currency}, f"{count:,} sampled; currencies cannot be added up")
-            for currency, count in currencies.most_common(6)
-        ]
-        proposal.choose(kept)
+def propose_currency(path: str, values: list[object], proposal: Proposal) -> Counter[str]:
+    """Keep the commonest, if there are several. Returns how often each comes."""
+    currencies = Counter(str(value).upper() for value in values)
+    if len(currencies) > 1:
+        reason = "sampled; currencies cannot be added up"
+        counts = currencies.most_common(6)
+        proposal.choose([Choice({f"input.where.{path}": name}, f"{n:,} {reason}") for name, n in counts])
+    return currencies
 
 
 def _numbers(lines: PathValues, path: str) -> list[Decimal]:

@@ -30,6 +30,11 @@ class Proposal:
             self.settings[key] = value
             self.reasons[key] = reason
 
+    def set_field(self, name: str, path: str | None, reason: str = "") -> None:
+        """Say where a field is, if it was found."""
+        if path:
+            self.set(f"input.fields.{name}", path, reason)
+
     def choose(self, choices: Sequence[Choice]) -> None:
         """Take the first, and offer the others."""
         for key, value in choices[0].settings.items():

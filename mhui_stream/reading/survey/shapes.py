@@ -61,19 +61,21 @@ class PathValues:
                     found.append((nearness, min(ranks), len(steps), path))
         return list(dict.fromkeys(path for *_, path in sorted(found)))
 
-    def times(self, holders: Sequence[str]) -> list[str]:
-        """Those with a usual name; then any that sound like a time."""
-        own = (
+    def best(self, field: str, holders: Iterable[str], at_least: float = 0.5) -> str | None:
+        return next(iter(self.find(field, holders, at_least)), None)
+
+    def directly_in(self, holders: Sequence[str]) -> list[str]:
+        return [
             path
             for holder in holders
             for path in self.values
-            if path.startswith(holder) and "." not in path[len(holder) :]
-        )
-        alike = [
-            path
-            for path in own
-            if _A_TIME.search(path.rpartition(".")[2]) and len(self.plain_values(path)) == self.count
+            if path.startswith(holder) and "." not in path.removeprefix(holder)
         ]
+
+    def times(self, holders: Sequence[str]) -> list[str]:
+        """Those with a usual name; then any that sound like a time."""
+        always = (path for path in self.directly_in(holders) if len(self.plain_values(path)) == self.count)
+        alike = [path for path in always if _A_TIME.search(path.rpartition(".")[2])]
         return list(dict.fromkeys([*self.find("time", holders), *alike]))
 
 

@@ -110,10 +110,10 @@ def _propose_for_json(name: str, proposal: Proposal) -> None:
         if file.binary_kind or not kinds.is_json(file):
             return
         proposal.set("input.format", "json")
-        for texts in itertools.islice(json_values.json_texts(file, job), 1):
-            sample = texts.sample(SAMPLED)
-            if any(isinstance(value, dict) for value in sample):
-                propose_for_messages(sample, proposal)
+        first = next(json_values.json_texts(file, job), None)
+        sample = first.sample(SAMPLED) if first else []
+    if any(isinstance(value, dict) for value in sample):
+        propose_for_messages(sample, proposal)
 
 
 def _settled(read: Callable[[Job], Outcome], proposal: Proposal, window: Sequence[str]) -> Outcome:

@@ -1,6 +1,5 @@
 """Reads the catalog from any kind of table."""
 
-import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable
@@ -49,38 +48,31 @@ def read_catalog(path: str, job: Job) -> Catalog:
     numbers = _numbers(table, layout, cells.NumberColumns(job, sheet.separator), place, job)
     weights = {item: scaled(weight, job.input.decimals) for item, weight in numbers.get("weight", {}).items()}
     unread = [name for at, name in enumerate(sheet.columns) if at not in layout.columns.values()]
+    maybe_prices = list(filter(sounds_like_money, unread))
     return Catalog(
         prices=numbers.get("price") or None,
         costs=numbers.get("cost") or None,
         weights=weights or None,
         labels=_commonest(table, "label", sheet.name),
         categories=_commonest(table, "category", sheet.name),
-        maybe_prices=list(filter(sounds_like_money, unread))
-        if job.input.catalog_fields.price is None
-        else [],
+        maybe_prices=maybe_prices if job.input.catalog_fields.price is None else [],
     )
 
 
 def _sheet(file: InputFile, names: CatalogNames, job: Job) -> Sheet:
-    found: list[Sheet]
+    empty = Sheet(file.name, "row", (), [])
     if file.binary_kind == "workbook":
         found = [sheet for _, sheet in workbooks.sheets_of(file, names)]
         # Sales may be in the same workbook, and have items and prices too.
         found.sort(key=lambda sheet: (not names.is_header(sheet.columns), workbooks.has_orders(sheet)))
-    elif file.binary_kind == "parquet":
-        parts = frames.parquet_frames(file)
-        found = [
-            frames.typed_sheet(one.columns, itertools.chain([one], parts), file.name, 1)
-            for one in itertools.islice(parts, 1)
-        ]
-    elif file.head.lstrip().startswith((b"{", b"[")):
+        return found[0] if found else empty
+    if file.binary_kind == "parquet":
+        parts = list(frames.parquet_frames(file))
+        return frames.typed_sheet(parts[0].columns, iter(parts), file.name, 1) if parts else empty
+    if file.head.lstrip().startswith((b"{", b"[")):
         texts = json_texts(file, job)
-        found = [sheets.json_sheet(next(texts), texts)]
-    else:
-        found = [
-            sheets.text_sheet(file, names.find_in_text(file.head), Account(Job(), Catalog(), may_count=False))
-        ]
-    return found[0] if found else Sheet(file.name, "row", (), [])
+        return sheets.json_sheet(next(texts), texts)
+    return sheets.text_sheet(file, names.find_in_text(file.head), Account(Job(), Catalog(), may_count=False))
 
 
 def _layout(sheet: Sheet, names: CatalogNames, job: Job) -> Layout:
@@ -145,7 +137,8 @@ def _commonest(table: pl.DataFrame, field: str, name: str) -> dict[str, str]:
     for (item, text), _ in Counter(table.select("item", field).drop_nulls().iter_rows()).most_common():
         if chosen.setdefault(item, text) != text:
             disputed.setdefault(item, text)
-    for item, text in itertools.islice(disputed.items(), 1):
+    if disputed:
+        item, text = next(iter(disputed.items()))
         logging.getLogger(__name__).warning(
             "%s: items with more than one %s take the commonest (%d in all); %s takes %s, not %s",
             *(name, field, len(disputed), shown(item), shown(chosen[item]), shown(text)),

@@ -30,16 +30,12 @@ def check(layout: Layout, sample: Sample, needed: Set[str], job: Job) -> None:
     is_by_unit = "utility" not in columns and ("price" in columns or bool(job.input.catalog))
     if is_by_unit and "quantity" in needed and "quantity" not in columns:
         _check_no_quantity(layout)
-    if (
-        is_by_unit
-        and {"price", "quantity"} <= columns.keys()
-        and "price" not in stated
-        and "total" not in columns
-    ):
+    is_unchecked = "price" not in stated and "total" not in columns
+    if is_by_unit and is_unchecked and {"price", "quantity"} <= columns.keys():
         _check_price_is_for_one(layout, sample)
-    for field in [field for field in ("utility", "price", "total") if field in columns][:1]:
-        if field not in (*stated, "utility"):
-            _check_money_is_for_a_line(layout, sample, field, job)
+    money = "price" if "price" in columns else "total"
+    if money in columns and money not in stated and "utility" not in columns:
+        _check_money_is_for_a_line(layout, sample, money, job)
     if "time" in columns and "id" not in stated:
         _check_id_groups(layout, sample)
     if "key" not in columns and "key" not in stated:
@@ -89,10 +85,8 @@ def _check_no_quantity(layout: Layout) -> None:
 
 
 def _check_price_is_for_one(layout: Layout, sample: Sample) -> None:
-    name, (price, quantity, item) = (
-        layout.name("price"),
-        map(layout.columns.__getitem__, ("price", "quantity", "item")),
-    )
+    name = layout.name("price")
+    price, quantity, item = (layout.columns[field] for field in ("price", "quantity", "item"))
     if re.search("unit|each", plain(name)) or not (sample.numbers(quantity) > 1).any():
         return
     if any(plain(each) in _OF_AMAZON for each in layout.names) or sample.grows_with(price, quantity, item):
@@ -113,17 +107,16 @@ def _check_money_is_for_a_line(layout: Layout, sample: Sample, field: str, job: 
         return
     # In some shops all things cost alike.
     if (is_total or sample.distinct(money) > 2) and not sample.follows(money, layout.columns["item"]):
-        others = (
-            [field_choice("utility", "", "takes the catalog's prices")]
-            if is_total and job.input.catalog
-            else []
-        )
+        listed_prices = field_choice("utility", "", "takes the catalog's prices")
+        others = [listed_prices] if is_total and job.input.catalog else []
         raise order_total_doubt("utility" if is_total else "price", name, *others)
 
 
 def _check_no_side_lists(layout: Layout, sample: Sample) -> None:
     lengths = sample.parts(layout.columns["items"]).list.len()
-    for at in layout.unread if (lengths > 1).any() else ():
+    if not (lengths > 1).any():
+        return
+    for at in layout.unread:
         is_of_lines = A_QUANTITY.search(name := plain(layout.names[at])) or "price" in name
         if is_of_lines and (sample.parts(at).list.len() == lengths).sum() > 0.9 * lengths.count():
             raise AmbiguousInput(SIDE_BY_SIDE)

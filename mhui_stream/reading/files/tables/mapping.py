@@ -213,28 +213,22 @@ class _Mapper:
             checks.check_prices_agree(self._names, prices, self._columns.get("quantity"), sample)
         # A bare `name` is as often the buyer's, so it must be seen to go with the item.
         labels = self._open("label")
-        self._take(
-            "label",
-            [at for at in labels if self._plain[at] not in ("name", "title") or sample.follows(at, item)],
-        )
+        labels = [at for at in labels if self._plain[at] not in ("name", "title") or sample.follows(at, item)]
+        self._take("label", labels)
         self._choose_totals()
         self._choose_rebate(order)
 
     def _choose_rebate(self, order: int) -> None:
-        """Any column that sounds like a line's discount, and has one."""
+        """Any column that sounds like a line's discount. One that has none so far may have some later."""
         if "rebate" not in self._needed:
             return
         sample, prefix = self._sample, "lineitem" if self._is_shopify else ""
         alike = [
             at for at, name in enumerate(self._plain) if _A_DISCOUNT.search(name) and name.startswith(prefix)
         ]
-        free = [
-            at for at in dict.fromkeys([*self._open("rebate"), *alike]) if at not in self._columns.values()
-        ]
-        self._take(
-            "rebate",
-            [at for at in free if (sample.numbers(at) != 0).any() and not sample.is_on_first_rows(at, order)],
-        )
+        free = (at for at in [*self._open("rebate"), *alike] if at not in self._columns.values())
+        of_lines = [at for at in free if sample.is_plain(at) and not sample.is_on_first_rows(at, order)]
+        self._take("rebate", [at for at in of_lines if (sample.numbers(at) != 0).any()] or of_lines)
 
     def _choose_totals(self) -> None:
         """A line's total, and another that disagrees with it. An order's total is neither."""
@@ -248,19 +242,16 @@ class _Mapper:
             totals = [at for at in totals if sample.numbers(at).count()]
         totals = [at for at in totals if self._plain[at] not in GROSS_TOTALS] or totals
         self._take("total", totals)
-        self._take(
-            "second_total",
-            [at for at in totals[1:] if (sample.numbers(at) != sample.numbers(totals[0])).any()],
-        )
+        rivals = [at for at in totals[1:] if (sample.numbers(at) != sample.numbers(totals[0])).any()]
+        self._take("second_total", rivals)
 
     def _on_first_rows(self) -> list[str]:
-        order = self._columns.get("id")
+        if (order := self._columns.get("id")) is None:
+            return []
         return [
             field
             for field, at in self._columns.items()
-            if order is not None
-            and (field == "key" or is_filter(field))
-            and not self._plain[at].startswith("lineitem")
+            if (field == "key" or is_filter(field)) and not self._plain[at].startswith("lineitem")
             if self._is_shopify or self._sample.is_on_first_rows(at, order)
         ]
 
@@ -277,11 +268,8 @@ class _Mapper:
             return AmbiguousInput(f"no column is known to hold the id. {advice}", [visits])
         if field == "id" and buyers:
             problem += ". The customer's will do, if input.fields.time names the dates that part their visits"
-        if (
-            field == "item"
-            and len(numeric) >= max(3, len(everything) - 3)
-            and wide.is_mostly_zeros(sample, numeric)
-        ):
+        is_numeric = len(numeric) >= max(3, len(everything) - 3)
+        if field == "item" and is_numeric and wide.is_mostly_zeros(sample, numeric):
             matrix = Choice({"input.file_format": "matrix"})
             return AmbiguousInput(f"{problem}.\nIf each column is an item, set {matrix}.", [matrix])
         if field == "item" and not self._columns:

@@ -42,7 +42,9 @@ def _warnings(layout: Layout, sample: Sample, job: Job) -> Iterator[str]:
             f"most orders have the same {layout.name('customer')!r}, which bundles take for one buyer; "
             'if it stands for guests, set input.fields.customer = ""'
         )
-    for name, values in () if job.input.where or job.input.unless else layout.unsold.items():
+    if job.input.where or job.input.unless:
+        return
+    for name, values in layout.unsold.items():
         setting = spell_setting(f"input.unless.{name}", values if len(values) > 1 else values[0])
         yield f"rows that seem not to be sales count too; {setting} leaves them out"
 
@@ -60,6 +62,6 @@ def _unsold_in(layout: Layout, sample: Sample, column: int) -> list[str]:
     if not (is_flag or name.endswith(("status", "state", "type", "kind")) or name in KINDS):
         return []
     is_unsold = sample.cells(column).str.contains(r"(?i)^(true|yes|y|1)$" if is_flag else _UNSOLD)
-    for field in layout.columns.keys() & {"quantity", "price", "utility", "total"} if is_unsold.any() else ():
+    for field in layout.columns.keys() & {"quantity", "price", "utility", "total"}:
         is_unsold &= (sample.numbers(layout.columns[field]) >= 0).fill_null(True)
     return sample.cells(column).filter(is_unsold).unique().sort().to_list()

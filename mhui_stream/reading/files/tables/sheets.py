@@ -16,11 +16,13 @@ from mhui_stream.reading.files.headers import FoundHeader
 from mhui_stream.reading.files.json_values import JsonTexts
 from mhui_stream.reading.files.opening import Block, InputFile, count_bytes, decoded
 from mhui_stream.reading.files.parts import SKIP
+from mhui_stream.reading.names import OF_A_LINE, plain
 from mhui_stream.reading.rules import Fault, Faults, shown
 
 FRAME_ROWS = 400_000
 NO_HEADER = "If the file has no header, add one that names its columns, such as order_id,item."
 AS_BASKETS = 'If every cell of a line is an item, set input.file_format = "baskets".'
+_OF_MONEY = {"currency", *OF_A_LINE["quantity"], *OF_A_LINE["price"], *OF_A_LINE["rebate"], "utility"}
 
 
 class Sheet(NamedTuple):
@@ -132,6 +134,9 @@ def json_sheet(first: JsonTexts, rest: Iterator[JsonTexts]) -> Sheet:
     names = tuple(dict.fromkeys(name for row in rows for name in row))
 
     def frame(rows: list[dict[str, Any]], texts: JsonTexts) -> pl.DataFrame:
+        if late := [name for name in set[str]().union(*rows).difference(names) if plain(name) in _OF_MONEY]:
+            problem = f"{min(late)!r} first appears after {first.unit} {first.numbers[-1]}"
+            raise InputError(f"{first.name}: {problem}; give it to the first row too, as null if need be")
         columns = [[None if (cell := row.get(name)) is None else str(cell) for row in rows] for name in names]
         return _frame(columns, texts.numbers)
 

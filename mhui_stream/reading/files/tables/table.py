@@ -188,16 +188,8 @@ class _Table:
         self._check_digits(rows, firsts, lines)
         self._check_money(rows, lines)
         messages = functools.partial(self._messages, rows, firsts)
-        draft = Draft(
-            self._name,
-            lines,
-            headings,
-            faults,
-            self._place(rows),
-            messages,
-            by_line=True,
-            unread=self._layout.maybe_money,
-        )
+        draft = Draft(self._name, lines, headings, faults, self._place(rows), messages, by_line=True)
+        draft = draft._replace(unread=self._layout.maybe_money)
         if "item" in self._layout.columns:
             draft = draft._replace(leave_out=f"input.unless.{self._layout.name('item')}")
         return assemble(draft, self._account)
@@ -268,17 +260,17 @@ class _Table:
         named = rows.select(owner, customer, "id").drop_nulls("customer")
         if named.select(changes.any()).item():
             named = named.with_columns(customer.str.to_lowercase().str.strip_suffix(".0"))
-            for order in named.filter(~customer.is_in(NOBODY)).filter(changes)["id"].head(1):
-                raise checks.shared_id(self._layout, self._sample, order).at(self._name)
+            if len(shared := named.filter(~customer.is_in(NOBODY)).filter(changes)["id"]):
+                raise checks.shared_id(self._layout, self._sample, shared[0]).at(self._name)
 
     def _check_digits(self, rows: pl.DataFrame, firsts: Ints, lines: Lines) -> None:
         items = pl.Series(lines.names, dtype=pl.String)
         ids = rows["id"].gather(firsts) if "id" in rows.columns else items.clear()
         for field, names in (("id", ids), ("item", items)):
-            for name in names.filter(names.str.contains(_SHORTENED)).head(1):
+            if len(short := names.filter(names.str.contains(_SHORTENED))):
                 raise InputError(
-                    f"{self._name}: the {field} {name} has lost its digits in a spreadsheet, so different "
-                    "ones may look alike. Export the file again, and open that column only as text"
+                    f"{self._name}: the {field} {short[0]} has lost its digits in a spreadsheet, so "
+                    "different ones may look alike. Export the file again, and open that column only as text"
                 )
 
     def _check_money(self, rows: pl.DataFrame, lines: Lines) -> None:
