@@ -131,6 +131,13 @@ MISREADABLE = {
         ["input.where.items.0.cost.currency=JPY"],
         [{"mug": 20}],
     ),
+    "currencies as signs": (
+        orders([{"sku": "mug", "price": "$20"}], [{"sku": "mug", "price": "€18"}]),
+        [],
+        "in EUR and USD.*input.where",
+        ["input.where.id=0"],
+        [{"mug": 20}],
+    ),
     "currencies in one order": (
         orders([priced("USD"), priced("EUR", "tea", 5)]),
         ["input.where.items.0.currency=USD"],

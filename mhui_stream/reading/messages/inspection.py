@@ -21,6 +21,7 @@ from mhui_stream.reading.messages.reader import MessageReader, Messages
 from mhui_stream.reading.messages.transcoding import as_object
 from mhui_stream.reading.messages.wanted import LINE_CURRENCY
 from mhui_stream.reading.names import OF_AN_ORDER, plain
+from mhui_stream.reading.numbers import currency_of
 from mhui_stream.reading.products import Catalog
 from mhui_stream.reading.rules import Fault, Faults
 from mhui_stream.reading.spellings import Spellings
@@ -79,7 +80,7 @@ class Inspector:
 
     def doubt(self, messages: Messages) -> AmbiguousInput | None:
         """The error for a file, if the money of these records or their currency is in doubt."""
-        signs = self._currencies | messages.currencies
+        signs = self._currencies | _currency_signs(messages)
         for field in (field for field in self._named_currencies if field in messages.places):
             if doubt := self._currency_doubt(messages, field):
                 return doubt
@@ -160,6 +161,16 @@ class TopicInspector(Inspector):
         self._items.check(batch.names, "mine.exclude" if messages.lines.numbers else None)
         if "key" in messages.places:  # a record's own key is never respelled
             self._stores.check(batch.key_names)
+
+
+def _currency_signs(messages: Messages) -> set[str]:
+    """Those that the amounts of the lines that count are written with."""
+    lines, signs = messages.lines, set[str]()
+    if lines.void is None or not messages.currencies:
+        return messages.currencies
+    for values, codes in map(messages.values, lines.numbers.keys() & messages.places.keys()):
+        signs.update(filter(None, (currency_of(values[code]) for code in np.unique(codes[~lines.void]))))
+    return signs
 
 
 def add_paths(messages: Messages, faults: Faults) -> None:
