@@ -56,6 +56,8 @@ class Vocabulary:
 
     def label(self, name: str) -> str | None:
         """What people call an item. The catalog's word wins."""
+        if self._is_namesake(name):
+            return None
         return self.facts.labels.get(name) or self.labels.get(name)
 
     def codes(self, names: Sequence[str]) -> Codes:
@@ -96,6 +98,10 @@ class Vocabulary:
             self._items = Items(rank, self._among(self._job.mine.include), category)
         return self._items
 
+    def _is_namesake(self, name: str) -> bool:
+        """Whether results mean a category by the name, and not the item that the catalog lists under it."""
+        return self._job.mine.level == "category" and self.facts.categories.get(name, name) != name
+
     def _categories(self) -> Codes:
         """Each code's category, if the job needs them. A category's name gets a code, as an item's does."""
         category = self._items.category
@@ -113,7 +119,8 @@ class Vocabulary:
         self.names += names
         self.excluded = self._among(self._job.mine.exclude)
         if self._job.mine.measure == "weighted_support":
-            weights = map((self.facts.weights or {}).get, names, repeat(10**self._job.input.decimals))
+            listed, one = self.facts.weights or {}, 10**self._job.input.decimals
+            weights = (one if self._is_namesake(name) else listed.get(name, one) for name in names)
             self.weights = np.concatenate((self.weights, np.fromiter(weights, np.int64, len(names))))
         return codes
 

@@ -97,6 +97,13 @@ def test_a_result_names_its_items_and_no_others(mine):
     assert next(engine.finish()).labels == {"jam": "Plum jam", "tea": "Assam tea"}
 
 
+def test_a_category_takes_nothing_from_an_item_of_the_same_name():
+    catalog = Catalog(weights={"1": 5, "2": 7}, labels={"2": "Green tea"}, categories={"1": "2", "2": "9"})
+    mine = {"top_k": 1, "level": "category", "measure": "weighted_support"}
+    [result] = run(build_job({"input": {"decimals": 0}, "mine": mine}), [order("1")], catalog)
+    assert ([(each.items, each.utility) for each in result.itemsets], result.labels) == ([(("2",), 1)], {})
+
+
 def test_plain_itemsets_can_be_of_categories_or_across_them():
     catalog = Catalog(categories={"assam": "tea", "ceylon": "tea", "bag": "fees"})
     orders = [order("assam", "ceylon", "jam", "bag"), order("assam", "ceylon")]
