@@ -37,7 +37,7 @@ class Fetch:
     aborted: Batches = NO_BATCHES
     """With their markers."""
     out_of_range: bool = False
-    """The log no longer has offset `start`, and nothing more will be fetched."""
+    """The log does not have offset `start`, and nothing more will be fetched."""
 
     @classmethod
     def read(
@@ -57,7 +57,7 @@ class Fetch:
         return not self.committed.bodies
 
     def records(self) -> Records:
-        """They are unpacked at each call, since a fetch that waits for its turn is smaller as it came."""
+        """Unpacked at each call: a decoded fetch is kept for its dead letters, and is smaller packed."""
         return self._unpack(self.committed)
 
     def undone(self) -> list[Record]:

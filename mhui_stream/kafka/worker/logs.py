@@ -8,6 +8,7 @@ from mhui_stream.errors import is_out_of_memory
 from mhui_stream.results.text import printable
 
 _OURS = "mhui_stream"
+_FETCHER = "mhui_stream.kafka.worker.group.fetcher"
 _ROUTINE = ("because it is rebalancing", "Missing sensor state", "GroupCoordinatorNotAvailableError")
 """What the libraries warn of in any rebalance, or while a new cluster creates its offsets topic."""
 
@@ -26,7 +27,7 @@ def configure_logging(json: bool = False, level: int | str = logging.INFO) -> No
 
 
 class _OncePerMinute(logging.Filter):
-    """Libraries log each attempt to reach a broker. Lets each message and error through once a minute."""
+    """The clients log each attempt to reach a broker. Lets each message and error through once a minute."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +35,8 @@ class _OncePerMinute(logging.Filter):
         self._since = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.name.startswith(_OURS) or logging.getLogger(_OURS).isEnabledFor(logging.DEBUG):
+        is_our_news = record.name.startswith(_OURS) and record.name != _FETCHER
+        if is_our_news or logging.getLogger(_OURS).isEnabledFor(logging.DEBUG):
             return True
         if any(words in record.getMessage() for words in _ROUTINE):
             return False

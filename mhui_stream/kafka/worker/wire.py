@@ -4,6 +4,7 @@ An object for each record would cost more than all that is then done with it, an
 """
 
 import struct
+import zlib
 from collections.abc import Callable, Iterator
 from itertools import compress
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from aiokafka import codec
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.record.util import calc_crc32c, decode_varint
+from cramjam import DecompressionError
 from numpy.typing import NDArray
 
 from mhui_stream.arrays import Bools, Bytes, Ints
@@ -130,7 +132,14 @@ class Batches(NamedTuple):
     def records(self) -> Records:
         heads, counts = self.heads, self.heads["count"].astype(np.int64)
         codecs = (heads["attributes"] & _CODEC).tolist()
-        bodies = Packed.of([_DECOMPRESS[kind](body) for kind, body in zip(codecs, self.bodies, strict=True)])
+        try:
+            bodies = Packed.of(
+                [_DECOMPRESS[kind](body) for kind, body in zip(codecs, self.bodies, strict=True)]
+            )
+        except (IndexError, OSError, EOFError, zlib.error, struct.error, DecompressionError):
+            raise Damaged from None
+        if ((counts < 0) | (counts > bodies.lengths)).any():
+            raise Damaged
         offsets, times = np.empty((2, counts.sum()), np.int64)
         keys, values, headers = np.empty((3, len(offsets), 2), np.int64)
         if not _find_records(bodies.data, bodies.spans, counts, offsets, times, keys, values, headers):
@@ -223,6 +232,8 @@ def _find_records(
                 return False
             headers[row, 0], headers[row, 1] = at, stop
             at, row = stop, row + 1
+        if at != end:
+            return False
     return True
 
 

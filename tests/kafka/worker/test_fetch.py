@@ -77,11 +77,12 @@ def test_a_damaged_batch_is_not_read():
         read(keyed(0, [b"key"]).replace(b"key", b"kex"))
 
 
-def test_no_damage_that_a_checksum_misses_leads_outside_the_batch():
-    chance, sound, refused = random.Random(1), keyed(0, [b"key", None, b"k" * 200]), 0
-    for _ in range(2000):
+@pytest.mark.parametrize("codec", range(5))
+def test_no_damage_that_a_checksum_misses_leads_outside_the_batch(codec):
+    chance, sound, refused = random.Random(1), keyed(0, [b"key", None, b"k" * 200], codec=codec), 0
+    for _ in range(500):
         damaged = bytearray(sound)
-        damaged[chance.randrange(61, 90)] = chance.randrange(256)
+        damaged[chance.choice([22, *range(57, 90)])] = chance.randrange(256)
         try:
             records = read(checked(damaged)).records()
         except Interrupted:
@@ -89,6 +90,14 @@ def test_no_damage_that_a_checksum_misses_leads_outside_the_batch():
         else:
             assert all(each.spans.max(initial=0) < len(each.data) for each in records[2:])
     assert refused > 100
+
+
+@pytest.mark.parametrize("count", [-4, 2, 6, 2**31 - 1])
+def test_a_batch_that_miscounts_its_records_is_not_read(count):
+    miscounted = bytearray(keyed(5, [b""] * 5))
+    miscounted[57:61] = count.to_bytes(4, signed=True)
+    with pytest.raises(Interrupted):
+        read(keyed(0, [b""] * 5), checked(miscounted)).records()
 
 
 @pytest.mark.parametrize("size", [1, 2, 4, 7, 100])

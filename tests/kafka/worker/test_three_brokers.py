@@ -1,11 +1,16 @@
 """A cluster of three, on a release of Kafka that can skip a transaction's marker."""
 
+import asyncio
 import signal
 import time
 from contextlib import ExitStack
 
 import pytest
+from aiokafka.protocol.fetch import FetchRequest
 
+from mhui_stream.kafka.worker.fetch import Place
+from mhui_stream.kafka.worker.group.client import Client
+from mhui_stream.kafka.worker.group.fetcher import Fetcher, Limits
 from scripts.faults.audit import audit
 from scripts.faults.cluster import LocalCluster
 from scripts.faults.feed import Feed
@@ -14,11 +19,16 @@ from scripts.faults.markers import AFFECTED_VERSION, VICTIMS, abort_next, confin
 from scripts.faults.onlooker import Onlooker
 from scripts.faults.rig import Rig, wait_for
 from scripts.faults.rounds import JOBS
+from tests.kafka.worker.helpers import sale, send
 
 
 @pytest.fixture(scope="module")
 def broker():
-    with LocalCluster(3, version=AFFECTED_VERSION) as cluster:
+    selector = {"replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector"}
+    cluster = LocalCluster(3, selector, AFFECTED_VERSION)
+    for number, node in cluster.nodes.items():
+        node.properties["broker.rack"] = f"rack-{number}"
+    with cluster:
         yield cluster
 
 
@@ -40,6 +50,34 @@ def test_results_go_on_without_one_broker(broker, tmp_path, how):
             broker.wait_in_sync()
         feed.level()
         assert audit(rig).finals > 13
+
+
+def test_records_are_fetched_from_the_workers_own_rack(broker, tmp_path):
+    senders, offsets = set(), []
+
+    class Observed(Client):
+        async def send(self, node, request, **options):
+            response = await super().send(node, request, **options)
+            if isinstance(request, FetchRequest) and any(each[-1] for each in response.topics[0][1]):
+                senders.add(node)
+            return response
+
+    async def fetch(topic):
+        client = Observed(bootstrap_servers=broker.address)
+        await client.bootstrap()
+        fetcher = Fetcher(client, Limits(1 << 20, 16 << 20, "rack-3"))
+        for partition in range(3):
+            fetcher.seek(Place(topic, partition), 1)
+        while len(offsets) < 6:
+            for each in await fetcher.collect(lambda _: True):
+                offsets.extend(each.records().offsets.tolist())
+        await client.close()
+
+    with Rig(broker, tmp_path, *JOBS["global"]) as rig:
+        for partition in range(3):  # each has another leader
+            send(rig, map(sale, range(3)), partition)
+        asyncio.run(asyncio.wait_for(fetch(rig.job.input.topics[0]), 30))
+    assert (senders, sorted(offsets)) == ({3}, [1, 1, 1, 2, 2, 2])
 
 
 def test_a_skipped_marker_loses_and_doubles_nothing(broker, tmp_path):

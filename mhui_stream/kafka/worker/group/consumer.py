@@ -6,6 +6,7 @@ offset.
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
@@ -23,6 +24,8 @@ T = TypeVar("T")
 
 _RECOVERY_BACKLOG = 8
 _ANSWER_TIMEOUT = 30.0
+
+log = logging.getLogger(__name__)
 
 
 class Member(Protocol):
@@ -123,7 +126,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         epoch, partition = self.epoch, TopicPartition(*place)
         try:
             offset = (await self.client.beginning_offsets([partition]))[partition]
-        except errors.KafkaError:
+        except errors.KafkaError as error:
+            log.warning("Could not learn where %s starts: %s", place, error)
             offset = 0  # which brings us here again, if it is gone too
         if self.epoch == epoch:
             self.fetch_from(place, offset)
@@ -233,7 +237,7 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
                     break
                 if fetch.out_of_range and fetch.place.topic in self.app.tables.changelog_topics:
                     # What is missing then shows when the state is loaded.
-                    await self._thread.run(self._thread.fetch_from_start(fetch.place))
+                    self._thread.run(self._thread.fetch_from_start(fetch.place))
                 else:
                     await self.callback(self._message(fetch))
 

@@ -20,8 +20,8 @@ from mhui_stream.kafka.worker.fetch import Fetch, Place
 FETCH_WAIT = 0.1
 """A broker has one fetch open at a time, so this is how long quiet partitions can hold up a busy one."""
 _RETRY_DELAY = 0.1
-_REPLICA_LIFE = 300.0
-"""Seconds after which the leader is asked again which replica to read."""
+_REPLICA_LIFE = 5.0
+"""Seconds after which the leader is asked again, since a follower that is cut off just has no news."""
 _READ_COMMITTED = 1
 _MOVED = (errors.NotLeaderForPartitionError, errors.UnknownTopicOrPartitionError)
 
@@ -64,13 +64,14 @@ class Fetcher:
 
     async def collect(self, is_wanted: Callable[[Place], bool]) -> list[Fetch]:
         """The wanted fetches that have come, after a short wait if none has. Raises a broker's refusal."""
+        self._news.clear()
+        self._end_requests()
         self._send_requests()
         if not any(map(is_wanted, self._ready)):
-            self._news.clear()
             alarm = asyncio.get_running_loop().call_later(FETCH_WAIT, self.wake)
             await self._news.wait()
             alarm.cancel()
-        self._end_requests()
+        self._end_requests()  # first, so that a refusal takes no fetch with it
         fetches = [self._ready.pop(place) for place in list(self._ready) if is_wanted(place)]
         for fetch in fetches:
             if fetch.out_of_range:
@@ -94,12 +95,15 @@ class Fetcher:
             self._requests[node].add_done_callback(lambda _: self.wake())
 
     def _node_for(self, place: Place) -> int | None:
-        """None while it has no leader. The client's metadata is renewed every second."""
+        """None while it has no leader."""
         cluster, (replica, until) = self._client.cluster, self._replicas.get(place, (-1, 0.0))
         if time.monotonic() < until and cluster.broker_metadata(replica):
             return replica
         leader: int | None = cluster.leader_for_partition(TopicPartition(*place))
-        return None if leader == -1 else leader
+        if leader in (None, -1):
+            self._client.force_metadata_update()
+            return None
+        return leader
 
     async def _request(self, node: int, positions: dict[Place, int]) -> None:
         limits, topics = self._limits, defaultdict(list)
@@ -121,31 +125,37 @@ class Fetcher:
                         unanswered.remove(place)
         for place in unanswered:
             self._replicas.pop(place, None)
-        if len(unanswered) == len(positions) or (unanswered and self._ready.keys().isdisjoint(positions)):
+        if unanswered and self._ready.keys().isdisjoint(positions):
             await asyncio.sleep(_RETRY_DELAY)  # an error is answered at once, so we would spin
 
     def _accept(self, place: Place, node: int, answer: dict[str, Any]) -> bool:
         """Returns whether the broker has answered for the partition."""
-        start, error = self._positions[place], errors.for_code(answer["error_code"])
+        error = errors.for_code(answer["error_code"])
         if error is errors.NoError:
-            if (replica := answer.get("preferred_read_replica", -1)) >= 0:
-                self._replicas[place] = replica, time.monotonic() + _REPLICA_LIFE
-            if response := answer["message_set"]:
-                aborted = answer["aborted_transactions"] or []
-                fetch = Fetch.read(place, start, answer["last_stable_offset"], response, aborted)
-                if fetch.stop > start:
-                    self._ready[place] = fetch
-            return True
+            return self._accept_records(place, answer)
         if error is errors.TopicAuthorizationFailedError:
             raise error(place.topic)
         if error is errors.OffsetOutOfRangeError:
             if node == self._client.cluster.leader_for_partition(TopicPartition(*place)):  # followers lag
-                self._ready[place] = Fetch(place, -1, -1, -1, out_of_range=True)
+                start = self._positions[place]
+                self._ready[place] = Fetch(place, start, start, -1, out_of_range=True)
         elif error in _MOVED:
             self._client.force_metadata_update()
         else:
-            log.warning("Could not fetch %s: %s", place, error.__name__)
+            log.warning("Could not fetch %s: %s (Kafka's error %d)", place, error(), answer["error_code"])
         return False
+
+    def _accept_records(self, place: Place, answer: dict[str, Any]) -> bool:
+        if (replica := answer.get("preferred_read_replica", -1)) >= 0:
+            self._replicas[place] = replica, time.monotonic() + _REPLICA_LIFE
+            return self._client.cluster.broker_metadata(replica) is not None
+        if response := answer["message_set"]:
+            start, aborted = self._positions[place], answer["aborted_transactions"] or []
+            fetch = Fetch.read(place, start, answer["last_stable_offset"], response, aborted)
+            if fetch.stop == start:  # part of a large batch; it comes whole when its partition is asked first
+                return False
+            self._ready[place] = fetch
+        return True
 
 
 def _field_names(response: Any) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, Writ
 
 from mhui_stream.errors import DamagedStateError, StateError
 from mhui_stream.kafka.worker.checkpoint import Recovered
-from mhui_stream.kafka.worker.fetch import Place
+from mhui_stream.kafka.worker.fetch import Interrupted, Place
 
 WRITE_BUFFER = 8 << 20
 _OFFSET = b"offset"
@@ -56,9 +56,13 @@ class Store(faust.stores.base.Store):  # type: ignore[misc]
     def apply_changelog_batch(self, batch: Iterable[Any], **_: Any) -> None:
         """Faust calls this while it recovers."""
         for fetch in (event.value for event in batch):
-            recovered = self._recoveries[fetch.place.partition]
-            changes = recovered.note(fetch)
-            self.apply(fetch.place.partition, changes.items(), recovered.settled_to)
+            partition = fetch.place.partition
+            try:
+                if recovered := self._recoveries.get(partition):
+                    self.apply(partition, recovered.note(fetch).items(), recovered.settled_to)
+            except Interrupted as error:  # Faust would log it, and wait for ever
+                del self._recoveries[partition]
+                self._fail(partition, DamagedStateError(str(error)))
 
     def apply(self, partition: int, changes: Iterable[tuple[bytes, bytes | None]], offset: int) -> None:
         """Write changelog records, the last of which was at `offset`, all or nothing."""
