@@ -126,7 +126,9 @@ def own_names(names: Sequence[Any], codes: Codes) -> tuple[list[Any], Codes]:
         _mark(seen, codes)
         if seen.all():
             return list(names), codes
-        used, local = np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(codes)
+        used, places = np.flatnonzero(seen), np.empty(len(names), np.int32)
+        places[used] = np.arange(len(used))
+        local = places.take(codes)
     return list(map(names.__getitem__, used.tolist())), local.astype(np.int32, copy=False)
 
 

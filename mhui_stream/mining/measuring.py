@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhui_stream.arrays import Codes, Ints
+from mhui_stream.columns import select_lines
 from mhui_stream.compiled import inline, lean_kernel
-from mhui_stream.mining.bits import count_bits, lowest_bit
+from mhui_stream.mining.bits import count_bits, lowest_bit, unsigned
 from mhui_stream.mining.figures import TOTALS, with_amount
 from mhui_stream.mining.interface import Baskets
 from mhui_stream.mining.ordering import Candidates
 from mhui_stream.mining.slots import VACANT, new_slots, slot_of
 from mhui_stream.mining.structured import Element, Elements, structured
 from mhui_stream.mining.threads import run_all, split
-from mhui_stream.mining.window import part
 
 _PREFIX = structured(
     parent=np.int32,
@@ -34,6 +34,8 @@ _MANY_BITS = 20
 
 _MANY_ITEMSETS, _DENSITY = 1000, 32
 """Narrow cells pay for so many itemsets, if the average one is in at least a 32nd of the baskets."""
+
+_SAMPLE = 20_000
 
 _ABSENT = -(2**14)
 """In a narrow cell, an item that the basket lacks. No total is as large, so a sum with it stays negative."""
@@ -62,7 +64,13 @@ def measure_found(baskets: Baskets, found: Candidates, vocabulary: int) -> Eleme
     """
     is_dense = len(found.utility) >= _MANY_ITEMSETS and found.support.mean() * _DENSITY >= len(baskets.starts)
     unit = _narrow_unit(baskets) if is_dense else 0
-    totals = measure(baskets, found.starts, found.items, vocabulary, unit)
+    totals = measure(
+        _alike_together(baskets, found, vocabulary) if unit else baskets,
+        found.starts,
+        found.items,
+        vocabulary,
+        unit,
+    )
     if unit:
         totals["utility"], totals["positive"], totals["support"] = found.utility, found.utility, found.support
         totals["largest"] *= unit
@@ -74,40 +82,60 @@ def measure(baskets: Baskets, starts: Ints, items: Codes, vocabulary: int, unit:
 
     With a `unit`, cells are narrow, and it gives only `holding_any` and, in that unit, `largest`.
     """
-    slots = new_slots(len(items), vocabulary)
-    columns, ends = np.empty(len(slots), np.int32), np.empty(len(starts) - 1, np.int64)
-    for room in (min(2 * len(ends), len(items)), len(items)):  # most prefixes are among the itemsets
+    count, words = len(starts) - 1, len(baskets.starts) // 64
+    totals = np.empty(count, TOTALS)
+    run_all(
+        lambda run: _measure_run(
+            baskets, starts[run.start : run.stop + 1], items, vocabulary, unit, totals[run]
+        ),
+        split(count, count * (words + 16)),
+    )
+    return totals
+
+
+def _alike_together(baskets: Baskets, found: Candidates, vocabulary: int) -> Baskets:
+    """Sort the baskets by which of the itemsets' usual items they hold, so each itemset is in few words."""
+    usual = np.bincount(found.items[:: len(found.items) // _SAMPLE + 1]).argsort()[-64:]
+    bits = np.zeros(vocabulary, np.uint64)
+    bits[usual] = np.uint64(1) << np.arange(len(usual), dtype=np.uint64)
+    sums = np.zeros(
+        baskets.starts[-1] - baskets.starts[0] + 1, np.uint64
+    )  # they wrap, but their steps are right
+    bits.take(baskets.items[baskets.starts[0] : baskets.starts[-1]]).cumsum(out=sums[1:])
+    starts, lines = select_lines(baskets.starts, np.diff(sums[baskets.starts - baskets.starts[0]]).argsort())
+    return Baskets(starts, baskets.items.take(lines), baskets.utilities.take(lines))
+
+
+def _measure_run(
+    baskets: Baskets, starts: Ints, items: Codes, vocabulary: int, unit: int, out: Elements
+) -> None:
+    lines = int(starts[-1] - starts[0])
+    slots = new_slots(lines, vocabulary)
+    columns, ends = np.empty(len(slots), np.int32), np.empty(len(out), np.int64)
+    for room in (min(2 * len(ends), lines), lines):  # most prefixes are among the itemsets
         slots.fill(VACANT)
         steps, prefixes = np.empty(room, _STEP), np.empty(room + 1, _PREFIX)
         table = np.zeros(2 << room.bit_length(), np.int32)
         count, width, depth = _plan(starts, items, slots, columns, prefixes, table, steps, ends)
         if count >= 0:
             break
-
-    def measure_part(run: slice) -> Elements:
-        words = max(1, min((run.stop - run.start + 63) // 64, _BLOCK_CELLS // 64 // (width + depth + 1), 64))
-        holding_any, listed, holding_all = np.empty((3, depth + 1, words), np.int64)
-        shape = width, words * 64
-        amounts = np.full(shape, _ABSENT, np.int16) if unit else np.empty(shape, np.int64)
-        block = _Block(
-            bits=np.zeros((width, words), np.int64),
-            amounts=amounts,
-            holding_any=holding_any,
-            word_counts=np.empty(depth + 1, np.int64),
-            words=listed,
-            holding_all=holding_all,
-            sums=np.empty((depth + 1, words * 64), amounts.dtype),
-        )
-        totals, own = np.zeros(count, TOTALS), part(baskets, run.start, run.stop)
-        _measure_blocks(own, slots, columns, steps[:count], block, totals, unit)
-        return totals
-
-    size = len(baskets.starts) - 1
-    totals, *others = run_all(measure_part, split(size, size * (4 + count // 64)))
-    for other in others:
-        for field in ("holding_any", "largest") if unit else TOTALS.names or ():
-            (np.maximum if field == "largest" else np.add)(totals[field], other[field], out=totals[field])
-    return totals.take(ends)
+    most = min(_BLOCK_CELLS // 64 // (width + depth + 1), 128 if unit else 64)
+    words = max(1, min((len(baskets.starts) + 62) // 64, most))
+    holding_any, listed, holding_all = np.empty((3, depth + 1, words), np.int64)
+    shape = width, words * 64
+    amounts = np.full(shape, _ABSENT, np.int16) if unit else np.empty(shape, np.int64)
+    block = _Block(
+        bits=np.zeros((width, words), np.int64),
+        amounts=amounts,
+        holding_any=holding_any,
+        word_counts=np.empty(depth + 1, np.int64),
+        words=listed,
+        holding_all=holding_all,
+        sums=np.empty((depth + 1, words * 64), amounts.dtype),
+    )
+    totals = np.zeros(count, TOTALS)
+    _measure_blocks(baskets, slots, columns, steps[:count], block, totals, unit)
+    totals.take(ends, out=out, mode="clip")  # the default mode would copy twice
 
 
 @lean_kernel
@@ -143,7 +171,6 @@ def _plan(
 
     Gives each item a column. Returns the number of steps, or -1 if they lack room; the number of columns;
     and the greatest depth.
-
     """
     count = width = depth = 0
     last_probe = len(table) - 1
@@ -211,16 +238,16 @@ def _measure_blocks(
                 touched += count_bits(either)
             own.holding_any += touched
             before, amounts, after = block.sums[above], block.amounts[column], block.sums[depth]
-            if unit:
-                _add_narrow_item(before, amounts, after, own)
-                continue
             listed, holding, found = block.words[depth], block.holding_all[depth], 0
             for entry in range(block.word_counts[above]):
                 listed[np.uint64(found)] = word = block.words[above, entry]
                 holding[np.uint64(found)] = both = block.holding_all[above, entry] & bits[np.uint64(word)]
                 found += int(both != 0)
             block.word_counts[depth] = found
-            _add_item(listed[:found], holding, before, amounts, after, own)
+            if unit:
+                _add_narrow_item(listed[:found], before, amounts, after, own)
+            else:
+                _add_item(listed[:found], holding, before, amounts, after, own)
 
 
 @inline
@@ -242,12 +269,19 @@ def _read_block(
 
 
 @inline
-def _add_narrow_item(before: NDArray[Any], item: NDArray[Any], after: NDArray[Any], own: Element) -> None:
-    """Extend a prefix's utility by an item's in every basket. One that lacks either needs no mask."""
+def _add_narrow_item(
+    words: Ints, before: NDArray[Any], item: NDArray[Any], after: NDArray[Any], own: Element
+) -> None:
+    """Extend a prefix's utility by an item's in some words' baskets. One that lacks either needs no mask."""
     largest = np.int16(0)
-    for lane in range(len(after)):
-        after[lane] = amount = max(np.int16(before[lane] + item[lane]), np.int16(_ABSENT))
-        largest = max(largest, amount)
+    first = 0
+    for last in range(len(words)):  # neighbours make one loop, which is long enough for vectors
+        if last + 1 < len(words) and words[last + 1] == words[last] + 1:
+            continue
+        for lane in range(unsigned(words[first] * 64), unsigned(words[last] * 64 + 64)):
+            after[lane] = amount = max(np.int16(before[lane] + item[lane]), np.int16(_ABSENT))
+            largest = max(largest, amount)
+        first = last + 1
     own.largest = max(own.largest, largest)
 
 

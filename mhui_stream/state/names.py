@@ -9,6 +9,7 @@ import numpy as np
 from mhui_stream.arrays import Bytes, Codes, Ints, Words
 from mhui_stream.compiled import inline, kernel, lean_kernel
 from mhui_stream.digests import digest
+from mhui_stream.mining.bits import prefetch, signed
 from mhui_stream.mining.structured import Elements, structured
 
 _SLOT = structured(
@@ -21,6 +22,9 @@ _SLOT = structured(
 # The first bytes of MessagePack's forms.
 _NIL, _STR_8, _ARRAY_16, _ARRAY_32 = 0xC0, 0xD9, 0xDC, 0xDD
 _SHORT_LENGTH = 0x1F
+
+_AHEAD = 16
+"""How many names ahead to fetch a slot: a million names' are far more than the cache holds."""
 
 
 class NamePool:
@@ -48,7 +52,7 @@ class NamePool:
 
 
 def _texts(text: bytes, spans: Ints) -> list[str]:
-    return [text[start:stop].decode() for start, stop in spans.tolist()]
+    return [text[start:stop].decode() for start, stop in zip(*spans.T.tolist(), strict=True)]
 
 
 @kernel
@@ -77,8 +81,13 @@ def _big_endian(text: Bytes, start: int, width: int) -> int:
 
 
 @inline
+def _home(slots: Elements, low: np.uint64) -> int:
+    return signed(low >> np.uint64(1)) & (len(slots) - 1)
+
+
+@inline
 def _find(slots: Elements, high: np.uint64, low: np.uint64) -> int:
-    place = int(low >> np.uint64(1)) & (len(slots) - 1)
+    place = _home(slots, low)
     while slots[place].high and (slots[place].high != high or slots[place].low != low):
         place = (place + 1) & (len(slots) - 1)
     return place
@@ -96,6 +105,7 @@ def _number(names: Words, labels: Words, slots: Elements, count: int) -> tuple[C
     """Each name's number, and which of them have a label that they did not have before."""
     numbers, relabelled = np.empty(len(names), np.int32), np.zeros(len(names), np.bool_)
     for index in range(len(names)):
+        prefetch(slots, _home(slots, names[min(index + _AHEAD, len(names) - 1), 1]))
         slot = slots[_find(slots, names[index, 0], names[index, 1])]
         if not slot.high:
             slot.high, slot.low, slot.number = names[index, 0], names[index, 1], count

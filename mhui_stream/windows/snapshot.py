@@ -114,11 +114,11 @@ class RowLog:
         keys = {serial: source.key for serial, source in sorted(saved.sources.items()) if source}
         self._ledger.add_sources(list(keys.values()), np.array(list(keys), np.int64))
         self._ledger.next_source_serial = saved.next_source
-        vocabulary, codes = self._ledger.vocabulary, np.empty(0, np.int32)
+        vocabulary = self._ledger.vocabulary
         for names, labels, columns in extracts:
             vocabulary.labels.update(labels)
-            codes = np.concatenate((codes, vocabulary.codes(names))) if names else codes
-            self._append(columns | {"items": codes.take(columns["items"])})
+            vocabulary.codes(names)  # it was empty, so a name's code is its place in that list
+            self._append(columns)
         self._ledger.relink()
         self._intake.timekeeper.restore(saved.clock)
 

@@ -76,7 +76,7 @@ class Answerer:
         size, criteria, figures = POOL_PER_BUNDLE * self._count, self._criteria, self._pairs.figures
         if criteria.min_length > 2:
             allowed = allowed[:0]
-        best = figures[allowed[among_greatest(figures["excess"][allowed], size)]]
+        best = figures.take(allowed[among_greatest(figures["excess"][allowed], size)])
         excess = best["excess"] / (2 if criteria.average else 1)
         pool = best_of(Pool(as_itemsets(best, LONGEST_BUNDLE), excess), size)
         for length in range(criteria.max_length, 2, -1):
@@ -102,7 +102,7 @@ class Answerer:
     def _moving(self, movers: Movers) -> Ranking:
         if not len(movers.rows):
             return NO_RANKING
-        figures = self._pairs.figures[movers.rows]
+        figures = self._pairs.figures.take(movers.rows)
         measured = measure_itemsets(self._index, self._counts, as_itemsets(figures, 2))
         return self._described(measured, recent=figures["recent"], due=movers.due.round(4))
 

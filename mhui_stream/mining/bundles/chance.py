@@ -6,6 +6,8 @@ but the window.
 
 import math
 
+import numpy as np
+
 from mhui_stream.arrays import Codes, Floats
 from mhui_stream.compiled import inline
 from mhui_stream.mining.bundles.counts import Counts
@@ -19,6 +21,9 @@ SLACK = 1 + 1e-9
 
 _ALLOWANCE = 8.0
 """Divides the number of itemsets that one is tested among. It was chosen by measurement."""
+
+_LOG_ERROR = 0.06
+"""More than `_log_at_least` ever falls short by."""
 
 
 @inline
@@ -91,6 +96,30 @@ def evidence_needed(lines: int, length: int, supports: float) -> float:
     for count in range(1, length + 1):
         among *= lines / count
     return max(LEAST_EVIDENCE, math.log(among))
+
+
+@inline
+def has_evidence(support: int, customers: int, ones: int, others: int, expected: float, lines: int) -> bool:
+    """Whether a pair's evidence is what it needs. Most that are asked have plenty, which takes no logarithm.
+
+    The divergence is at least that of a Poisson count, which has only the first of its logarithms.
+    """
+    if support <= expected:
+        return False
+    supports = float(ones) * others
+    at_least = customers * (_log_at_least(support / expected) - 1 + expected / support)
+    at_most = _log_at_least(float(lines) * lines / (2 * _ALLOWANCE * supports)) + _LOG_ERROR
+    if at_least >= max(LEAST_EVIDENCE, at_most) + _LOG_ERROR:
+        return True
+    return evidence_for(support, customers, min(ones, others), expected) >= evidence_needed(
+        lines, 2, supports
+    )
+
+
+@inline
+def _log_at_least(number: float) -> float:
+    """A float's bits are its binary logarithm, drawn in straight lines between the powers of two."""
+    return float(np.float64(number).view(np.int64) / 2**52 - 1023) * math.log(2)
 
 
 @inline

@@ -41,7 +41,7 @@ def find_movers(counts: Counts, pairs: Pairs, allowed: Ints, count: int) -> tupl
     rows, due = rows[:size], due[:size]
     if not size:
         return Movers(rows, due), Movers(rows, due)
-    moving = pairs.figures[rows]
+    moving = pairs.figures.take(rows)
     change = moving["recent"] - due
     worth = abs(change) * (moving["utility"] - moving["largest"]) / (moving["support"] - 1)
     order = np.lexsort((moving["second"], moving["first"], -worth))

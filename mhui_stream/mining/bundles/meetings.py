@@ -54,7 +54,7 @@ def list_meetings(index: Index, counts: Counts, item: int, meetings: Meetings) -
     """List the lines of later items in the window's baskets that hold `item`, and return how many."""
     first, size = index.firsts[item], unsigned(0)
     for turn in range(unsigned(first), unsigned(index.firsts[item + 1])):
-        _fetch_ahead(index, counts, signed(turn))
+        fetch_ahead(index, counts, signed(turn))
         basket, holder, own_line = index.holders[turn], turn - unsigned(first), unsigned(0)
         if counts.parts[basket] == OUTSIDE:
             continue
@@ -79,8 +79,18 @@ def amount_of(index: Index, meetings: Meetings, meeting: Element) -> int:
 
 
 @inline
-def _fetch_ahead(index: Index, counts: Counts, turn: int) -> None:
-    """This runs on into the next item's holders, since most items have few."""
+def fetch_figures(index: Index, counts: Counts, meetings: Meetings, meeting: Element) -> None:
+    """Start to load what measuring a later meeting will need."""
+    holder = meetings.holders[meeting.holder]
+    prefetch(index.amounts, meeting.line)
+    prefetch(index.amounts, holder.line)
+    prefetch(index.customers, holder.basket)
+    prefetch(counts.size_classes, holder.basket)
+
+
+@inline
+def fetch_ahead(index: Index, counts: Counts, turn: int) -> None:
+    """Start to load the baskets of later `index.holders`. They may be the next item's: most have few."""
     if turn + 2 * AHEAD < len(index.holders):
         far, near = index.holders[unsigned(turn + 2 * AHEAD)], index.holders[unsigned(turn + AHEAD)]
         prefetch(index.starts, far)

@@ -5,27 +5,35 @@ items and not by their square, and threads share nothing. Support alone screens 
 Those that are left are measured at once, and again whenever a basket with their first item moves.
 """
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from mhui_stream.arrays import Codes, Floats, Ints
-from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.compiled import inline, lean_kernel
 from mhui_stream.mining.bits import signed, unsigned
 from mhui_stream.mining.bundles.chance import (
     LEAST_CUSTOMERS,
-    LEAST_EVIDENCE,
     SLACK,
     evidence_for,
     evidence_needed,
     excess_of,
     expected_of_pair,
+    has_evidence,
     least_chances,
     may_diverge,
 )
 from mhui_stream.mining.bundles.counts import RECENT, Counts, basket_lines
-from mhui_stream.mining.bundles.index import Index
-from mhui_stream.mining.bundles.meetings import Meetings, amount_of, by_items, item_met, list_meetings
+from mhui_stream.mining.bundles.index import AHEAD, Index
+from mhui_stream.mining.bundles.meetings import (
+    Meetings,
+    amount_of,
+    by_items,
+    fetch_figures,
+    item_met,
+    list_meetings,
+)
 from mhui_stream.mining.structured import Elements, Indexes, structured
 from mhui_stream.mining.threads import run_all, split
 
@@ -43,6 +51,7 @@ PAIR = structured(
 )
 
 _STEPS_PER_TEST = 40
+_ROWS_AT_ONCE = 16_384
 
 
 class Pairs(NamedTuple):
@@ -63,6 +72,8 @@ class _Cells(NamedTuple):
     seconds: Indexes
     rows: Indexes
     """While a pair is measured, its row and 1 more; otherwise 0."""
+    chances: Floats
+    """This one is by size class: see `least_chances`."""
 
 
 def screen_pairs(index: Index, least: Counts, most: Counts, room: int) -> Pairs | None:
@@ -70,64 +81,77 @@ def screen_pairs(index: Index, least: Counts, most: Counts, room: int) -> Pairs 
 
     They are measured in `most`. None if there are more than `room`.
     """
-    everything, like = np.arange(len(index.codes) + 1), np.empty(0, PAIR)
-    found = by_items(
-        index, everything[:-1], lambda own, meetings: _screen(index, least, most, own, meetings, room, like)
-    )
-    if sum(len(figures) for figures, _ in found) > room:
+    count, classes, most_baskets = len(index.codes), len(most.classes), int(most.baskets.max(initial=0))
+
+    def screen(items: Ints, meetings: Meetings) -> list[tuple[Elements, Codes]]:
+        tallies, seconds, rows = np.zeros((3, count + 1), np.uint32)
+        cells, left = _Cells(tallies, seconds, rows, np.empty(classes)), room
+        found: list[tuple[Elements, Codes]] = []
+        while not found or (len(items) and left >= 0):
+            places = 2 * count + _ROWS_AT_ONCE
+            figures, by_class = np.empty(places, PAIR), np.empty((places, classes), np.int32)
+            done, size = _screen(index, least, most, most_baskets, items, meetings, cells, figures, by_class)
+            found.append((figures[:size], by_class[:size]))
+            items, left = items[done:], left - size
+        return found
+
+    everything = np.arange(count + 1)
+    figures, by_class = zip(*chain.from_iterable(by_items(index, everything[:-1], screen)), strict=True)
+    if sum(map(len, figures)) > room:
         return None
-    figures = np.concatenate([figures.view(np.uint8) for figures, _ in found]).view(PAIR)
-    by_class = np.concatenate([by_class for _, by_class in found])
+    joined = np.concatenate([each.view(np.uint8) for each in figures]).view(PAIR)  # far quicker as bytes
     most.is_stale[:] = False
-    return Pairs(figures["first"].searchsorted(everything), figures, by_class)
+    return Pairs(joined["first"].searchsorted(everything), joined, np.concatenate(by_class))
 
 
 def link_pairs(index: Index, counts: Counts, pairs: Pairs) -> None:
     """Bring the pairs' figures up to the window of `counts`, and say which are linked."""
     stale = np.flatnonzero(counts.is_stale)
     counts.is_stale[stale] = False
-    by_items(index, stale, lambda own, meetings: _measure_again(index, counts, pairs, own, meetings))
+
+    def measure(items: Ints, meetings: Meetings) -> None:
+        _measure_again(index, counts, pairs, items, meetings, np.zeros(len(index.codes), np.uint32))
+
+    if len(stale):
+        by_items(index, stale, measure)
     size = len(pairs.figures)
     run_all(lambda run: _test(counts, pairs.figures[run]), split(size, size * _STEPS_PER_TEST))
 
 
-@kernel
+@lean_kernel
 def _screen(
-    index: Index, least: Counts, most: Counts, items: Ints, meetings: Meetings, room: int, like: Elements
-) -> tuple[Elements, Codes]:
-    """The figures and the supports by class of the pairs that begin with `items`."""
-    count, classes = len(index.codes), len(most.classes)
-    cells = _Cells(np.zeros(count, np.uint32), np.empty(count + 1, np.uint32), np.zeros(count, np.uint32))
-    figures, by_class = np.empty(count, like.dtype), np.empty((count, classes), np.int32)
-    size, chances, most_baskets = 0, np.empty(classes), most.baskets.max() if count else 0
-    for item in items:
-        if most.baskets[item] < LEAST_CUSTOMERS or size > room:
-            continue
-        met = meetings.each[: list_meetings(index, most, item, meetings)]
-        stop = size + _screen_item(index, least, most, item, met, cells, chances, most_baskets)
-        if stop > len(figures):
-            figures, by_class = np.concatenate((figures, figures)), np.concatenate((by_class, by_class))
-        for row in range(size, stop):
-            figures[row].first, figures[row].second = item, cells.seconds[row - size]
-        if stop > size:
-            _measure(index, most, meetings, met, figures[size:stop], by_class[size:stop], cells.rows)
-        size = stop
-    return figures[:size], by_class[:size]
+    index: Index,
+    least: Counts,
+    most: Counts,
+    most_baskets: int,
+    items: Ints,
+    meetings: Meetings,
+    cells: _Cells,
+    figures: Elements,
+    by_class: Codes,
+) -> tuple[int, int]:
+    """Write the pairs that begin with `items`, while there is room. Returns how many items and pairs."""
+    size = 0
+    for done, item in enumerate(items):
+        if size + len(index.codes) > len(figures):
+            return done, size
+        if most.baskets[item] >= LEAST_CUSTOMERS:
+            met = meetings.each[: list_meetings(index, most, item, meetings)]
+            stop = size + _screen_item(index, least, most, most_baskets, item, met, cells)
+            for row in range(size, stop):
+                figures[row].first, figures[row].second = item, cells.seconds[row - size]
+            if stop > size:
+                _measure(index, most, meetings, met, figures[size:stop], by_class[size:stop], cells.rows)
+            size = stop
+    return len(items), size
 
 
 @lean_kernel
 def _screen_item(
-    index: Index,
-    least: Counts,
-    most: Counts,
-    item: int,
-    met: Elements,
-    cells: _Cells,
-    chances: Floats,
-    most_baskets: int,
+    index: Index, least: Counts, most: Counts, most_baskets: int, item: int, met: Elements, cells: _Cells
 ) -> int:
     """List in `cells.seconds` the items that may be linked with `item`, by three ever dearer tests."""
-    tallies, seconds, zero, frequent = cells.tallies, cells.seconds, index.firsts[item], 0
+    (tallies, seconds, _, chances), zero, frequent = cells, index.firsts[item], 0
     for meeting in met:
         seconds[unsigned(frequent)] = other = item_met(index, meeting)
         tallies[other] = tally = max(signed(tallies[other]), zero) + 1
@@ -166,9 +190,10 @@ def _may_be_linked(least: Counts, most: Counts, lines: int, item: int, other: in
     return evidence_for(support, support, trials, expected) * SLACK >= needed
 
 
-@kernel
-def _measure_again(index: Index, counts: Counts, pairs: Pairs, items: Ints, meetings: Meetings) -> None:
-    rows = np.zeros(len(index.codes), np.uint32)
+@lean_kernel
+def _measure_again(
+    index: Index, counts: Counts, pairs: Pairs, items: Ints, meetings: Meetings, rows: Indexes
+) -> None:
     for item in items:
         first, stop = pairs.firsts[item], pairs.firsts[item + 1]
         if first < stop:
@@ -198,7 +223,8 @@ def _measure(
         is_wanted = rows[item_met(index, meeting)] != 0
         met[unsigned(size)] = meeting
         size += int(is_wanted)
-    for meeting in met[:size]:
+    for turn, meeting in enumerate(met[:size]):
+        fetch_figures(index, counts, meetings, met[unsigned(min(turn + 2 * AHEAD, size - 1))])
         row, basket = unsigned(rows[item_met(index, meeting)] - 1), meetings.holders[meeting.holder].basket
         pair, amount, customer = figures[row], amount_of(index, meetings, meeting), index.customers[basket]
         pair.utility += amount
@@ -221,9 +247,8 @@ def _test(counts: Counts, figures: Elements) -> None:
     for pair in figures:
         pair.is_linked = False
         if pair.customers >= LEAST_CUSTOMERS:
-            ones, others = counts.baskets[pair.first], counts.baskets[pair.second]
-            expected = expected_of_pair(counts, counts, pair.first, pair.second)
-            evidence = evidence_for(pair.support, pair.customers, min(ones, others), expected)
-            if evidence >= LEAST_EVIDENCE:
-                pair.is_linked = evidence >= evidence_needed(lines, 2, float(ones) * others)
+            first, second = unsigned(pair.first), unsigned(pair.second)
+            ones, others = counts.baskets[first], counts.baskets[second]
+            expected = expected_of_pair(counts, counts, first, second)
+            pair.is_linked = has_evidence(pair.support, pair.customers, ones, others, expected, lines)
             pair.excess = excess_of(pair.utility, pair.largest, pair.support, expected)

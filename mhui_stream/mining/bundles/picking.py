@@ -50,9 +50,12 @@ def among_greatest(values: Floats, count: int) -> Ints:
 
 def best_of(pool: Pool, count: int) -> Pool:
     """By excess descending, then fewer items, then names."""
-    lengths = (pool.itemsets != NO_ITEM).sum(axis=1)
-    order = np.lexsort((*pool.itemsets.T[::-1], lengths, -pool.excess))[:count]
-    return Pool(pool.itemsets[order], pool.excess[order])
+    order = (-pool.excess).argsort()
+    excess = pool.excess[order]
+    if (excess[1:] == excess[:-1]).any():
+        lengths = (pool.itemsets != NO_ITEM).sum(axis=1)
+        order = np.lexsort((*pool.itemsets.T[::-1], lengths, -pool.excess))
+    return Pool(pool.itemsets.take(order[:count], axis=0), excess[:count])
 
 
 @kernel

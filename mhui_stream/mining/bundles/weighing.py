@@ -15,6 +15,7 @@ from mhui_stream.mining.bundles.chance import (
 )
 from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, basket_lines
 from mhui_stream.mining.bundles.index import Index, length_of, line_of
+from mhui_stream.mining.bundles.meetings import fetch_ahead
 from mhui_stream.mining.figures import TOTALS, add_basket
 from mhui_stream.mining.structured import Element, Elements, structured
 
@@ -128,16 +129,18 @@ def _weigh(counts: Counts, itemset: Codes, marks: Marks, own: Element) -> None:
 @kernel
 def lines_of(index: Index, counts: Counts, itemset: Codes) -> Ints:
     """The itemset's lines in the window's baskets that hold it all."""
-    length, rarest = length_of(itemset), itemset[0]
-    for item in itemset[:length]:
-        if counts.baskets[item] < counts.baskets[rarest]:
-            rarest = item
+    length, last = length_of(itemset), 0
+    for place in range(length):
+        if counts.baskets[itemset[place]] < counts.baskets[itemset[last]]:
+            last = place
+    rarest = itemset[last]
     lines, size = np.empty((index.firsts[rarest + 1] - index.firsts[rarest]) * length, np.int64), 0
-    for basket in index.holders[index.firsts[rarest] : index.firsts[rarest + 1]]:
-        found = 0
-        if counts.parts[basket] != OUTSIDE:
-            for item in itemset[:length]:
-                lines[size + found] = line = line_of(index, basket, item)
-                found += int(line >= 0)
-        size += length if found == length else 0
+    for turn in range(index.firsts[rarest], index.firsts[rarest + 1]):
+        fetch_ahead(index, counts, turn)
+        basket, place = index.holders[turn], 0
+        holds_all = counts.parts[basket] != OUTSIDE
+        while holds_all and place < length:  # the rarest comes last, since it rules no basket out
+            lines[size + place] = line = line_of(index, basket, itemset[(last + 1 + place) % length])
+            holds_all, place = line >= 0, place + 1
+        size += length if holds_all else 0
     return lines[:size]

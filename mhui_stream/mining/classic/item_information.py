@@ -115,7 +115,9 @@ class BitVectors:
 
 
 def _numbers(codes: Codes, wanted: Codes) -> Codes:
-    return np.searchsorted(codes, wanted).astype(np.int32)
+    numbers = np.empty(codes.max(initial=0) + 1, np.int32)
+    numbers[codes] = np.arange(len(codes))
+    return numbers.take(wanted)
 
 
 @kernel

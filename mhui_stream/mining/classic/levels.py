@@ -9,6 +9,7 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import inline, kernel, lean_kernel
+from mhui_stream.mining.bits import unsigned
 from mhui_stream.mining.classic.budget import MAX_CELLS, NO_ROOM, Budget
 from mhui_stream.mining.interface import Baskets
 from mhui_stream.mining.sorting import find
@@ -65,18 +66,24 @@ def shared_length(left: Codes, row: int, right: Codes, other: int) -> int:
 
 
 @inline
-def _holds(level: Codes, itemset: Codes) -> bool:
-    low, high = 0, len(level)
+def _is_before(level: Codes, row: int, itemset: Codes) -> bool:
+    column = shared_length(level, row, itemset, 0)
+    return bool(column < level.shape[1] and level[row, column] < itemset[0, column])
+
+
+@inline
+def _place_of(level: Codes, itemset: Codes, low: int) -> int:
+    """The first row from `low` on that is not before the itemset. It is quick to find one near `low`."""
+    high, stride = low, 1
+    while high < len(level) and _is_before(level, high, itemset):
+        low, high, stride = high + 1, min(high + stride, len(level)), 4 * stride
     while low < high:
         middle = (low + high) // 2
-        column = shared_length(level, middle, itemset, 0)
-        if column == level.shape[1]:
-            return True
-        if level[middle, column] < itemset[0, column]:
+        if _is_before(level, middle, itemset):
             low = middle + 1
         else:
             high = middle
-    return False
+    return low
 
 
 @kernel
@@ -84,8 +91,9 @@ def _join_and_prune(level: Codes, steps: Ints) -> Codes:
     length = level.shape[1]
     cells, used = np.empty(4 * (length + 1), np.int32), 0
     subset = np.empty((1, length), np.int32)
+    places = np.empty(length, np.int64)  # a row's candidates ascend, and so does each of their subsets
     for row in range(len(level)):
-        other = row + 1
+        places[:] = other = row + 1
         while other < len(level) and shared_length(level, row, level, other) >= length - 1 and steps[0] >= 0:
             if used + length >= len(cells):
                 cells = np.concatenate((cells, cells))
@@ -97,7 +105,8 @@ def _join_and_prune(level: Codes, steps: Ints) -> Codes:
                 for column in range(length):
                     subset[0, column] = cells[used + column + (column >= dropped)]
                 steps[0] -= _SEARCH_STEPS * length
-                if not _holds(level, subset):
+                places[dropped] = place = _place_of(level, subset, places[dropped])
+                if place == len(level) or shared_length(level, place, subset, 0) < length:
                     viable = False
                     break
             used += viable * (length + 1)
@@ -123,31 +132,34 @@ def _scan(
     """Walk, for each basket, the part of the candidates' prefix tree that it holds."""
     starts, items, utilities = baskets
     line_of = np.full(len(roots), -1)
-    nodes, amounts = np.empty(len(last_items), np.int64), np.empty(len(last_items), np.int64)  # a stack
+    nodes, amounts = np.empty((2, len(last_items) + 1), np.int64)  # a stack, with the parents' utilities
     for basket in range(len(starts) - 1):
         first, stop = starts[basket], starts[basket + 1]
         waiting = gross = 0
         for line in range(first, stop):
-            line_of[items[line]] = line
-            gross += max(utilities[line], 0)
-            if roots[items[line]] >= 0:
-                nodes[waiting], amounts[waiting] = roots[items[line]], utilities[line]
-                waiting += 1
+            item = unsigned(items[unsigned(line)])
+            line_of[item] = line
+            gross += max(utilities[unsigned(line)], 0)
+            nodes[unsigned(waiting)], amounts[unsigned(waiting)] = roots[item], 0
+            waiting += roots[item] >= 0
         while waiting:
             waiting -= 1
-            node, utility = nodes[waiting], amounts[waiting]
+            node = unsigned(nodes[waiting])
+            utility = amounts[waiting] + utilities[unsigned(line_of[unsigned(last_items[node])])]
             totals[node].utility += utility
             totals[node].twu += gross
             totals[node].support += 1
-            low, high = first_child[node], first_child[node + 1]
+            low, high = first_child[node], first_child[node + unsigned(1)]
             # Look the children up in the basket, or the basket up in the children: whichever is less work.
-            by_child = high - low < _SEARCH_STEPS * (stop - first)
             steps[0] -= min(high - low, _SEARCH_STEPS * (stop - first)) * 2
-            for at in range(low, high) if by_child else range(first, stop):
-                child = at if by_child else find(last_items, low, high, items[at])
-                if child >= 0 and line_of[last_items[child]] >= first:
-                    nodes[waiting] = child
-                    amounts[waiting] = utility + utilities[line_of[last_items[child]]]
-                    waiting += 1
+            if high - low < _SEARCH_STEPS * (stop - first):
+                for child in range(low, high):
+                    nodes[unsigned(waiting)], amounts[unsigned(waiting)] = child, utility
+                    waiting += line_of[unsigned(last_items[unsigned(child)])] >= first
+            else:
+                for line in range(first, stop):
+                    child = find(last_items, low, high, items[line])
+                    nodes[waiting], amounts[waiting] = child, utility
+                    waiting += child >= 0
         if steps[0] < 0:
             break

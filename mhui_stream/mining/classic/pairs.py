@@ -6,6 +6,7 @@ import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
 from mhui_stream.compiled import kernel
+from mhui_stream.mining.bits import unsigned
 from mhui_stream.mining.classic.budget import MAX_CELLS, NO_ROOM, Budget
 from mhui_stream.mining.interface import Baskets
 from mhui_stream.mining.sorting import find
@@ -58,10 +59,10 @@ def _walk(
     for index, number in enumerate(heads):
         head, count = np.int64(lists.codes[number]), 0
         for basket in lists.baskets[lists.starts[number] : lists.starts[number + 1]]:
-            amount, others = gross[basket], items[starts[basket] : starts[basket + 1]]
-            steps[0] -= 2 * len(others)
-            for other in others if amount else others[:0]:
-                met[count] = other
+            amount, first, stop = gross[basket], starts[basket], starts[basket + 1]
+            steps[0] -= 2 * (stop - first)
+            for line in range(first, stop if amount else first):
+                met[unsigned(count)] = other = items[unsigned(line)]
                 count += sums[np.uint32(other)] == 0
                 sums[np.uint32(other)] += amount
         if found + count > len(keys):

@@ -72,7 +72,7 @@ def _parse(block: Block, name: str, header: FoundHeader, account: Account) -> pl
     separator, width = header.separator, len(header.names)
     text, mark = block.text, separator.encode()
     # Polars would keep the quotes of a cell that has a space before them.
-    if any(after[:1] not in mark + b'"\r\n' for after in text.split(mark + b' "')[1:]):
+    if b'"' in text and any(after[:1] not in mark + b'"\r\n' for after in text.split(mark + b' "')[1:]):
         return _parse_by_rows(block, name, header, account)
     try:
         frame = pl.read_csv(text, has_header=False, separator=separator, schema=_text_columns(width))
