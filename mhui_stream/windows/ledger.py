@@ -117,31 +117,29 @@ class Ledger:
         """The first row whose serial is at least that."""
         return int(self.rows.serial[: self.count].searchsorted(serial))
 
-    def baskets(self, chosen: Ints) -> Baskets:
-        """Some rows' transactions as a miner takes them."""
+    def baskets(self, chosen: Ints, *, may_lend: bool) -> Baskets:
+        """Some rows' transactions as a miner takes them. Lent ones are good only until the next batch."""
+        if may_lend and self._are_as_held(chosen):
+            starts = self.rows.starts[chosen[0] : chosen[-1] + 2]
+            lines = slice(starts[0], starts[-1])
+            return Baskets(starts - starts[0], self.rows.items[lines], self.rows.amounts[lines])
         totals, places, _ = self._transactions(chosen)
         return Baskets(*as_mined(totals, places, self.vocabulary.excluded, self.vocabulary.weights))
 
     def contents(self, chosen: Ints) -> Contents:
-        """It may be a view of the ledger, which must not be changed, nor kept past the next batch."""
-        vocabulary = self.vocabulary
+        """It may be lent, like `baskets`."""
+        vocabulary, rows = self.vocabulary, self.rows
         totals, places, customers = self._transactions(chosen)
-        picked: Ints | slice = chosen
-        is_as_held = not (self.by_line or len(vocabulary.weights) or vocabulary.excluded.any())
-        if is_as_held and len(chosen) and (np.diff(chosen) == 1).all():
-            picked = slice(chosen[0], chosen[-1] + 1)
-            starts = totals.starts[picked.start : picked.stop + 1]
-            lines = slice(starts[0], starts[-1])
-            baskets = Baskets(starts - starts[0], totals.items[lines], totals.amounts[lines])
-            sold = baskets.utilities >= 0
-            if len(totals.contrary):
-                sold ^= totals.contrary[lines]
+        if self._are_as_held(chosen):
+            baskets, first = self.baskets(chosen, may_lend=True), chosen[0]
+            sold, positions = baskets.utilities >= 0, rows.position[first : first + len(chosen)]
+            if len(rows.contrary):
+                sold ^= rows.contrary[rows.starts[first] :][: len(sold)]
         else:
             baskets = Baskets(*as_mined(totals, places, vocabulary.excluded, vocabulary.weights))
-            sold = sold_lines(totals, places, vocabulary.excluded)
+            sold, positions = sold_lines(totals, places, vocabulary.excluded), rows.position[chosen]
         customers = customers[places] if len(customers) else np.zeros(len(chosen), np.uint64)
-        particulars = Particulars(sold, customers, self.rows.position[picked])
-        return Contents(baskets, particulars, vocabulary.items, vocabulary.names)
+        return Contents(baskets, Particulars(sold, customers, positions), vocabulary.items, vocabulary.names)
 
     def keep(self, kept: Ints) -> Ints:
         """Drop all other rows. Returns each old row's new number or -1, and -1 for row -1."""
@@ -188,6 +186,11 @@ class Ledger:
         self.vocabulary, recoded = self.vocabulary.keeping(used)
         items[:] = recoded[items]
         return recoded
+
+    def _are_as_held(self, chosen: Ints) -> bool:
+        """Whether the rows are side by side, and are mined just as they are."""
+        is_plain = not (self.by_line or len(self.vocabulary.weights) or self.vocabulary.excluded.any())
+        return is_plain and len(chosen) > 0 and bool((np.diff(chosen) == 1).all())
 
     def _transactions(self, chosen: Ints) -> tuple[ItemTotals, Ints, Words]:
         """Item totals, where the `chosen` rows' transactions are among them, and their customers if any."""

@@ -16,6 +16,11 @@ from mhui_stream.windows.ledger import Ledger
 from mhui_stream.windows.movement import NOTHING, Listing, compare
 from mhui_stream.windows.series import Passage, Series
 
+LARGE_WINDOW = 200_000
+"""From this many transactions on, a miner's copy of the window is worth saving."""
+_LARGE_SLIDES = 32
+"""A slide is large if so many of them renew the window."""
+
 
 class Publisher:
     """Publishes the final windows of any series of one ledger; or, if not `final`, the open ones."""
@@ -46,15 +51,23 @@ class Publisher:
                 yield self._result(series, window, answer, ranks, left)
 
     def _plain_itemsets(self, passage: Passage) -> Iterator[Answer]:
-        """The miner is left on the series, to follow the next passage too."""
-        ledger, plan = self._ledger, passage.plan
+        """A miner that is left on the series, to follow the next passage too, needs baskets of its own."""
+        ledger, plan, is_kept = self._ledger, passage.plan, self._keeps_miner(passage)
         if self._job.mine.level == "item":
-            baskets = ledger.baskets(plan.arriving)
+            baskets = ledger.baskets(plan.arriving, may_lend=not (is_kept and self._final))
         else:
             baskets = contents_of(self._job, ledger, plan.arriving).baskets
         miner = passage.miner or new_miner(self._job, self._details)
         yield from miner.slide(baskets, Slides(plan.entering, plan.leaving), ledger.vocabulary.items)
-        passage.series.miner = miner if passage.series.showing else None
+        passage.series.miner = miner if is_kept and passage.series.showing else None
+
+    def _keeps_miner(self, passage: Passage) -> bool:
+        """Not if no window follows; nor for a threshold's search after a large slide, which starts afresh."""
+        mine, kind = self._job.conditions, passage.kind
+        if self._job.window.size is None:
+            return False
+        is_large = passage.plan.transactions[-1] >= LARGE_WINDOW and kind.step * _LARGE_SLIDES >= kind.span
+        return not is_large or bool(mine.top_k) or mine.algorithm != "auto"
 
     def _bundles(self, passage: Passage) -> Iterator[Answer]:
         """No miner is left on the series, so every passage brings in its whole first window."""

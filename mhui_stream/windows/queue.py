@@ -123,6 +123,6 @@ def _plan(
         late[:planned],
         queue[:tail],
         queue[len(held) : tail],
-        queue[head:tail].copy(),
-        waiting[taken:],
+        queue[head:tail],
+        waiting[taken:].copy() if 2 * taken > len(waiting) else waiting[taken:],  # a view keeps all of it
     )

@@ -153,7 +153,7 @@ def test_the_last_worst_is_tried_first_and_given_up_if_too_high(spy):
 
 def test_details_over_several_blocks_and_threads(monkeypatch, spy):
     monkeypatch.setattr(measuring, "_BLOCK_CELLS", 2000)
-    monkeypatch.setattr(measuring, "split", lambda size, cost: [slice(0, 333), slice(333, size)])
+    monkeypatch.setattr(measuring, "split", lambda size, cost: [slice(0, 20), slice(20, size)])
     parts = spy(measuring, "_measure_blocks")
     check(dense_baskets(random.Random(4), 700, 6, 0.3), min_utility=1)
     assert [arguments[4].bits.shape[1] for arguments, _ in parts] == [2, 2]
@@ -167,6 +167,16 @@ def test_details_in_narrow_cells_up_to_their_limit(largest, is_narrow, monkeypat
     baskets = [*random_baskets(rng, 400, largest=2000), {"i0": largest}, {"i1": 1, "i2": largest - 1}]
     check([{item: 100 * amount for item, amount in basket.items()} for basket in baskets], min_utility=1)
     assert [unit for _, unit in units] == [100 if is_narrow else 0]
+
+
+def test_narrow_cells_of_itemsets_that_few_words_hold(monkeypatch, spy):
+    monkeypatch.setattr(measuring, "_MANY_ITEMSETS", 1)
+    sorts, rng = spy(measuring, "_alike_together"), random.Random(5)
+    baskets = [
+        {f"i{item}": rng.randint(1, 99) for item in range(7) if rng.random() < 0.5} for _ in range(900)
+    ]
+    check(baskets, min_utility=1)
+    assert len(sorts) == 1
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -8,7 +8,7 @@ import pytest
 from mhui_stream.model import Source
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.state import Journal, decode_relayed, encode_relayed
-from mhui_stream.windows import Engine, GlobalEngine, Relay, roster
+from mhui_stream.windows import Engine, GlobalEngine, Relay, publishing, roster
 from tests.windows.reference import Reference
 from tests.windows.streams import (
     WEIGHTS,
@@ -72,6 +72,7 @@ def test_any_batching_and_any_restart_give_the_reference_results(seed, kind, mon
     rng = random.Random(f"{kind}{seed}")
     job = random_job(rng, kind, records=RECORDS[seed % 5])
     monkeypatch.setattr(roster, "MOST_RESTING", rng.choice([1, 2, 1000]))
+    monkeypatch.setattr(publishing, "LARGE_WINDOW", [3, 1000, 1000][seed % 3])
     records = random_stream(rng, job, 90)
     reference = Reference(job, roster.MOST_RESTING)
     for record in records:

@@ -112,8 +112,7 @@ def link_pairs(index: Index, counts: Counts, pairs: Pairs) -> None:
     def measure(items: Ints, meetings: Meetings) -> None:
         _measure_again(index, counts, pairs, items, meetings, np.zeros(len(index.codes), np.uint32))
 
-    if len(stale):
-        by_items(index, stale, measure)
+    by_items(index, stale, measure)
     size = len(pairs.figures)
     run_all(lambda run: _test(counts, pairs.figures[run]), split(size, size * _STEPS_PER_TEST))
 

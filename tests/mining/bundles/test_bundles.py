@@ -5,11 +5,12 @@ import subprocess
 import sys
 import tracemalloc
 
+import numba
 import pytest
 
 from mhui_stream.errors import JobError
 from mhui_stream.job import build_job
-from mhui_stream.mining.bundles import Assessor
+from mhui_stream.mining.bundles import Assessor, chance
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.results.message import encode_result
 from mhui_stream.windows import Engine
@@ -191,3 +192,21 @@ compiled._Cache.load_overload = refuse
 assert run(job, random_orders(random.Random(1), 400))[-1].itemsets
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_quick_test_of_evidence_agrees_with_the_full_one_near_the_bar():
+    @numba.njit
+    def verdicts(support, customers, ones, others, expected, lines):
+        evidence = chance.evidence_for(support, customers, min(ones, others), expected)
+        needed = chance.evidence_needed(lines, 2, float(ones) * others)
+        return chance.has_evidence(support, customers, ones, others, expected, lines), evidence / needed
+
+    rng, near_the_bar = random.Random(1), 0
+    for _ in range(50_000):
+        support = rng.randint(3, 60)
+        ones, others = (support + rng.randrange(10 ** rng.randint(1, 5)) for _ in range(2))
+        lines, expected = (ones + others) * rng.randint(1, 300), support * rng.random() ** 2
+        quick, share = verdicts(support, rng.randint(3, support), ones, others, expected, lines)
+        assert quick == (share >= 1)
+        near_the_bar += 0.95 < share < 1.05
+    assert near_the_bar > 500
