@@ -13,9 +13,15 @@ SCHEMA = 1
 LARGEST_PART = 900_000
 """Bytes of key and value, which leaves room under Kafka's default limit of 1 MB for a record."""
 
+_COPIED = (
+    "id", "job", "run", "source", "window", "final", "complete", "advice", "exact_to_length", "conditions",
+    "measure",
+)  # fmt: skip
+"""What a result and its message have alike."""
+_LISTS = ("itemsets", "left", "latent", "unconfirmed")
 _ADDITIONS = {"rising": list, "fading": list, "partners": dict, "labels": dict}
 """What a message has only if it is not empty."""
-_DIVISIBLE = ("itemsets", "left", "latent", "unconfirmed", *_ADDITIONS)
+_DIVISIBLE = (*_LISTS, *_ADDITIONS)
 """What is shared out between the parts of a large result."""
 _SMALLEST_ITEMSET = 70  # bytes; its keys alone take most of them
 _SAMPLE = 500
@@ -89,25 +95,15 @@ def json_line(result: Result, sweep: Mapping[str, Any] | None = None) -> bytes:
 
 def _message(result: Result) -> ResultMessage:
     message = ResultMessage(
-        1,
-        result.id,
-        result.job,
-        result.run,
-        result.source,
-        result.window,
-        result.final,
-        result.complete,
-        1,
-        1,
-        _spelt_out(list(result.itemsets)),
-        list(result.left),
-        result.advice,
-        result.exact_to_length,
-        dict(result.candidates) if result.candidates else None,
-        None if result.latent is None else list(result.latent),
-        None if result.unconfirmed is None else list(result.unconfirmed),
-        conditions=result.conditions,
-        measure=result.measure,
+        schema=1,
+        part=1,
+        parts=1,
+        itemsets=_spelt_out(list(result.itemsets)),
+        left=list(result.left),
+        latent=None if result.latent is None else list(result.latent),
+        candidates=dict(result.candidates) if result.candidates else None,
+        unconfirmed=None if result.unconfirmed is None else list(result.unconfirmed),
+        **{name: getattr(result, name) for name in _COPIED},
     )
     for name, collection in _ADDITIONS.items():
         if entries := getattr(result, name):
@@ -211,23 +207,8 @@ class ResultJoiner:
         else:
             progress.provisional = hash(value)
         return Result(
-            message.id,
-            message.job,
-            message.run,
-            message.source,
-            message.window,
-            message.final,
-            message.complete,
-            message.itemsets,
-            message.left,
-            message.advice,
-            message.exact_to_length,
-            message.candidates or {},
-            message.latent,
-            message.unconfirmed,
-            conditions=message.conditions,
-            measure=message.measure,
-            **{name: entries for name in _ADDITIONS if (entries := getattr(message, name))},
+            **{name: getattr(message, name) for name in (*_COPIED, *_LISTS)},
+            **{name: entries for name in (*_ADDITIONS, "candidates") if (entries := getattr(message, name))},
         )
 
     def _decode(self, value: bytes) -> ResultMessage:

@@ -23,7 +23,7 @@ FIRST_TIME = 1_767_225_600_000
 
 def run(bench: Bench) -> None:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:  # each has its own peak
-        sizes = (SALES // 100, SALES, 10 * SALES)  # the first only compiles
+        sizes = (SALES // 10, SALES, 10 * SALES)  # the first only compiles
         _, (small, _), (large, peak) = (pool.apply(measure, (sales, bench.folder)) for sales in sizes)
     table = Table("row", f"{SALES:,} sales", "ten times that", "ratio", "target")
     for row, seconds in small.items():

@@ -78,7 +78,9 @@ class Answerer:
             allowed = allowed[:0]
         best = figures.take(allowed[among_greatest(figures["excess"][allowed], size)])
         excess = best["excess"] / (2 if criteria.average else 1)
-        pool = best_of(Pool(as_itemsets(best, LONGEST_BUNDLE), excess), size)
+        pool = best_of(
+            Pool(as_itemsets(best, LONGEST_BUNDLE if criteria.max_length > 2 else 2), excess), size
+        )
         for length in range(criteria.max_length, 2, -1):
             excesses = np.concatenate((np.zeros(size - len(pool.excess)), pool.excess[::-1]))
             longer = longer_itemsets(

@@ -17,7 +17,7 @@ from mhui_stream.mining.slots import VACANT, new_slots, slot_of
 from mhui_stream.mining.sorting import find, sort_pairs
 from mhui_stream.mining.structured import Elements, Indexes, structured
 
-AHEAD = 8
+AHEAD = 12
 """How many baskets ahead to fetch: an item's are scattered over memory."""
 
 NO_ITEM = -1
@@ -136,6 +136,7 @@ def _list_holders(starts: Ints, items: Codes, order: Ints, lists: Elements, hold
             if items[line] != NO_ITEM:
                 own = lists[np.uint32(items[line])]
                 holders[unsigned(own.end)] = basket
+                prefetch(holders, own.end + 16)
                 own.end += 1
                 own.reach += stop - start
 

@@ -22,6 +22,7 @@ from mhui_stream.mining.structured import Element, Elements, structured
 MEASURES = structured(
     **dict.fromkeys(TOTALS.names or (), np.int64),
     customers=np.int64,
+    last_customer=np.uint64,
     expected=np.float64,  # for a longer itemset, the largest over the ways to take one item from it
     evidence=np.float64,  # and the least
     needed=np.float64,
@@ -40,7 +41,7 @@ class Measured(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """What an itemset has in each transaction. All zeros between itemsets."""
+    """What an itemset of three or more has in each transaction. All zeros between itemsets."""
 
     held: Codes
     places: Codes
@@ -57,7 +58,7 @@ def measure_itemsets(index: Index, counts: Counts, itemsets: Codes) -> Measured:
 
 @kernel
 def new_marks(counts: Counts, length: int) -> Marks:
-    size = len(counts.parts)
+    size = len(counts.parts) if length > 2 else 0
     rest_by_class = np.zeros((length, len(counts.classes)), np.int32)
     return Marks(np.zeros(size, np.int32), np.zeros(size, np.int32), rest_by_class)
 
@@ -76,9 +77,38 @@ def _measure_all(index: Index, counts: Counts, measured: Measured) -> None:
 @lean_kernel
 def measure_one(index: Index, counts: Counts, itemset: Codes, marks: Marks, own: Element, split: Ints) -> int:
     """Fill in `own`, `split` and `marks.rest_by_class`. Returns the steps taken."""
-    length, last_customer, steps = len(itemset), np.uint64(0), 0
-    own.utility = own.support = own.holding_any = own.positive = own.largest = own.customers = 0
-    marks.rest_by_class[:] = split[:] = 0
+    own.utility = own.support = own.holding_any = own.positive = own.largest = 0
+    own.customers = own.last_customer = marks.rest_by_class[:] = split[:] = 0
+    steps = 0
+    if len(itemset) == 2:
+        _total_pair(index, counts, itemset, marks, own, split)
+    else:
+        steps = _total_longer(index, counts, itemset, marks, own, split)
+    _weigh(counts, itemset, marks, own)
+    return steps
+
+
+@inline
+def _total_pair(index: Index, counts: Counts, pair: Codes, marks: Marks, own: Element, split: Ints) -> None:
+    """Each item is the other's rest, which is counted already. So only the rarer's baskets are read."""
+    last = _place_of_rarest(counts, pair)
+    for turn in range(index.firsts[pair[last]], index.firsts[pair[last] + 1]):
+        fetch_ahead(index, counts, turn)
+        basket = index.holders[turn]
+        if counts.parts[basket] != OUTSIDE and line_of(index, basket, pair[1 - last]) >= 0:
+            _take_basket(index, basket, pair, own, split)
+    for place in range(2):
+        for size_class, holding in enumerate(counts.by_class[pair[1 - place]]):
+            marks.rest_by_class[place, size_class] = holding
+            own.holding_any += holding
+    own.holding_any -= own.support
+
+
+@inline
+def _total_longer(
+    index: Index, counts: Counts, itemset: Codes, marks: Marks, own: Element, split: Ints
+) -> int:
+    length, steps = len(itemset), 0
     for place, item in enumerate(itemset):
         for basket in index.holders[index.firsts[item] : index.firsts[item + 1]]:
             if counts.parts[basket] != OUTSIDE:
@@ -90,21 +120,36 @@ def measure_one(index: Index, counts: Counts, itemset: Codes, marks: Marks, own:
         for basket in index.holders[index.firsts[item] : index.firsts[item + 1]]:
             held, size_class = marks.held[basket], counts.size_classes[basket]
             if held == length:
-                amount, customer = 0, index.customers[basket]
-                for place, member in enumerate(itemset):
-                    share = index.amounts[line_of(index, basket, member)]
-                    amount += share
-                    split[place] += share
+                _take_basket(index, basket, itemset, own, split)
+                for place in range(length):
                     marks.rest_by_class[place, size_class] += 1
-                add_basket(own, amount)
-                own.customers += int(customer == 0 or customer != last_customer)
-                last_customer = customer
-            elif held and held == length - 1:
+            elif held == length - 1:
                 missing = length * (length - 1) // 2 - marks.places[basket]
                 marks.rest_by_class[missing, size_class] += 1
             marks.held[basket] = marks.places[basket] = 0
-    _weigh(counts, itemset, marks, own)
     return steps
+
+
+@inline
+def _take_basket(index: Index, basket: int, itemset: Codes, own: Element, split: Ints) -> None:
+    """Add a basket that holds the whole itemset. One customer's must come in a row."""
+    amount, customer = 0, index.customers[basket]
+    for place, item in enumerate(itemset):
+        share = index.amounts[line_of(index, basket, item)]
+        amount += share
+        split[place] += share
+    add_basket(own, amount)
+    own.customers += int(customer == 0 or customer != own.last_customer)
+    own.last_customer = customer
+
+
+@inline
+def _place_of_rarest(counts: Counts, itemset: Codes) -> int:
+    rarest = 0
+    for place in range(len(itemset)):
+        if counts.baskets[itemset[place]] < counts.baskets[itemset[rarest]]:
+            rarest = place
+    return rarest
 
 
 @inline
@@ -129,10 +174,8 @@ def _weigh(counts: Counts, itemset: Codes, marks: Marks, own: Element) -> None:
 @kernel
 def lines_of(index: Index, counts: Counts, itemset: Codes) -> Ints:
     """The itemset's lines in the window's baskets that hold it all."""
-    length, last = length_of(itemset), 0
-    for place in range(length):
-        if counts.baskets[itemset[place]] < counts.baskets[itemset[last]]:
-            last = place
+    length = length_of(itemset)
+    last = _place_of_rarest(counts, itemset[:length])
     rarest = itemset[last]
     lines, size = np.empty((index.firsts[rarest + 1] - index.firsts[rarest]) * length, np.int64), 0
     for turn in range(index.firsts[rarest], index.firsts[rarest + 1]):
