@@ -1,13 +1,22 @@
 """Transactions as columns: what every reader produces and the engine consumes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Floats, Ints, Words
-from mhui_stream.columns import columns_of, join_columns, own_names, per_line, per_transaction, take_columns
+from mhui_stream.columns import (
+    columns_of,
+    join_columns,
+    own_names,
+    per_line,
+    per_transaction,
+    renumbered,
+    take_columns,
+)
+from mhui_stream.texts import take_texts
 
 MAX_TRANSACTION_AMOUNT = 2**53
 """The most that one transaction's absolute amounts may add up to, in the smallest unit."""
@@ -64,8 +73,8 @@ class Batch:
     """The short digest of a line record's own id, or 0. A record with no lines removes that line."""
     record_keys: Annotated[Words | None, per_transaction(np.uint64)] = None
     """The short digest of a line record's Kafka key; 0 where it has none."""
-    labels: Mapping[str, str] = field(default_factory=dict)
-    """What the sales call some of the items."""
+    labels: Sequence[str] = ()
+    """What the sales call each of `names`, or "". There may be none at all."""
 
     def __post_init__(self) -> None:
         transactions, lines = len(self.starts) - 1, self.starts[-1]
@@ -77,6 +86,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def labels_by_name(self) -> dict[str, str]:
+        return {name: label for name, label in zip(self.names, self.labels, strict=False) if label}
+
     def take(self, rows: Ints) -> "Batch":
         """The transactions at `rows`, in that order."""
         columns: dict[str, Any] = take_columns(self, rows)
@@ -84,9 +97,9 @@ class Batch:
 
     def trimmed(self) -> "Batch":
         """The same transactions, with only the names, keys and labels that they use."""
-        names, items = own_names(self.names, self.items)
+        used, items = renumbered(self.items, len(self.names))
+        names, labels = take_texts(self.names, used), self.labels and take_texts(self.labels, used)
         key_names, keys = own_names(self.key_names, self.keys)
-        labels = {name: self.labels[name] for name in names if name in self.labels} if self.labels else {}
         return replace(
             self, names=names, items=items, key_names=key_names or [None], keys=keys, labels=labels
         )
@@ -94,8 +107,10 @@ class Batch:
 
 def join_batches(batches: Sequence[Batch]) -> Batch:
     """The transactions of one or more batches, end to end."""
-    labels = {name: label for batch in batches for name, label in batch.labels.items()}
-    return Batch(**join_columns(batches), labels=labels)
+    joined, labels = join_columns(batches), dict[str, str]()
+    for batch in batches:
+        labels |= batch.labels_by_name
+    return Batch(**joined, labels=[labels.get(name, "") for name in joined["names"]] if labels else ())
 
 
 NO_TRANSACTIONS = Batch(

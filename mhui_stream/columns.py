@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from mhui_stream.arrays import Bools, Codes, Ints
 from mhui_stream.compiled import kernel, lean_kernel
+from mhui_stream.texts import take_texts
 
 Cells = NDArray[Any]
 
@@ -115,21 +116,20 @@ def select_lines(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     return selected, lines
 
 
-def own_names(names: Sequence[Any], codes: Codes) -> tuple[list[Any], Codes]:
+def own_names(names: Sequence[Any], codes: Codes) -> tuple[Sequence[Any], Codes]:
     """The names that `codes` uses, and the codes as indexes into those."""
-    used: NDArray[np.integer[Any]]
-    local: NDArray[np.integer[Any]]
-    if len(codes) * 16 < len(names):  # sorting a few codes is quicker than a pass over every name
+    used, local = renumbered(codes, len(names))
+    return names if len(used) == len(names) else take_texts(names, used), local
+
+
+def renumbered(codes: Codes, count: int) -> tuple[Ints, Codes]:
+    """Which of `count` codes are used, and the codes as indexes into those."""
+    if len(codes) * 16 < count:  # sorting a few codes is quicker than a pass over them all
         used, local = np.unique(codes, return_inverse=True)
-    else:
-        seen = np.zeros(len(names), np.bool_)
-        _mark(seen, codes)
-        if seen.all():
-            return list(names), codes
-        used, places = np.flatnonzero(seen), np.empty(len(names), np.int32)
-        places[used] = np.arange(len(used))
-        local = places.take(codes)
-    return list(map(names.__getitem__, used.tolist())), local.astype(np.int32, copy=False)
+        return used.astype(np.int64), local.astype(np.int32)
+    seen = np.zeros(count, np.bool_)
+    _mark(seen, codes)
+    return np.flatnonzero(seen), codes if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1).take(codes)
 
 
 @lean_kernel

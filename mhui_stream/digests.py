@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mhui_stream.arrays import Bytes, Ints, Words
-from mhui_stream.compiled import inline, lean_kernel
+from mhui_stream.compiled import inline, kernel
 
 
 @inline
@@ -29,28 +29,33 @@ def digest(text: Bytes, start: int, stop: int) -> tuple[np.uint64, np.uint64]:
     high, low = absorb(np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03), np.uint64(stop - start))
     for word_start in range(start, stop, 8):
         word = np.uint64(0)
-        for at in range(word_start, min(word_start + 8, stop)):
-            word = (word << np.uint64(8)) | np.uint64(text[at])
+        if word_start + 8 <= stop:
+            for step in range(8):  # compiles to one load
+                word |= np.uint64(text[np.uint64(word_start + step)]) << np.uint64(56 - 8 * step)
+        else:
+            for at in range(word_start, stop):
+                word = (word << np.uint64(8)) | np.uint64(text[np.uint64(at)])
         high, low = absorb(high, low, word)
     return high | np.uint64(1), low
 
 
-@lean_kernel
-def _digest_each(text: Bytes, ends: Ints, digests: Words) -> None:
-    start = 0
-    for index in range(len(ends)):
-        if ends[index] > start:
-            digests[index, 0], digests[index, 1] = digest(text, start, ends[index])
-        start = ends[index]
+@kernel
+def digests_at(text: Bytes, spans: Ints) -> Words:
+    """A row of two words for each span; zeros for an empty one."""
+    digests = np.zeros((len(spans), 2), np.uint64)
+    for row in range(len(spans)):
+        if spans[row, 0] < spans[row, 1]:
+            digests[row, 0], digests[row, 1] = digest(text, spans[row, 0], spans[row, 1])
+    return digests
 
 
 def digests_of(texts: Sequence[str | bytes | None]) -> Words:
     """A row of two words for each text's UTF-8 bytes; zeros where it is missing or empty."""
     encoded = [text.encode() if isinstance(text, str) else text or b"" for text in texts]
-    digests = np.zeros((len(encoded), 2), np.uint64)
-    ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-    _digest_each(np.frombuffer(b"".join(encoded), np.uint8), ends, digests)
-    return digests
+    spans = np.zeros((len(encoded), 2), np.int64)
+    spans[:, 1] = np.fromiter(map(len, encoded), np.int64, len(encoded)).cumsum()
+    spans[1:, 0] = spans[:-1, 1]
+    return digests_at(np.frombuffer(bytearray().join(encoded), np.uint8), spans)
 
 
 def short_digests_of(texts: Sequence[str | bytes | None]) -> Words:

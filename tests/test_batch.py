@@ -39,11 +39,11 @@ def test_taking_trimming_and_joining_keep_each_transaction_whole():
 
 
 def test_a_join_fills_an_absent_column_with_blanks():
-    one = replace(full_batch("abc", "xyz"), line_ids=None, labels={"a": "Tea"})
-    joined = join_batches([replace(one, quantities=None, customers=None, labels={"b": "Jam"}), one])
+    one = replace(full_batch("abc", "xyz"), line_ids=None, labels=["Tea", "", ""])
+    joined = join_batches([replace(one, quantities=None, customers=None, labels=["", "Jam", ""]), one])
     assert joined.customers.tolist() == [0, 0, 0, 1, 0, 2]
     assert np.isnan(joined.quantities).tolist() == [True] * 3 + [False] * 3
-    assert (joined.line_ids, joined.labels) == (None, {"a": "Tea", "b": "Jam"})
+    assert (joined.line_ids, joined.labels_by_name) == (None, {"a": "Tea", "b": "Jam"})
 
 
 def test_a_column_of_the_wrong_length_is_refused():

@@ -138,7 +138,7 @@ def _show(found: Yield, proposal: Proposal, is_topic: bool) -> None:
         lines = []
         for line in range(start, min(stop, start + _SHOWN_LINES)):
             item = batch.names[batch.items[line]]
-            name, amount = batch.labels.get(item, item), batch.amounts[line] / 10**job.input.decimals
+            name, amount = batch.labels_by_name.get(item, item), batch.amounts[line] / 10**job.input.decimals
             lines.append(f"{name} {amount:,.2f}" if has_money else name)
         if stop - start > _SHOWN_LINES:
             lines.append("...")

@@ -1,25 +1,24 @@
 """What the sales call their items."""
 
-import operator
-from itertools import compress
-from typing import cast
+from collections.abc import Sequence
 
 import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Floats, Ints
 from mhui_stream.compiled import kernel
 from mhui_stream.reading.drafts import Lines
+from mhui_stream.texts import Texts
 
 
-def labels_of(lines: Lines, amounts: Ints | None) -> dict[str, str]:
-    """Each item's commonest label, or the first of those that tie.
+def labels_of(lines: Lines, amounts: Ints | None) -> Sequence[str]:
+    """Each item's commonest label, or the first of those that tie, unless that is its name.
 
     Only sold lines with a positive amount have a say: the others carry notes such as "damaged".
     """
     if lines.labels is None:
-        return {}
-    texts = lines.label_texts
-    has_say = np.fromiter(map(bool, texts), np.bool_, len(texts))
+        return ()
+    texts = Texts.of(lines.label_texts)
+    has_say = texts.lengths > 0
     silent = np.empty(0, np.bool_) if lines.void is None else lines.void
     quantities = lines.of("quantity").floats
     paid = np.empty(0, np.int64) if amounts is None else amounts
@@ -29,11 +28,9 @@ def labels_of(lines: Lines, amounts: Ints | None) -> dict[str, str]:
         pairs, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
         for pair in pairs[np.lexsort((-firsts, counts))].tolist():  # the winner comes last
             chosen[pair // len(texts)] = pair % len(texts)
-    # This runs for every batch, so it has no loop of its own.
-    named = np.flatnonzero(chosen >= 0)
-    names = list(map(lines.names.__getitem__, named.tolist()))
-    labels = list(map(texts.__getitem__, chosen[named].tolist()))
-    return dict(compress(zip(names, cast(list[str], labels), strict=True), map(operator.ne, names, labels)))
+    labels = texts.take(chosen)
+    chosen[(labels.digests == Texts.of(lines.names).digests).all(axis=1)] = -1
+    return texts.take(chosen) if (chosen >= 0).any() else ()
 
 
 @kernel

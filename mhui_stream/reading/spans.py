@@ -24,6 +24,14 @@ def padded(pieces: Iterable[bytes | memoryview]) -> Bytes:
     return np.frombuffer(bytearray().join([*pieces, _PADDING]), np.uint8)
 
 
+def is_utf8(text: bytes | Bytes) -> bool:
+    try:
+        str(memoryview(text), "utf-8")  # type: ignore[arg-type]
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 @kernel
 def end_to_end(lengths: Ints, at: int) -> Ints:
     """The spans of pieces that follow one another from `at` on."""

@@ -3,30 +3,41 @@
 import logging
 import re
 from collections.abc import Sequence
-from typing import TypeVar, cast
+from typing import TypeVar
 
-from mhui_stream.arrays import Codes
+import numpy as np
+
+from mhui_stream.arrays import Bytes, Codes, Ints
+from mhui_stream.compiled import kernel
 from mhui_stream.job import Job
-from mhui_stream.job.spelling import folded, is_code
+from mhui_stream.job.spelling import folded, is_code, tidied
 from mhui_stream.reading.choices import AmbiguousInput, Choice
 from mhui_stream.reading.drafts import Lines
 from mhui_stream.reading.names import TOTAL_WORDS
 from mhui_stream.reading.rules import shown
 from mhui_stream.reading.spans import merge_alike
+from mhui_stream.texts import Texts
 
 Name = TypeVar("Name", str, str | None)
 
 _A_TOTAL = re.compile(f"({TOTAL_WORDS}) ?:?")
 _FOLDED = Choice({"input.names": "folded"}, "takes such names for one, in lower case")
+# The first bytes, in UTF-8, of U+0080 to U+00BF, and of U+0300. Between them are only letters.
+_FIRST_OF_SIGNS, _FIRST_OF_ACCENTS = 0xC2, 0xCC
 
 
 def respelled(names: Sequence[Name], codes: Codes, job: Job) -> tuple[Sequence[Name], Codes]:
     """The distinct names as the job spells them, and the codes for those."""
-    if job.input.names != "folded" and None not in names:  # this runs for every batch
-        texts = cast(list[str], names)
-        if "".join(texts).isascii() and list(map(str.strip, texts)) == texts:
-            return names, codes
+    if job.input.names != "folded" and is_tidy(Texts.of(names)):
+        return names, codes
     return merge_alike([name and job.input.spelled(name) for name in names], codes)
+
+
+def is_tidy(texts: Texts) -> bool:
+    """Whether `tidied` would change none of them. Few have to be looked at one by one."""
+    if not len(doubtful := _may_be_untidy(texts.data, texts.spans)):
+        return True
+    return all(text == tidied(text) for text in texts.take(doubtful))
 
 
 def with_items_respelled(lines: Lines, job: Job) -> Lines:
@@ -93,3 +104,15 @@ def _listed_in(setting: str, job: Job) -> tuple[object, ...]:
 
 def _exact(outcome: str) -> Choice:
     return Choice({"input.names": "exact"}, outcome)
+
+
+@kernel
+def _may_be_untidy(data: Bytes, spans: Ints) -> Ints:
+    """Those with a space at an end, or with a character that is not Latin and might combine or be a space."""
+    doubtful = np.zeros(len(spans), np.bool_)
+    for row in range(len(spans)):
+        start, stop = spans[row, 0], spans[row, 1]
+        doubtful[row] = start < stop and min(data[start], data[stop - 1]) <= ord(" ")
+        for at in range(start, stop):
+            doubtful[row] |= data[at] == _FIRST_OF_SIGNS or data[at] >= _FIRST_OF_ACCENTS
+    return np.flatnonzero(doubtful)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct, structs
 
 from mhui_stream.errors import DamagedStateError
 from mhui_stream.state.envelope import LARGEST_VALUE, Body, read_envelope, seal, unseal
 from mhui_stream.state.head import HEAD, Head, check_settings, meaningful_settings, read_head
-from mhui_stream.state.names import NamePool
-from mhui_stream.state.packing import PackedChunk, PackedRun
+from mhui_stream.state.packing import PackedRun
 from mhui_stream.windows.rows import Rows
 from mhui_stream.windows.snapshot import EngineSnapshot, Extract, Restorable, SourceSnapshot
 from mhui_stream.windows.timekeeper import LostSpan
@@ -115,9 +115,8 @@ class Journal:
         self._saved_serial = self._rows.end
 
     def _read_chunks(self, head: Head, stored: Mapping[bytes, bytes]) -> Iterator[Extract]:
-        pool = NamePool()
         for number in range(head.first_chunk, head.first_chunk + head.chunks):
-            extract = self._read(stored, f"chunk/{number}", PackedChunk).read(pool)
+            extract = self._read(stored, f"chunk/{number}", PackedRun).read(Rows, source=np.int64)  # a serial
             self._chunks.append(_Chunk.of(self._rows.end, extract))
             yield extract
         if self._checksum != head.checksum:

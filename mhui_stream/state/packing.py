@@ -1,16 +1,16 @@
 """Columns in few bytes. Whatever a class declares is stored and relayed by name, with no more said."""
 
-from itertools import compress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct, msgpack
 from numpy.typing import DTypeLike, NDArray
 
 from mhui_stream.columns import Cells, columns_of, starts_of
-from mhui_stream.state.names import NamePool
-from mhui_stream.windows.rows import Rows
+from mhui_stream.texts import Texts
 from mhui_stream.windows.snapshot import Extract
+
+_NO_LABELS = Raw(msgpack.encode([]))
 
 
 class PackedIntegers(Struct, array_like=True):
@@ -40,48 +40,26 @@ class PackedIntegers(Struct, array_like=True):
 class PackedRun(Struct, omit_defaults=True):
     """An `Extract`. Numbers that are not all whole are kept as they are, in eight bytes each."""
 
-    names: list[str]
+    names: Raw
     lengths: PackedIntegers
     columns: dict[str, PackedIntegers | bytes]
-    labels: list[str | None] = []
+    labels: Raw = _NO_LABELS
     """For each name, if any has one."""
 
     @classmethod
     def of(cls, extract: Extract) -> "PackedRun":
         columns = {name: _pack(cells) for name, cells in extract.columns.items() if name != "starts"}
-        labels = list(map(extract.labels.get, extract.names)) if extract.labels else []
-        labels = labels if any(labels) else []
-        return cls(extract.names, PackedIntegers.of(np.diff(extract.columns["starts"])), columns, labels)
+        lengths, labels = PackedIntegers.of(np.diff(extract.columns["starts"])), Texts.of(extract.labels)
+        packed_labels = Raw(labels.pack()) if labels.lengths.any() else _NO_LABELS
+        return cls(Raw(Texts.of(extract.names).pack()), lengths, columns, packed_labels)
 
-    def read(self, declaring: type) -> Extract:
-        """The columns have the types that a class declares."""
-        labels = cast(dict[str, str], dict(compress(zip(self.names, self.labels, strict=False), self.labels)))
-        return Extract(self.names, labels, _unpack_all(self.lengths, self.columns, declaring))
-
-
-class PackedChunk(Struct):
-    """A `PackedRun` of rows, read with its names and labels left as they are."""
-
-    names: Raw
-    lengths: PackedIntegers
-    columns: dict[str, PackedIntegers | bytes]
-    labels: Raw = Raw(msgpack.encode([]))
-
-    def read(self, pool: NamePool) -> Extract:
-        """It has only the names and labels that are new to the `pool`, and the pool's numbers for items."""
-        numbers, names, labels = pool.read(bytes(self.names), bytes(self.labels))
-        columns = _unpack_all(self.lengths, self.columns, Rows, source=np.int64)  # a serial, as stored
-        return Extract(names, labels, columns | {"items": numbers.take(columns["items"])})
-
-
-def _unpack_all(
-    lengths: PackedIntegers, packed: dict[str, PackedIntegers | bytes], declaring: type, **dtypes: DTypeLike
-) -> dict[str, Cells]:
-    columns: dict[str, Cells] = {"starts": starts_of(lengths.read())}
-    for name, cells in packed.items():
-        kind = columns_of(declaring)[name]
-        columns[name] = _unpack(cells, dtypes.get(name, kind.dtype)).reshape(-1, *kind.cell_shape)
-    return columns
+    def read(self, declaring: type, **dtypes: DTypeLike) -> Extract:
+        """The columns have the types that a class declares, but for those in `dtypes`."""
+        columns: dict[str, Cells] = {"starts": starts_of(self.lengths.read())}
+        for name, cells in self.columns.items():
+            kind = columns_of(declaring)[name]
+            columns[name] = _unpack(cells, dtypes.get(name, kind.dtype)).reshape(-1, *kind.cell_shape)
+        return Extract(Texts.unpack(self.names), Texts.unpack(self.labels), columns)
 
 
 def _pack(cells: Cells) -> PackedIntegers | bytes:

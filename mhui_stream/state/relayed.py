@@ -41,7 +41,7 @@ def encode_relayed(relayed: Relayed) -> list[bytes]:
     if len(message) <= LARGEST_VALUE or not len(batch):
         return [message]
     if len(batch) == 1:  # its names fit, so its labels may not
-        return [_encode(relayed._replace(batch=replace(batch, labels={})))]
+        return [_encode(relayed._replace(batch=replace(batch, labels=())))]
     messages = []
     for rows in np.array_split(np.arange(len(batch)), min(len(batch), len(message) // LARGEST_VALUE + 1)):
         part = relayed._replace(
@@ -68,11 +68,10 @@ def decode_relayed(value: bytes) -> Relayed:
 def _encode(relayed: Relayed) -> bytes:
     batch = relayed.batch
     columns = {name: cells for name in _COLUMNS if (cells := getattr(batch, name)) is not None}
-    names, columns["items"] = own_names(batch.names, batch.items)
     key_names, columns["keys"] = own_names(batch.key_names, batch.keys)
     message = _RelayMessage(
-        batch=PackedRun.of(Extract(names, batch.labels, columns)),
-        key_names=key_names or [None],
+        batch=PackedRun.of(Extract.of(batch, columns)),
+        key_names=list(key_names) or [None],
         offsets=PackedIntegers.of(relayed.offsets),
         stream_times=PackedIntegers.of(relayed.stream_times),
         **{name: getattr(relayed, name) for name in _AS_THEY_ARE},

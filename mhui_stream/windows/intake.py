@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mhui_stream.arrays import Codes, Ints
+from mhui_stream.arrays import Codes, Ints, Words
 from mhui_stream.batch import Batch, Reject
 from mhui_stream.columns import Cells, columns_of, own_names, select_lines, starts_of
 from mhui_stream.errors import InputError
 from mhui_stream.job import Job
 from mhui_stream.model import Source
+from mhui_stream.texts import Texts
 from mhui_stream.windows import identity
 from mhui_stream.windows.admission import REPEAT, TOO_LATE, Arrivals, Policy, Rulings, admit
 from mhui_stream.windows.baskets import NO_QUANTITIES, ItemTotals, add_up
@@ -33,6 +34,13 @@ class Admission(NamedTuple):
     accepted: int
     repeats: int
     rejects: list[Reject]
+
+
+class _Items(NamedTuple):
+    """The code of each of a batch's names, and the digest of each code's name."""
+
+    codes: Codes
+    digests: Words
 
 
 class Intake:
@@ -63,9 +71,10 @@ class Intake:
         ledger, size = self.ledger, len(batch)
         policy = self._policy if stream_times is None else self._policy._replace(ticks=False, flags=flags)
         ledger.has_old_identities |= bool(flags & OLD_IDENTITY)
-        codes = ledger.vocabulary.codes(batch.names)
         if self._for_mining:
-            ledger.vocabulary.labels.update(batch.labels)
+            items = _Items(ledger.vocabulary.codes(batch.names, batch.labels), ledger.vocabulary.digests)
+        else:  # no line is kept, so the batch's own codes will do
+            items = _Items(np.arange(len(batch.names), dtype=np.int32), Texts.of(batch.names).digests)
         told_apart = self._job.window.scope == "key" and not ledger.by_line
         ids = batch.ids if told_apart else identity.keyed(batch)
         new = Arrivals(
@@ -81,7 +90,7 @@ class Intake:
         )
         stream_time, moved_by = np.empty((2, size), np.int64)
         out = Rulings(np.zeros(size, np.uint8), stream_time, moved_by, np.empty(2 * size, np.int64))
-        (self._admit_lines if ledger.by_line else self._admit_orders)(batch, codes, new, policy, out)
+        (self._admit_lines if ledger.by_line else self._admit_orders)(batch, items, new, policy, out)
         if not out.verdict.any():
             return Admission(size, 0, []), out
         repeats = int(np.count_nonzero(out.verdict == REPEAT))
@@ -94,13 +103,13 @@ class Intake:
         used, keys = own_names(batch.key_names, batch.keys)
         return self.ledger.source_numbers(used)[keys]
 
-    def _admit_orders(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Rulings) -> None:
+    def _admit_orders(self, batch: Batch, items: _Items, new: Arrivals, policy: Policy, out: Rulings) -> None:
         ledger, clock = self.ledger, self.timekeeper.clock
         quantities = NO_QUANTITIES if batch.quantities is None else batch.quantities
         with_ids = self._job.input.same_id != "keep" and bool(batch.ids.any())
         ledger.reserve(len(batch), len(batch.items), with_ids=with_ids)
-        totals = add_up(batch.starts, batch.items, batch.amounts, quantities, codes, ledger.room())
-        new = self._identified(new, batch, codes, totals) if with_ids else new._replace(identities=_NO_IDS)
+        totals = add_up(batch.starts, batch.items, batch.amounts, quantities, items.codes, ledger.room())
+        new = self._identified(new, batch, items, totals) if with_ids else new._replace(identities=_NO_IDS)
         added = admit(new, policy, clock, ledger.rows, ledger.count, ledger.slots, ledger.sources, out)
         origins = out.origin[:added]
         starts, lines = (
@@ -115,19 +124,19 @@ class Intake:
             batch, origins, starts, {name: each[lines] for name, each in columns.items() if len(each)}
         )
 
-    def _identified(self, new: Arrivals, batch: Batch, codes: Codes, totals: ItemTotals) -> Arrivals:
+    def _identified(self, new: Arrivals, batch: Batch, items: _Items, totals: ItemTotals) -> Arrivals:
         """A correction shares its original's id, and a retry its contents too."""
         ledger = self.ledger
         old = batch.ids if ledger.has_old_identities else _NO_IDS
         if self._policy.replace:
             return new._replace(old_identities=old)
-        digests = ledger.vocabulary.digests
+        codes, digests = items
         return new._replace(
             identities=identity.with_statement(new.identities, batch, codes, totals, digests),
             old_identities=identity.with_amounts(old, batch, totals, digests) if len(old) else old,
         )
 
-    def _admit_lines(self, batch: Batch, codes: Codes, new: Arrivals, policy: Policy, out: Rulings) -> None:
+    def _admit_lines(self, batch: Batch, items: _Items, new: Arrivals, policy: Policy, out: Rulings) -> None:
         ledger, clock, source = self.ledger, self.timekeeper.clock, self._job.input
         if (np.diff(batch.starts) > 1).any():
             raise ValueError("a line record holds one line at the most")
@@ -138,7 +147,10 @@ class Intake:
         added = admit_lines(new, line_ids, policy, clock, ledger.rows, first, *slots, ledger.sources, out)
         origins, has_line = out.origin[:added], (ledger.rows.flags[first : first + added] & NO_LINE) == 0
         lines = batch.starts[origins[has_line]]
-        columns: dict[str, Cells] = {"items": codes[batch.items[lines]], "amounts": batch.amounts[lines]}
+        columns: dict[str, Cells] = {
+            "items": items.codes[batch.items[lines]],
+            "amounts": batch.amounts[lines],
+        }
         if batch.quantities is not None:
             columns["quantities"] = batch.quantities[lines]
         self._append(batch, origins, starts_of(has_line.astype(np.int64)), columns)

@@ -1,6 +1,6 @@
 """One partition's rows, for all of its sources, and the memory that holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -60,7 +60,7 @@ class Ledger:
     def has_stale_names(self) -> bool:
         return len(self.vocabulary.names) >= self._forget_names_at
 
-    def source_numbers(self, keys: list[str | None]) -> Codes:
+    def source_numbers(self, keys: Sequence[str | None]) -> Codes:
         """The number of the source of each of some distinct keys, new or not."""
         if new := [key for key in keys if key not in self._numbers]:
             self.add_sources(new, self.next_source_serial + np.arange(len(new)))

@@ -122,5 +122,5 @@ class Publisher:
     def _labels(self, *lists: Ranking | Listing | Partners | None) -> dict[str, str]:
         """Every partner is an item with partners too, since a link goes both ways."""
         vocabulary, codes = self._ledger.vocabulary, np.concatenate([each.items for each in lists if each])
-        names = sorted(map(vocabulary.names.__getitem__, np.unique(codes).tolist()))
-        return {name: label for name in names if (label := vocabulary.label(name))}
+        in_order = sorted(np.unique(codes).tolist(), key=vocabulary.names.__getitem__)
+        return {vocabulary.names[code]: label for code in in_order if (label := vocabulary.label(code))}

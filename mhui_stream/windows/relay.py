@@ -72,7 +72,6 @@ class Relay:
             return admission._replace(rejects=sorted(oversized + others)), relayed
         if self._ledger.is_untidy:
             self._ledger.keep(self._intake.live_rows())
-            self._ledger.forget_names([])
         admission, verdicts = self._intake.admit(batch, offsets)
         accepted = np.flatnonzero(verdicts.verdict == ACCEPTED)
         return admission, self._relayed("active")._replace(

@@ -1,15 +1,17 @@
 """An engine's or a relay's state in plain values, which mean the same to every process."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from mhui_stream.arrays import Codes, Ints
-from mhui_stream.columns import Cells, own_names, take_cells
+from mhui_stream.batch import Batch
+from mhui_stream.columns import Cells, renumbered, take_cells
 from mhui_stream.job import Job
 from mhui_stream.model import Source
+from mhui_stream.texts import take_texts
 from mhui_stream.windows.intake import Intake
 from mhui_stream.windows.rows import BEFORE_ALL, DERIVED, SUPERSEDED, WITHDRAWN, Rows
 from mhui_stream.windows.timekeeper import ClockSnapshot, LostSpan
@@ -21,21 +23,21 @@ Status = Literal["active", "idle", "ended"]
 class Extract(NamedTuple):
     """Transactions or itemsets apart from any vocabulary: the column `items` indexes `names`."""
 
-    names: list[str]
-    labels: Mapping[str, str]
-    """Of some of the names, and perhaps of others."""
+    names: Sequence[str]
+    labels: Sequence[str]
+    """As a batch has them."""
     columns: dict[str, Cells]
     """With `starts`."""
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, columns: dict[str, Cells]) -> "Extract":
-        names, items = own_names(vocabulary.names, columns["items"])
-        return cls(names, vocabulary.labels, columns | {"items": items})
+    def of(cls, named: Vocabulary | Batch, columns: dict[str, Cells]) -> "Extract":
+        used, items = renumbered(columns["items"], len(named.names))
+        labels = named.labels and take_texts(named.labels, used)
+        return cls(take_texts(named.names, used), labels, columns | {"items": items})
 
     def codes_in(self, vocabulary: Vocabulary) -> Codes:
         """Teach a vocabulary the names, and return `items` in its codes."""
-        vocabulary.labels.update(self.labels)
-        return vocabulary.codes(self.names).take(self.columns["items"])
+        return vocabulary.codes(self.names, self.labels).take(self.columns["items"])
 
 
 class SourceSnapshot(NamedTuple):
@@ -110,15 +112,12 @@ class RowLog:
                 yield int(rows.serial[chosen[0]]), self._extract(chosen)
 
     def restore(self, saved: EngineSnapshot, extracts: Iterable[Extract]) -> None:
-        """Fill a new intake. The `extracts` share one list of names, to which each brings its new ones."""
+        """Fill a new intake."""
         keys = {serial: source.key for serial, source in sorted(saved.sources.items()) if source}
         self._ledger.add_sources(list(keys.values()), np.array(list(keys), np.int64))
         self._ledger.next_source_serial = saved.next_source
-        vocabulary = self._ledger.vocabulary
-        for names, labels, columns in extracts:
-            vocabulary.labels.update(labels)
-            vocabulary.codes(names)  # it was empty, so a name's code is its place in that list
-            self._append(columns)
+        for extract in extracts:
+            self._append(extract.columns | {"items": extract.codes_in(self._ledger.vocabulary)})
         self._ledger.relink()
         self._intake.timekeeper.restore(saved.clock)
 

@@ -2,15 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from itertools import compress, repeat
+from itertools import compress
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mhui_stream.arrays import Bools, Codes, Words
-from mhui_stream.digests import digests_of
 from mhui_stream.job import Job
 from mhui_stream.mining.interface import Items
+from mhui_stream.texts import TextIndex, Texts, take_texts
 
 
 class ItemFacts(Protocol):
@@ -39,13 +39,13 @@ class Vocabulary:
     def __init__(self, job: Job, facts: ItemFacts | None) -> None:
         self._job = job
         self.facts: ItemFacts = facts or _NoFacts()
-        self.labels: dict[str, str] = {}
-        """What the latest sales call some of the items."""
-        self._codes: dict[str, int] = {}
+        self._index = TextIndex()
         self._by_name = np.empty(0, np.int32)
         self._items = Items(np.empty(0, np.int32), np.empty(0, np.bool_))
-        self._digests = np.empty((0, 2), np.uint64)
+        self._label_digests = np.empty(0, np.uint64)
         self.names: list[str] = []
+        self.labels: list[str] = []
+        """What the latest sales call each item, or "". It is empty until one has a label."""
         self.excluded = np.empty(0, np.bool_)
         self.weights = np.empty(0, np.int64)
         """Empty unless the measure is weighted support."""
@@ -54,33 +54,31 @@ class Vocabulary:
     def has_labels(self) -> bool:
         return bool(self.facts.labels or self.labels)
 
-    def label(self, name: str) -> str | None:
-        """What people call an item. The catalog's word wins."""
-        if self._is_namesake(name):
-            return None
-        return self.facts.labels.get(name) or self.labels.get(name)
+    @property
+    def digests(self) -> Words:
+        """A digest of each name, which unlike its code is the same in every process."""
+        return self._index.digests
 
-    def codes(self, names: Sequence[str]) -> Codes:
-        """The code of each of some distinct names, new or not."""
-        codes = np.fromiter(map(self._codes.get, names, repeat(-1)), np.int32, len(names))
-        unknown = codes < 0
-        if unknown.any():
-            codes[unknown] = self._add(list(compress(names, unknown.tolist())))
+    def label(self, code: int) -> str | None:
+        """What people call an item. The catalog's word wins."""
+        if self._is_namesake(name := self.names[code]):
+            return None
+        return self.facts.labels.get(name) or (self.labels[code] if self.labels else None)
+
+    def codes(self, names: Sequence[str], labels: Sequence[str] = ()) -> Codes:
+        """The code of each name, new or not. `labels` are as a batch has them."""
+        codes, new = self._index.numbers(Texts.of(names))
+        if len(new):
+            self._add(list(take_texts(names, new)))
+        if labels:
+            self._relabel(codes, Texts.of(labels))
         return codes
 
     def keeping(self, used: Bools) -> tuple["Vocabulary", Codes]:
         """A vocabulary of the `used` items alone, and each old code's new one."""
-        smaller = Vocabulary(self._job, self.facts)
-        smaller.codes(list(compress(self.names, used.tolist())))
-        smaller.labels = {name: label for name, label in self.labels.items() if name in smaller._codes}
+        smaller, kept = Vocabulary(self._job, self.facts), used.tolist()
+        smaller.codes(list(compress(self.names, kept)), list(compress(self.labels, kept)))
         return smaller, (np.cumsum(used) - 1).astype(np.int32)
-
-    @property
-    def digests(self) -> Words:
-        """A digest of each name, which unlike its code is the same in every process."""
-        if len(self._digests) < len(self.names):
-            self._digests = np.concatenate((self._digests, digests_of(self.names[len(self._digests) :])))
-        return self._digests
 
     @property
     def items(self) -> Items:
@@ -95,7 +93,8 @@ class Vocabulary:
             self._by_name = np.insert(self._by_name, places, new)
             rank = np.empty(total, np.int32)
             rank[self._by_name] = np.arange(total)
-            self._items = Items(rank, self._among(self._job.mine.include), category)
+            included = np.append(self._items.wanted, _among(self.names[known:], self._job.mine.include))
+            self._items = Items(rank, included, category)
         return self._items
 
     def _is_namesake(self, name: str) -> bool:
@@ -105,26 +104,35 @@ class Vocabulary:
     def _categories(self) -> Codes:
         """Each code's category, if the job needs them. A category's name gets a code, as an item's does."""
         category = self._items.category
-        while (self._job.mine.level == "category" or self._job.mine.across) and len(category) < len(
-            self.names
-        ):
-            names = [self.facts.categories.get(name, name) for name in self.names[len(category) :]]
-            self.codes(list(dict.fromkeys(names)))
-            category = np.concatenate((category, self.codes(names)))
+        if self._job.mine.level == "category" or self._job.mine.across:
+            while len(category) < len(self.names):  # a second round is for the categories' own names
+                names = [self.facts.categories.get(name, name) for name in self.names[len(category) :]]
+                category = np.concatenate((category, self.codes(names)))
         return category
 
-    def _add(self, names: list[str]) -> range:
-        codes = range(len(self.names), len(self.names) + len(names))
-        self._codes.update(zip(names, codes, strict=True))
+    def _add(self, names: list[str]) -> None:
         self.names += names
-        self.excluded = self._among(self._job.mine.exclude)
+        if self.labels:
+            self.labels += [""] * len(names)
+        self.excluded = np.append(self.excluded, _among(names, self._job.mine.exclude))
         if self._job.mine.measure == "weighted_support":
             listed, one = self.facts.weights or {}, 10**self._job.input.decimals
             weights = (one if self._is_namesake(name) else listed.get(name, one) for name in names)
             self.weights = np.concatenate((self.weights, np.fromiter(weights, np.int64, len(names))))
-        return codes
 
-    def _among(self, items: Sequence[str | int]) -> Bools:
-        flags = np.zeros(len(self.names), np.bool_)
-        flags[[self._codes[name] for name in map(str, items) if name in self._codes]] = True
-        return flags
+    def _relabel(self, codes: Codes, labels: Texts) -> None:
+        """Only a label that is news becomes a string."""
+        if len(self._label_digests) < len(self.names):
+            self._label_digests = np.append(self._label_digests, np.zeros(len(self.names), np.uint64))
+        self.labels = self.labels or [""] * len(self.names)
+        digests = labels.digests[:, 0]
+        news = np.flatnonzero((digests != 0) & (digests != self._label_digests[codes]))
+        self._label_digests[codes[news]] = digests[news]
+        for code, label in zip(codes[news].tolist(), labels.take(news), strict=True):
+            self.labels[code] = label
+
+
+def _among(names: list[str], items: Sequence[str | int]) -> Bools:
+    if not items:
+        return np.zeros(len(names), np.bool_)
+    return np.fromiter(map(set(map(str, items)).__contains__, names), np.bool_, len(names))

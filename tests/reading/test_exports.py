@@ -154,7 +154,7 @@ def test_an_export_gives_its_sales_from_the_file_and_from_a_topic(shape, read, t
         record for run in Sales(job, load_catalog(job)).as_records([tmp_path / "sales.csv"]) for record in run
     ]
     decoded = decode([value for _, value in records], job)
-    assert (money(decoded.batch), decoded.batch.labels) == (expected, read.batches[0].labels)
+    assert (money(decoded.batch), decoded.batch.labels_by_name) == (expected, read.batches[0].labels_by_name)
 
 
 def test_counts_in_a_cell_are_quantities(read, tmp_path):
@@ -173,7 +173,7 @@ def test_a_frame_saved_as_json(orient, read):
 def test_customers_and_labels_need_no_setting(read, caplog):
     read(SHOPIFY)
     [batch] = read.batches
-    assert (batch.labels, (batch.customers != 0).tolist()) == ({"mug": "Blue mug"}, [True, False])
+    assert (batch.labels_by_name, (batch.customers != 0).tolist()) == ({"mug": "Blue mug"}, [True, False])
     assert 'input.unless."Cancelled at" = "*"' in caplog.text
     read(COFFEE)
     assert read.batches[0].customers.tolist() == [0]
@@ -181,9 +181,9 @@ def test_customers_and_labels_need_no_setting(read, caplog):
         "id,sku,description,qty,price\n1,a,Lamp,1,2\n2,a,damaged,-1,2\n3,a,lost,1,0\n4,a,lost,1,0\n5,b,Pot,1,2\n"
         + "6,b,Pan,1,2\n" * 2
     )
-    assert read.batches[0].labels == {"a": "Lamp", "b": "Pan"}
+    assert read.batches[0].labels_by_name == {"a": "Lamp", "b": "Pan"}
     read("id,name,sku,price\n1,A. Buyer,a,2\n2,B. Buyer,a,2\n")
-    assert read.batches[0].labels == {}
+    assert read.batches[0].labels_by_name == {}
 
 
 def test_an_orders_first_row_speaks_for_rows_in_the_next_block(read, monkeypatch):

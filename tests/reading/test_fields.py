@@ -45,7 +45,7 @@ def test_the_same_sales_give_the_same_batch_in_every_form(tmp_path):
         [(basket, time, _, key)] = transactions(batch)
         assert (basket, time, key) == ([("mug", 20_010_000), ("tea", -50_000)], NOON, "N")
         assert (batch.ids == batches[0].ids).all()
-        assert (batch.labels, batch.quantities.tolist()) == ({"mug": "Blue mug"}, [2, 1])
+        assert (batch.labels_by_name, batch.quantities.tolist()) == ({"mug": "Blue mug"}, [2, 1])
         assert batch.customers.tolist() == short_digests_of(["17850"]).tolist()
 
 
@@ -135,7 +135,7 @@ def test_a_record_for_each_line(tmp_path):
     line = {"id": 4, "order_id": 1, "name": "A. Buyer"} | TEA
     decoded = decode([line, line | {"void": True}, TEA], job, keys=[b"1", b"1", None])
     batch = decoded.batch
-    assert (baskets(batch), batch.labels, decoded.rejects[0].cause) == (
+    assert (baskets(batch), batch.labels_by_name, decoded.rejects[0].cause) == (
         [[("tea", 50_000)], []],
         {},
         "MissingId",

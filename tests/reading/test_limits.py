@@ -76,7 +76,7 @@ def test_the_decoder_keeps_nothing_of_ever_new_names():
         for number in rounds:
             names = [f"{number}-{index}" for index in range(5000)]
             value = msgpack.packb({"id": number, "items": names})
-            assert decoder.decode([value], [b"%d" % number], [0]).batch.names == names
+            assert list(decoder.decode([value], [b"%d" % number], [0]).batch.names) == names
         return sys.getallocatedblocks()
 
     before = blocks_after(range(5))

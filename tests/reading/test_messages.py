@@ -193,7 +193,7 @@ def test_a_bad_record_is_rejected_alone(value, cause, named):
     [reject] = decoded.rejects
     assert (reject.row, reject.cause) == (2, cause)
     assert named in reject.message
-    assert (decoded.rows.tolist(), decoded.tombstones, decoded.batch.names) == ([0, 3], 1, ["good"])
+    assert (decoded.rows.tolist(), decoded.tombstones, list(decoded.batch.names)) == ([0, 3], 1, ["good"])
     assert baskets(decoded.batch) == [[("good", 10_000)]] * 2
 
 

@@ -33,7 +33,7 @@ def test_spaces_at_the_ends_and_the_form_of_an_accent_never_count(second, read):
     for text, name, _ in as_each_kind("café", second):
         assert names(read, text, name) == ["café", "café"]
     batch = decode([{"store": second, "items": [{"sku": second, "price": 1}]}]).batch
-    assert (batch.names, batch.key_names) == (["café"], ["café"])
+    assert (list(batch.names), batch.key_names) == (["café"], ["café"])
 
 
 @pytest.mark.parametrize(

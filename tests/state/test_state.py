@@ -3,14 +3,12 @@
 import random
 from dataclasses import replace
 
-import msgpack
 import pytest
 
 from mhui_stream.errors import DamagedStateError, StateError
 from mhui_stream.job import load_job
 from mhui_stream.model import Source
 from mhui_stream.state import HEAD, Journal, blank_head, decode_relayed, encode_relayed, read_progress
-from mhui_stream.state.names import NamePool
 from mhui_stream.windows import Engine, GlobalEngine, Relay, ledger, roster
 from mhui_stream.windows import engine as engine_module
 from tests.windows.reference import Record
@@ -172,24 +170,14 @@ def test_whatever_a_relay_accepts_fits_in_a_record():
 def test_labels_come_back_with_the_window_and_through_the_relay():
     job, source = load_job(None, [*TIME, "window.scope=global"]), Source("sales", 0)
     engine, relay = GlobalEngine(job, [source]), Relay(job, source)
-    batch = replace(batch_of([sale(1), sale(2)]), labels={"tea": "Assam", "item2": "Scone"})
+    batch = batch_of([sale(1), sale(2)])
+    batch = replace(batch, labels=[{"tea": "Assam", "item2": "Scone"}.get(name, "") for name in batch.names])
     (message,) = encode_relayed(relay.feed(batch)[1])
     engine.merge(decode_relayed(message))
     restored = GlobalEngine(job, [source])
     Journal(restored, dict(Journal(engine, {}).changes({})))
     (result,) = restored.finish()
     assert result.labels == {"tea": "Assam", "item2": "Scone"}
-
-
-@pytest.mark.parametrize("count", [3, 40, 70_000])
-def test_names_and_labels_of_any_length_are_numbered_across_chunks(count):
-    names = [f"{number}" for number in range(count)] + ["é" * size for size in (15, 16, 128, 40_000)]
-    pool, encode = NamePool(), msgpack.packb
-    numbers, new, labels = pool.read(encode(names), encode([]))
-    assert (numbers.tolist(), new, labels) == (list(range(len(names))), names, {})
-    for label, changed in (("Tea", {"1": "Tea"}), ("Tea", {}), (None, {}), ("T" * 300, {"1": "T" * 300})):
-        numbers, new, labels = pool.read(encode([names[-1], "1"]), encode([None, label]))
-        assert (numbers.tolist(), new, labels) == ([len(names) - 1, 1], [], changed)
 
 
 def test_memory_and_state_stay_level_with_ever_new_keys(monkeypatch):

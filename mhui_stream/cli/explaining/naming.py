@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from mhui_stream.batch import Batch
 from mhui_stream.errors import InputError
@@ -23,8 +24,8 @@ class Naming:
         self._words = {word: _folded(word) for word in words}
 
     def observe(self, batch: Batch) -> None:
-        for item in batch.names:
-            label = self._catalog.labels.get(item) or batch.labels.get(item) or self.labels.get(item) or item
+        for item, sold_as in zip_longest(batch.names, batch.labels):
+            label = self._catalog.labels.get(item) or sold_as or self.labels.get(item) or item
             if self._by_category and (category := self._catalog.categories.get(item)):
                 item = label = category
             if self.labels.get(item) != label:

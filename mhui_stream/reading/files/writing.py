@@ -19,7 +19,7 @@ def write_messages(
     job: Job, texts: Mapping[str, Sequence[str | None]], lines: Lines, batch: Batch
 ) -> list[bytes]:
     """The lines as they were written, returns included. `texts` has more paths, with their values."""
-    paths, written = job.input.fields.paths, _line_objects(lines, batch.labels, job)
+    paths, written = job.input.fields.paths, _line_objects(lines, batch.labels_by_name, job)
     key_path = job.input.fields.key or (
         _STORE if job.window.scope != "key" and any(batch.key_names) else None
     )

@@ -56,6 +56,17 @@ def token_spans(data: Bytes, places: Ints) -> Ints:
 
 
 @kernel
+def text_spans(data: Bytes, places: Ints, longest: int) -> Ints:
+    """Where each token's text starts and stops. That is empty for a longer one, and for any other token."""
+    spans = np.zeros((len(places), 2), np.int64)
+    for index in range(len(places)):
+        kind, size, body = token_at(data, offset_of(places[index]))
+        if kind == TEXT and size <= longest:
+            spans[index, 0], spans[index, 1] = body, body + size
+    return spans
+
+
+@kernel
 def changes(data: Bytes, places: Ints, groups: Codes, count: int) -> tuple[Ints, Codes]:
     """The places whose token differs from the last in its group, and each token's index among those.
 

@@ -1,17 +1,14 @@
 """A field's distinct tokens, so that Python reads each value once however many records have it."""
 
-from typing import Annotated
-
 import msgspec
 import numpy as np
 
-from mhui_stream.arrays import Bytes, Ints
-from mhui_stream.reading.messages.columns import token_spans
+from mhui_stream.arrays import Bytes, Codes, Ints
+from mhui_stream.reading.messages.columns import text_spans, token_spans
 from mhui_stream.reading.rules import MAX_NAME_BYTES, Fault
-from mhui_stream.reading.spans import gather, intern
+from mhui_stream.reading.spans import end_to_end, gather, intern, is_utf8
+from mhui_stream.texts import Texts
 
-_SurelyShort = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_BYTES // 4)]
-_plain_names = msgspec.msgpack.Decoder(list[_SurelyShort]).decode
 _plain_numbers = msgspec.msgpack.Decoder(list[int]).decode
 _split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _decode = msgspec.msgpack.Decoder().decode
@@ -26,15 +23,12 @@ class Distinct:
         self.codes, firsts = intern(data, spans)
         self._list = b"\xdd" + len(firsts).to_bytes(4) + gather(data, spans, firsts, 0).tobytes()
 
-    def names(self) -> list[str] | None:
-        """In one call, if they are all short texts or all whole numbers."""
+    def spelled_numbers(self) -> list[str] | None:
+        """In one call, if they are all whole numbers."""
         try:
-            return _plain_names(self._list)
+            return list(map(str, _plain_numbers(self._list)))
         except (msgspec.MsgspecError, UnicodeDecodeError):
-            try:
-                return list(map(str, _plain_numbers(self._list)))
-            except (msgspec.MsgspecError, UnicodeDecodeError):
-                return None
+            return None
 
     def tokens(self) -> list[msgspec.Raw]:
         return _split(self._list)
@@ -42,6 +36,18 @@ class Distinct:
     def values(self) -> list[object]:
         """With None for one that is damaged."""
         return list(map(_unpack_or_none, self.tokens()))
+
+
+def distinct_names(data: Bytes, places: Ints) -> tuple[Texts, Codes] | None:
+    """The distinct texts, and each token's index among them; "" stands for whatever cannot be a name.
+
+    None if one is not UTF-8.
+    """
+    spans = text_spans(data, places, MAX_NAME_BYTES)
+    codes, firsts = intern(data, spans)
+    joined = gather(data, spans, firsts, 1)  # a copy, so that a batch does not keep its records alive
+    own = end_to_end(spans[firsts, 1] - spans[firsts, 0] + 1, 0) - np.array([0, 1])
+    return (Texts(joined, own), codes) if is_utf8(joined) else None
 
 
 def unpack(token: msgspec.Raw, path: str) -> object:

@@ -17,7 +17,7 @@ from mhui_stream.reading.doubts import currency_doubt
 from mhui_stream.reading.drafts import NUMBERS, Headings, Lines
 from mhui_stream.reading.messages import columns, scanner
 from mhui_stream.reading.messages.debezium import Changes
-from mhui_stream.reading.messages.distinct import Distinct, unpack
+from mhui_stream.reading.messages.distinct import Distinct, distinct_names, unpack
 from mhui_stream.reading.messages.iso_times import readable_times
 from mhui_stream.reading.messages.lookup import ABSENT, RANK
 from mhui_stream.reading.messages.transcoding import Packed
@@ -26,7 +26,7 @@ from mhui_stream.reading.names import A_QUANTITY, A_WORD, KINDS
 from mhui_stream.reading.numbers import EXACT, AmountReader, Numbers, currency_of
 from mhui_stream.reading.rules import SIDE_BY_SIDE, Fault, Faults
 from mhui_stream.reading.spans import merge_alike
-from mhui_stream.reading.spellings import respelled, with_items_respelled
+from mhui_stream.reading.spellings import is_tidy, respelled, with_items_respelled
 from mhui_stream.reading.times import UNREAD, TimeReader
 
 Value = TypeVar("Value")
@@ -173,26 +173,29 @@ class Messages:
             sums = [EXACT.add(total.exact(line) or 0, later.exact(line) or 0) for line in lines.tolist()]
             total.with_exact(lines, sums, np.arange(len(lines), dtype=np.int32))
 
-    def _items(self) -> tuple[list[str], Codes]:
+    def _items(self) -> tuple[Sequence[str], Codes]:
         places, fields = self.places["item"], self.reader.job.input.fields
         if "label" in self.places:
             unnamed = columns.blanks(self._data, places) & ~columns.blanks(self._data, self.places["label"])
             if fields.item and not fields.label:  # a mistaken path must not pass for a blank item
                 unnamed &= places != ABSENT
             places = np.where(unnamed, self.places["label"], places)
+        if (named := distinct_names(self._data, places)) and named[0].lengths.all():
+            return named
         distinct = Distinct(self._data, places)
-        if (names := distinct.names()) is not None:
-            return merge_alike(names, distinct.codes)
+        if (numbers := distinct.spelled_numbers()) is not None:
+            return merge_alike(numbers, distinct.codes)
         return merge_alike(*self._read_each("item", places, None, rules.item_of, ""))
 
     def _labels(self, items: Codes, count: int) -> tuple[Sequence[str | None], Codes | None]:
         if "label" not in self.places:
             return [], None
         places, indexes = columns.changes(self._data, self.places["label"], items, count)
+        if named := distinct_names(self._data, places):
+            texts, codes = named
+            return texts if is_tidy(texts) else list(map(str.strip, texts)), codes[indexes]
         distinct = Distinct(self._data, places)
-        short = distinct.names()
-        texts = list(map(rules.label_of, distinct.values()) if short is None else map(str.strip, short))
-        return texts, distinct.codes[indexes]
+        return list(map(rules.label_of, distinct.values())), distinct.codes[indexes]
 
     def _numbers(self, field: str) -> Numbers:
         places, amounts = self.places[field], self.reader.amounts

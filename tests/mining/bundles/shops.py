@@ -66,7 +66,7 @@ def batch_of(orders, labels=None):
         keys=np.zeros(len(orders), np.int32),
         quantities=np.array([quantity for _, quantity, _ in lines], np.float64),
         customers=np.array([order.customer or 0 for order in orders], np.uint64),
-        labels=labels or {},
+        labels=[labels.get(name, "") for name in names] if labels else (),
     )
 
 
