@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from msgspec import structs
 
 from mhui_stream import mining
@@ -15,13 +16,16 @@ from mhui_stream.reading.files import read_files
 from mhui_stream.reading.messages import MessageDecoder, pack_message
 from mhui_stream.state import Journal
 from mhui_stream.windows import Engine
+from mhui_stream.windows.movement import Listing, compare
 
 
 def warm_up(job: Job) -> None:
     """Get ready all that a worker needs for `job`."""
     messages.warm_up(job)
     mining.warm_up(job)
-    for window in (Windowing(kind="count", size=12), Windowing(size="1m", slide="1m")):
+    one_item = Listing(np.arange(2), np.zeros(1, np.int32))
+    compare(one_item, one_item)  # our samples are too few to have a bundle
+    for window in (Windowing(kind="count", size=12), Windowing(size="2m", slide="1m")):
         _run_engine(job, window, by_lines=job.input.records != "orders")
 
 
@@ -38,7 +42,8 @@ def _run_engine(job: Job, window: Windowing, by_lines: bool) -> None:
     values = [pack_message(record, job) for record in records]
     engine = Engine(job)
     journal = Journal(engine, {})
-    engine.feed(MessageDecoder(job, Catalog()).decode(values, [None] * len(values), [0] * len(values)).batch)
+    out_of_order = [60_000 * (number % 2) for number in range(len(values))]
+    engine.feed(MessageDecoder(job, Catalog()).decode(values, [None] * len(values), out_of_order).batch)
     Journal(Engine(job), {key: value for key, value in journal.changes({}) if value})
     list(engine.finish())
     engine.tidy()

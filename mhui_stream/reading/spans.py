@@ -58,6 +58,13 @@ def word_at(data: Bytes, at: int, length: int) -> np.uint64:
 
 
 @inline
+def copy_bytes(source: Bytes, at: int, size: int, packed: Bytes, out: int) -> int:
+    for step in range(size):
+        packed[np.uint64(out + step)] = source[np.uint64(at + step)]
+    return out + size
+
+
+@inline
 def same_bytes(data: Bytes, at: int, other: Bytes, other_at: int, length: int) -> bool:
     step = 0
     while step < length:
@@ -185,10 +192,7 @@ def gather(data: Bytes, spans: Ints, chosen: Ints, gap: int) -> Bytes:
     joined = np.empty(size, np.uint8)
     size = 0
     for index in chosen:
-        start, length = spans[index, 0], spans[index, 1] - spans[index, 0]
-        for step in range(length):
-            joined[np.uint64(size + step)] = data[np.uint64(start + step)]
-        for step in range(length, length + gap):
-            joined[size + step] = ord("\n")
-        size += length + gap
+        size = copy_bytes(data, spans[index, 0], spans[index, 1] - spans[index, 0], joined, size)
+        for _ in range(gap):
+            joined[size], size = ord("\n"), size + 1
     return joined

@@ -11,6 +11,7 @@ from mhui_stream.digests import digests_of
 from mhui_stream.errors import InputError, JobError
 from mhui_stream.reading.catalog import Catalog
 from mhui_stream.reading.messages import pack_message
+from mhui_stream.reading.messages.transcoding import from_json
 from mhui_stream.reading.times import parse_time
 from tests.reading.support import (
     NOW,
@@ -271,3 +272,17 @@ def test_the_kernel_reads_iso_times_as_python_does(zone):
     decoded = decode([{"time": text, "items": []} for text in texts], job, stamp=-1)
     assert dict(zip(decoded.rows.tolist(), decoded.batch.times.tolist(), strict=True)) == expected
     assert len(expected) > 1000
+
+
+def test_json_is_refused_exactly_where_it_is_not_utf8():
+    chance, pieces = (
+        random.Random(3),
+        [b"a", b"bcdefghij", "é".encode(), "€".encode(), b"\xc3", b"\xa9", b"\xe2\x82"],
+    )
+    for _ in range(2000):
+        names = [b"".join(chance.choices(pieces, [3, 9, 3, 3, 1, 1, 1], k=5)) for _ in range(2)]
+        faults = {}
+        from_json([b'"%s"' % name for name in names], faults)
+        assert list(faults) == [
+            row for row, name in enumerate(names) if name.decode(errors="ignore").encode() != name
+        ]

@@ -13,8 +13,9 @@ import numpy as np
 from aiokafka import codec
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
-from aiokafka.record.util import calc_crc32c, decode_varint
+from aiokafka.record.util import decode_varint
 from cramjam import DecompressionError
+from crc32c import crc32c
 from numpy.typing import NDArray
 
 from mhui_stream.arrays import Bools, Bytes, Ints
@@ -98,7 +99,7 @@ class Batches(NamedTuple):
         """A partition's share of a fetch response. That may end with part of a batch, which is left out."""
         whole = list(_split(memoryview(response)))
         heads = np.frombuffer(b"".join([batch[: _HEAD.itemsize] for batch in whole]), _HEAD)
-        if [calc_crc32c(batch[_UNCHECKED:]) for batch in whole] != heads["checksum"].tolist():
+        if [crc32c(batch[_UNCHECKED:]) for batch in whole] != heads["checksum"].tolist():
             raise Damaged
         return cls(heads, [batch[_HEAD.itemsize :] for batch in whole])
 

@@ -13,7 +13,6 @@ from mhui_stream.compiled import inline, kernel
 from mhui_stream.reading.messages.binary_values import (
     NO_ROOM,
     SCALAR_ROOM,
-    copy_bytes,
     unzigzag,
     varint_at,
     write_bytes,
@@ -27,7 +26,7 @@ from mhui_stream.reading.messages.binary_values import (
 )
 from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES
-from mhui_stream.reading.spans import byte_at
+from mhui_stream.reading.spans import byte_at, copy_bytes
 
 # The kinds of node: those that begin with nothing in particular, with a number, and with their length.
 NULL, BOOLEAN, FLOAT, DOUBLE, RECORD, MAP, ARRAY = range(7)

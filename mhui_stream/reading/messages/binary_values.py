@@ -8,7 +8,7 @@ from mhui_stream.arrays import Bytes
 from mhui_stream.compiled import inline
 from mhui_stream.reading.messages.tokens import STAND_INS, write_token
 from mhui_stream.reading.messages.transcoding import Packed
-from mhui_stream.reading.spans import byte_at
+from mhui_stream.reading.spans import byte_at, copy_bytes
 
 SCALAR_ROOM = 256
 """More than any value takes, apart from the bytes that it copies."""
@@ -51,13 +51,6 @@ def varint_at(data: Bytes, at: int, end: int) -> tuple[int, int]:
 def unzigzag(bits: int) -> int:
     """The lowest bit is the sign."""
     return ((bits >> 1) & (2**63 - 1)) ^ -(bits & 1)
-
-
-@inline
-def copy_bytes(source: Bytes, at: int, size: int, packed: Bytes, out: int) -> int:
-    for step in range(size):
-        packed[np.uint64(out + step)] = source[np.uint64(at + step)]
-    return out + size
 
 
 @inline

@@ -7,11 +7,11 @@ import string
 
 import numpy as np
 
-from mhui_stream.arrays import Bools, Bytes, Ints
+from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.compiled import inline, kernel
 from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES
-from mhui_stream.reading.spans import byte_at, plain_decimal, word_at
+from mhui_stream.reading.spans import byte_at, copy_bytes, plain_decimal, word_at
 
 LEFT = -1
 _GROWTH = 5  # at the most: "[" becomes five bytes
@@ -46,15 +46,18 @@ def rewrite(text: Bytes, texts: Ints, first: int) -> tuple[Bytes, Ints]:
 
 
 @kernel
-def beyond_ascii(text: Bytes, texts: Ints) -> Bools:
-    """Which of the `texts` need a check of their encoding."""
-    found = np.empty(len(texts), np.bool_)
+def without_ascii(text: Bytes, texts: Ints) -> Bytes:
+    """The `texts` without most of their ASCII. That is valid UTF-8 if each of them is, and only then."""
+    kept, size = np.empty(len(text) + len(texts), np.uint8), 0
     for row in range(len(texts)):
-        bits = np.uint8(0)
-        for at in range(texts[row, 0], texts[row, 1]):
-            bits = np.uint8(bits | text[np.uint64(at)])
-        found[row] = bits >= 0x80
-    return found
+        is_in_run = False
+        for at in range(texts[row, 0], texts[row, 1], 8):
+            length = min(texts[row, 1] - at, 8)
+            was_in_run, is_in_run = is_in_run, (word_at(text, at, length) & _EACH * np.uint64(0x80)) != 0
+            if is_in_run or was_in_run:  # so a character that is cut short is followed by ASCII still
+                size = copy_bytes(text, at, length, kept, size)
+        kept[size], size = ord(" "), size + 1
+    return kept[:size]
 
 
 @inline

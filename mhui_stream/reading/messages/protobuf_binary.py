@@ -14,7 +14,6 @@ from mhui_stream.compiled import inline, kernel
 from mhui_stream.reading.messages.binary_values import (
     NO_ROOM,
     SCALAR_ROOM,
-    copy_bytes,
     rewritten,
     unzigzag,
     varint_at,
@@ -26,7 +25,7 @@ from mhui_stream.reading.messages.binary_values import (
 )
 from mhui_stream.reading.messages.tokens import write_token
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES
-from mhui_stream.reading.spans import padded, word_at
+from mhui_stream.reading.spans import copy_bytes, padded, word_at
 
 # The kinds of field, by how the wire has them: as a varint, in 4 or 8 bytes, or after their length.
 INT32, UINT32, INT64, UINT64, SINT32, SINT64, BOOLEAN, ENUM = range(8)

@@ -12,7 +12,7 @@ from mhui_stream.arrays import Bytes, Ints
 from mhui_stream.reading.messages import json_text
 from mhui_stream.reading.messages.tokens import STAND_INS
 from mhui_stream.reading.rules import MAX_DEPTH, MAX_RECORD_BYTES, Fault, Faults, too_deep, too_large
-from mhui_stream.reading.spans import end_to_end, gather, is_utf8, padded
+from mhui_stream.reading.spans import end_to_end, is_utf8, padded
 
 _OPAQUE = msgspec.msgpack.Ext(0, b"")
 _STAND_INS = np.frombuffer(STAND_INS, np.uint8)
@@ -125,9 +125,8 @@ def from_json(texts: Sequence[bytes], faults: Faults) -> Packed:
     texts = Packed.of(texts)
     data, spans = json_text.rewrite(texts.data, texts.spans, len(STAND_INS))
     data[: len(STAND_INS)] = _STAND_INS
-    wide = np.flatnonzero(json_text.beyond_ascii(texts.data, texts.spans))
-    if len(wide) and not is_utf8(gather(texts.data, texts.spans, wide, 1)):
-        spans[wide[[not is_utf8(text) for text in texts.take(wide)]], 1] = json_text.LEFT
+    if not is_utf8(json_text.without_ascii(texts.data, texts.spans)):
+        spans[[not is_utf8(text) for text in texts], 1] = json_text.LEFT
     left = (spans[:, 1] == json_text.LEFT).nonzero()[0]
     if len(left):
         records = [_attempt(repack_json, texts[row], row, faults) for row in left.tolist()]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import faust.stores.base
-from aiokafka.record.util import calc_crc32c
+from crc32c import crc32c
 from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, WriteBatch, WriteOptions
 
 from mhui_stream.errors import DamagedStateError, StateError
@@ -138,7 +138,7 @@ def _is_intact(journal: bytes) -> bool:
         while at + _LOG_HEADER.size <= len(block):
             stored, length, _ = _LOG_HEADER.unpack_from(block, at)
             end = at + _LOG_HEADER.size + length
-            crc = calc_crc32c(block[at + _LOG_HEADER.size - 1 : end])
+            crc = crc32c(block[at + _LOG_HEADER.size - 1 : end])
             if stored != ((crc >> 15 | crc << 17) + _CRC_MASK) % 2**32:
                 return False
             at = end
