@@ -136,8 +136,8 @@ def _client_settings(job: Job) -> tuple[dict[str, Any], dict[str, Any], Limits]:
         "rebalance_timeout_ms": session + 10_000,
     }
     limits = Limits(
-        partition_bytes=int(stated.get("max.partition.fetch.bytes", 1 << 20)),
-        response_bytes=int(stated.get("fetch.max.bytes", 16 << 20)),
+        partition_bytes=int(stated.get("max.partition.fetch.bytes", 4 << 20)),
+        response_bytes=int(stated.get("fetch.max.bytes", 8 << 20)),
         rack=stated.get("client.rack", ""),
     )
     return connection, consuming, limits

@@ -19,6 +19,8 @@ from mhui_stream.kafka.worker.fetch import Fetch, Place
 
 FETCH_WAIT = 0.1
 """A broker has one fetch open at a time, so this is how long quiet partitions can hold up a busy one."""
+_SHARED_BYTES, _LEAST_SHARE = 48 << 20, 1 << 20
+"""Large fetches are cheaper by the record, but each partition holds two."""
 _RETRY_DELAY = 0.1
 _REPLICA_LIFE = 5.0
 """Seconds after which the leader is asked again, since a follower that is cut off just has no news."""
@@ -107,8 +109,9 @@ class Fetcher:
 
     async def _request(self, node: int, positions: dict[Place, int]) -> None:
         limits, topics = self._limits, defaultdict(list)
+        most = min(limits.partition_bytes, max(_SHARED_BYTES // max(len(self._positions), 1), _LEAST_SHARE))
         for place in random.sample(list(positions), len(positions)):  # the last may find the response full
-            topics[place.topic].append((place.partition, positions[place], limits.partition_bytes))
+            topics[place.topic].append((place.partition, positions[place], most))
         wait_ms, asked = int(FETCH_WAIT * 1000), list(topics.items())
         request = FetchRequest(wait_ms, 1, limits.response_bytes, _READ_COMMITTED, asked, limits.rack)
         unanswered = set(positions)

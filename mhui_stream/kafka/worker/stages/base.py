@@ -1,7 +1,6 @@
 """What the stages have in common: the counts, results and dead letters."""
 
 import logging
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
@@ -32,8 +31,8 @@ log = logging.getLogger(__name__)
 class Stage(ABC, Generic[Prepared]):
     """One partition's state, restored from its stored `entries`, and the work on it."""
 
-    piece = sys.maxsize
-    """The most records to consume at once."""
+    piece = 8_000
+    """About how many records to consume at once."""
 
     def __init__(
         self, context: Context, place: Place, progress: Progress, entries: Mapping[bytes, bytes]

@@ -31,7 +31,7 @@ class RelayStage(Stage[DecodedFetch]):
         super().__init__(*arguments)
         counts = self._context.partition_counts
         self._leveller = Leveller(self._job, sum(counts[topic] for topic in self._job.input.topics))
-        self.piece = self._leveller.turn
+        self.piece = min(self.piece, self._leveller.turn)
         self._idle = self._job.window.idle_ms / 1000
         self._sold_at = time.monotonic()
         self._lease_due = 0.0
