@@ -16,7 +16,7 @@ from mhui_stream.digests import digests_of
 from mhui_stream.errors import InputError
 from mhui_stream.reading.catalog import Catalog, load_catalog
 from mhui_stream.reading.files import opening, ordering
-from mhui_stream.reading.files.tables import sheets
+from mhui_stream.reading.files.tables import cells, sheets
 from tests.reading.support import WEEKLY, WEIGHTED, baskets, batches_from_frame, job_with, read, transactions
 
 LONDON = {**WEEKLY, "timezone": "Europe/London"}
@@ -265,3 +265,9 @@ def test_forms_of_the_catalog(text, save):
 def test_a_bad_catalog(text, message, save):
     with pytest.raises(InputError, match=message):
         load_catalog(job_with(mine=WEIGHTED, catalog=str(save(text))))
+
+
+@pytest.mark.parametrize("last", ["b", " b", "b\t", "\u00a0b", "b\u3000"])
+def test_the_last_of_many_bare_cells_is_trimmed_too(last):
+    trimmed = cells.trimmed(pl.Series(["a"] * 20_000 + [None, last]), "item")
+    assert trimmed.tail(3).to_list() == ["a", None, "b"]

@@ -25,6 +25,7 @@ CLOCK = r"[ T,]+\d\d?[:.]\d\d.*"
 _NOTHING = ("", "NULL", "null", r"\N")  # as databases export it
 _ISO = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?"
 _ZONE = r"(Z|[+-][01]\d:[0-5]\d)$"
+_MANY_CELLS = 10_000
 
 
 def trimmed(cells: pl.Series, field: str) -> pl.Series:
@@ -38,7 +39,7 @@ def trimmed(cells: pl.Series, field: str) -> pl.Series:
         cells = cells.fill_nan(None)
     text = cells.cast(pl.String)
     if not kind.is_numeric():
-        text = text.str.strip_chars()
+        text = text if _is_bare(text) else text.str.strip_chars()
     elif field not in NUMERIC and not kind.is_integer():
         text = text.str.replace(r"\.0+$", "")
     if not (text.str.len_bytes() <= len("NULL")).any():  # which is far quicker to rule out
@@ -47,6 +48,14 @@ def trimmed(cells: pl.Series, field: str) -> pl.Series:
     is_later = field in ("customer", "quantity", "price", "utility", "total")
     is_blank = text == "" if is_later else text.is_in(_NOTHING)
     return text.set(is_blank.fill_null(False), None) if is_blank.any() else text
+
+
+def _is_bare(text: pl.Series) -> bool:
+    """Whether many cells are all ASCII with no blank, as codes are. Stripping costs twice this."""
+    if len(text) < _MANY_CELLS or text.head(100).str.contains(" ", literal=True).any():
+        return False
+    joined = text.str.join("").cast(pl.Binary).item()
+    return bool(np.frombuffer(joined, np.int8).min(initial=127) > ord(" "))  # beyond ASCII is negative
 
 
 def is_plain(kind: pl.DataType) -> bool:
