@@ -53,9 +53,9 @@ class Portion(NamedTuple):
 class InputHistory:
     """Reads and decodes the input as a worker would."""
 
-    def __init__(self, job: Job, catalog: Catalog, receipts: Receipts | None) -> None:
+    def __init__(self, job: Job, catalog: Catalog, receipts: Receipts | None, strict: bool) -> None:
         self._job, self._receipts = job, receipts
-        self.decoder = MessageDecoder(job, catalog, strict=True)
+        self.decoder = MessageDecoder(job, catalog, strict)
 
     def read(self, groups: Sequence[Sequence[Span]]) -> Generator[Iterator[Portion], None, None]:
         """Each group's records in turn. A group's partitions come side by side in event time."""

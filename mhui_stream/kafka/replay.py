@@ -62,8 +62,15 @@ class Replay:
     """One pass over the input for several jobs that read it alike."""
 
     def __init__(
-        self, jobs: Sequence[Job], catalog: Catalog, period: Period | None = None, details: bool = True
+        self,
+        jobs: Sequence[Job],
+        catalog: Catalog,
+        period: Period | None = None,
+        details: bool = True,
+        *,
+        strict: bool = True,
     ) -> None:
+        """Unless `strict`, it reads input with two readings as a worker does."""
         job, admin = jobs[0], connect(jobs[0])
         self._jobs, self._catalog, self._period, self._details = jobs, catalog, period or Period(), details
         self.spans = [span for topic in job.input.topics for span in find_spans(admin, topic)]
@@ -77,7 +84,7 @@ class Replay:
                 "May not read %s: a dead letter that was sent again may count twice.", receipts_topic(job)
             )
             receipts = None
-        self._history = InputHistory(job, catalog, receipts)
+        self._history = InputHistory(job, catalog, receipts, strict)
         self.tallies = [Tally() for _ in jobs]
         self._runs: list[_JobReplay] = []
 

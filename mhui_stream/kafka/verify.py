@@ -88,7 +88,7 @@ class Verification:
             self._period = period._replace(since=max([period.since, *starts]))
         self._bounded = period != Period()
         finals_only = structs.replace(job, output=structs.replace(job.output, preview="off"))
-        self.replay = Replay([finals_only], catalog, self._period)
+        self.replay = Replay([finals_only], catalog, self._period, strict=False)
         self._cut = self.replay.start_from({place: each.start for place, each in progress.items()})
         """The input partitions that have lost records which the live job read."""
         self._output_cut = any(span.start for span in output)

@@ -16,7 +16,7 @@ from mhui_stream.reading.drafts import Lines
 from mhui_stream.reading.names import TOTAL_WORDS
 from mhui_stream.reading.rules import shown
 from mhui_stream.reading.spans import merge_alike
-from mhui_stream.texts import Texts
+from mhui_stream.texts import TextIndex, Texts, take_texts
 
 Name = TypeVar("Name", str, str | None)
 
@@ -61,21 +61,20 @@ class Spellings:
     def __init__(self, what: str, job: Job, remembered: int = 200_000) -> None:
         """Past so many names, it forgets those of earlier batches, since a stream may never end."""
         self._what, self._job, self._remembered, self._has_warned = what, job, remembered, False
-        self._seen: set[str | None] = {None}
+        self._seen = TextIndex()
         self._firsts: dict[str, str] = {}
         """The first spelling of each folded name."""
 
     def check(self, names: Sequence[str | None], leave_out: str | None = None) -> None:
         """Refuse a name that is nearly another. With a setting to `leave_out` items, refuse `Total` too."""
-        if self._job.input.names == "exact" or self._seen.issuperset(names):
+        if self._job.input.names == "exact":
             return
-        if len(self._seen) > self._remembered:
-            self._seen, self._firsts = {None}, {}
-        new = [name for name in names if name and name not in self._seen]
+        if len(self._seen.digests) > self._remembered:
+            self._seen, self._firsts = TextIndex(), {}
+        new = list(filter(None, take_texts(names, self._seen.numbers(Texts.of(names))[1])))
         if not ((joined := "".join(new)).isascii() and joined.isdigit()):
             for name in new:
                 self._check(name, leave_out)
-        self._seen.update(new)
 
     def _check(self, name: str, leave_out: str | None) -> None:
         look = folded(name)

@@ -48,8 +48,8 @@ class Rulings(NamedTuple):
     """Just after the transaction."""
     moved_by: Ints
     """For one that is too late, the offset that stream time came from."""
-    origin: Ints
-    """Each new row's transaction."""
+    transaction: Ints
+    """For each new row, its index in the batch."""
 
 
 @lean_kernel
@@ -92,7 +92,7 @@ def admit(
         show(rows, row, withdraws, policy, sources)
         if slot >= 0:
             link(rows, slots, slot, row)
-        out.origin[row - first_row] = index
+        out.transaction[row - first_row] = index
         row += 1
     return row - first_row
 

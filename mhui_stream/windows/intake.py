@@ -111,9 +111,9 @@ class Intake:
         totals = add_up(batch.starts, batch.items, batch.amounts, quantities, items.codes, ledger.room())
         new = self._identified(new, batch, items, totals) if with_ids else new._replace(identities=_NO_IDS)
         added = admit(new, policy, clock, ledger.rows, ledger.count, ledger.slots, ledger.sources, out)
-        origins = out.origin[:added]
+        admitted = out.transaction[:added]
         starts, lines = (
-            (totals.starts, slice(None)) if added == len(batch) else select_lines(totals.starts, origins)
+            (totals.starts, slice(None)) if added == len(batch) else select_lines(totals.starts, admitted)
         )
         columns: dict[str, Cells] = {
             "items": totals.items,
@@ -121,7 +121,7 @@ class Intake:
             "contrary": totals.contrary,
         }
         self._append(
-            batch, origins, starts, {name: each[lines] for name, each in columns.items() if len(each)}
+            batch, admitted, starts, {name: each[lines] for name, each in columns.items() if len(each)}
         )
 
     def _identified(self, new: Arrivals, batch: Batch, items: _Items, totals: ItemTotals) -> Arrivals:
@@ -145,25 +145,28 @@ class Intake:
         ledger.reserve(2 * len(batch), len(batch.items), with_ids=True)
         new, first, slots = new._replace(identities=orders), ledger.count, (ledger.slots, ledger.line_slots)
         added = admit_lines(new, line_ids, policy, clock, ledger.rows, first, *slots, ledger.sources, out)
-        origins, has_line = out.origin[:added], (ledger.rows.flags[first : first + added] & NO_LINE) == 0
-        lines = batch.starts[origins[has_line]]
+        admitted, has_line = (
+            out.transaction[:added],
+            (ledger.rows.flags[first : first + added] & NO_LINE) == 0,
+        )
+        lines = batch.starts[admitted[has_line]]
         columns: dict[str, Cells] = {
             "items": items.codes[batch.items[lines]],
             "amounts": batch.amounts[lines],
         }
         if batch.quantities is not None:
             columns["quantities"] = batch.quantities[lines]
-        self._append(batch, origins, starts_of(has_line.astype(np.int64)), columns)
+        self._append(batch, admitted, starts_of(has_line.astype(np.int64)), columns)
         if self._partitions > 1 and batch.record_keys is not None:
             stray = first_stray(ledger.rows, np.arange(first, ledger.count))
             if stray is not None:
-                offset = new.offsets[origins[stray]] if len(new.offsets) else origins[stray]
+                offset = new.offsets[admitted[stray]] if len(new.offsets) else admitted[stray]
                 raise _split_order(self._origin, int(offset), source.records)
 
-    def _append(self, batch: Batch, origins: Ints, starts: Ints, lines: dict[str, Cells]) -> None:
+    def _append(self, batch: Batch, admitted: Ints, starts: Ints, lines: dict[str, Cells]) -> None:
         """Give the rows that admission has settled their lines, and what else their transactions have."""
         wanted = _COPIED if self._for_mining else ["record_keys"]
-        columns = {name: each[origins] for name in wanted if (each := getattr(batch, name)) is not None}
+        columns = {name: each[admitted] for name in wanted if (each := getattr(batch, name)) is not None}
         if self._for_mining:
             self.ledger.append(starts, columns | lines)
         else:

@@ -61,7 +61,7 @@ def admit_lines(
             old_open = sources.arrived[rows.source[old]] if policy.by_count else first_open
             if in_window(rows, old, old_open, policy):
                 _remove(rows, row, old, old_open, policy, slots, line_slots, sources)
-                out.origin[row - first_row] = index
+                out.transaction[row - first_row] = index
                 row += 1
         if not has_line:
             continue
@@ -74,7 +74,7 @@ def admit_lines(
             begin(rows, row, first_open if policy.by_count else new.positions[index], first_open, sources)
         _chain(rows, row, slots, line_slots)
         show(rows, row, False, policy, sources)
-        out.origin[row - first_row] = index
+        out.transaction[row - first_row] = index
         row += 1
     return row - first_row
 

@@ -56,7 +56,7 @@ def audit(rig):
     """Once the input has ended: let the workers finish, stop them, and assert the promise."""
     job = rig.job
     rig.wait_until_caught_up()
-    replay, expected, finals = Replay([job], load_catalog(job)), defaultdict(list), 0
+    replay, expected, finals = Replay([job], load_catalog(job), strict=False), defaultdict(list), 0
     for _, result in replay.results():
         if result.final:
             expected[result.source_id] += encode_result(replace(result, run=1), "msgpack")

@@ -46,6 +46,18 @@ def test_a_real_worker_verifies_when_behind_and_after_a_reset(cli, ready_job, tm
     assert outcome.code == 0 and "run 2: 4 same." in outcome.err
 
 
+def test_input_with_two_readings_is_verified_as_a_worker_reads_it(cli, ready_job):
+    job, records = ready_job(), sales(3)
+    for record, spelling in zip(records, ("Green tea", "GREEN TEA"), strict=False):
+        record["items"][0]["item"] = spelling
+    send(job, records)
+    assert "may be one item" in cli(job, "replay").err
+    results = Replay([job], load_catalog(job), strict=False).results()
+    publish(job, [result for _, result in results if result.final])
+    outcome = cli(job, "replay", "--verify")
+    assert outcome.code == 0 and "run 1: 2 same." in outcome.err
+
+
 def test_each_kind_of_difference_is_shown(cli, history):
     job, finals = history
     wrong = replace(finals[1], itemsets=list(finals[1].itemsets)[1:])
