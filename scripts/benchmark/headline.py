@@ -31,6 +31,7 @@ SETTLING_SECONDS, IDLE_SECONDS = 65, 30
 # By row: the records' shape, the partitions, and the target as a share of the JSON row's rate.
 _BESIDE_JSON = {
     "60 partitions": ("json", 60, 0.9),
+    "70,000 products": ("catalog", 12, None),
     "avro": ("avro", 12, 0.75),
     "protobuf": ("protobuf", 12, 0.5),
     "a record a line": ("lines", 12, 0.5),
@@ -55,7 +56,7 @@ class Shop:
             "kafka.bootstrap.servers": broker().address,
             "topics.partitions": partitions,
             "input.topics": [f"{name}-orders"],
-            "input.format": "json" if shape == "lines" else shape,
+            "input.format": shape if shape in ("avro", "protobuf") else "json",
             "input.records": "lines" if shape == "lines" else "orders",
             "window.size": "3h",
             "window.slide": "1h",
@@ -130,10 +131,10 @@ def run(bench: Bench) -> None:
 def _rates(bench: Bench, rows: list[str], registry: str) -> None:
     table = Table("row", "records a second", "CPU for each", "against", "its rate", "ratio", "target")
 
-    def show(row: str, ours: Timed, peer: str, theirs: float | None, target: float) -> None:
+    def show(row: str, ours: Timed, peer: str, theirs: float | None, target: float | None) -> None:
         compared = [""] * 4
         if theirs:
-            met = outcome(f"{target}×", ours.rate >= target * theirs)
+            met = outcome(f"{target}×", ours.rate >= target * theirs) if target else ""
             compared = [peer, f"{theirs:,.0f}", f"{ours.rate / theirs:.2f}×", met]
         table.print(row, f"{ours.rate:,.0f}", f"{ours.cpu:.1f} µs", *compared)
 
@@ -145,7 +146,7 @@ def _rates(bench: Bench, rows: list[str], registry: str) -> None:
         hours = max(HOURS // 5, 1) if shape == "lines" else HOURS
         timed = Shop(bench.folder, shape, partitions, hours, registry).time_worker()
         show(row, timed, "json", json.rate, target)
-        if timed.answers != json.answers[:hours] or not all(timed.answers):
+        if (shape != "catalog" and timed.answers != json.answers[:hours]) or not all(timed.answers):
             bench.differences.append(f"{row}, against JSON on 12 partitions")
 
 

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterator
 
 import fastavro
+import numpy as np
 from google.protobuf import descriptor_pool, message_factory, text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
@@ -19,6 +20,8 @@ from tests.reading.registry import framed, record
 ORDERS_AN_HOUR = 10_000
 FIRST_TIME = 1_704_067_200_000
 _BASKETS = 100_000
+VARIANTS = 70
+"""Of each of the thousand products, in the shape `catalog`."""
 
 _HEAD = {"id": "string", "time": {"type": "long", "logicalType": "timestamp-millis"}}
 _LINE = record("Line", item="string", title="string", quantity="int", price="double")
@@ -50,8 +53,9 @@ Part = Callable[[dict], bytes]
 
 
 def orders(shape: str, hours: int) -> Iterator[list[Record]]:
-    """An hour's records at a time. `shape` is json, avro, protobuf, or lines: JSON, a record for each line.
+    """An hour's records at a time.
 
+    `shape` is json, avro or protobuf; or in JSON, `lines` with a record for each, or a large `catalog`.
     In each shape a record is its head's bytes and then its body's, so a basket is encoded only once.
     """
     write_head, write_body = _writers(shape)
@@ -59,7 +63,7 @@ def orders(shape: str, hours: int) -> Iterator[list[Record]]:
         [write_body({"channel": "web", **line}) for line in lines]
         if shape == "lines"
         else [write_body({"channel": "web", "items": lines})]
-        for lines in _baskets()
+        for lines in _baskets(VARIANTS if shape == "catalog" else 1)
     )
     for hour in range(hours):
         records = []
@@ -70,14 +74,20 @@ def orders(shape: str, hours: int) -> Iterator[list[Record]]:
         yield records
 
 
-def _baskets() -> Iterator[list[dict]]:
+def _baskets(variants: int) -> Iterator[list[dict]]:
     quest = Quest.named(f"T10I4D{_BASKETS}")
     products = [
-        {"item": f"SKU-{name}", "title": f"Everyday product {name}", "price": round(price - 0.01, 2)}
+        {
+            "item": f"SKU-{name}{size}",
+            "title": f"Everyday product {name}{size}",
+            "price": round(price - 0.01, 2),
+        }
         for name, price in zip(quest.names, quest.prices.tolist(), strict=True)
+        for size in ("", *(f"/{number}" for number in range(1, variants)))
     ]
-    sales = next(quest.sales(_BASKETS))
-    items, quantities = sales.items.tolist(), sales.quantities.tolist()
+    sales, popularity = next(quest.sales(_BASKETS)), 1 / np.arange(1, variants + 1)
+    chosen = np.random.default_rng(1).choice(variants, len(sales.items), p=popularity / popularity.sum())
+    items, quantities = (sales.items * variants + chosen).tolist(), sales.quantities.tolist()
     for start, stop in itertools.pairwise(sales.starts.tolist()):
         yield [products[items[line]] | {"quantity": quantities[line]} for line in range(start, stop)]
 
