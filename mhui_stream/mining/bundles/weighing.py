@@ -16,7 +16,7 @@ from mhui_stream.mining.bundles.chance import (
 from mhui_stream.mining.bundles.counts import OUTSIDE, Counts, basket_lines
 from mhui_stream.mining.bundles.index import Index, length_of, line_of
 from mhui_stream.mining.bundles.meetings import fetch_ahead
-from mhui_stream.mining.figures import TOTALS, add_basket
+from mhui_stream.mining.figures import TOTALS, with_amount
 from mhui_stream.mining.structured import Element, Elements, structured
 
 MEASURES = structured(
@@ -138,7 +138,8 @@ def _take_basket(index: Index, basket: int, itemset: Codes, own: Element, split:
         share = index.amounts[line_of(index, basket, item)]
         amount += share
         split[place] += share
-    add_basket(own, amount)
+    own.support += 1
+    own.utility, own.positive, own.largest = with_amount(own.utility, own.positive, own.largest, amount)
     own.customers += int(customer == 0 or customer != own.last_customer)
     own.last_customer = customer
 

@@ -19,8 +19,8 @@ from mhui_stream.kafka.worker.fetch import Fetch, Place
 
 FETCH_WAIT = 0.1
 """A broker has one fetch open at a time, so this is how long quiet partitions can hold up a busy one."""
-_SHARED_BYTES, _LEAST_SHARE = 48 << 20, 1 << 20
-"""Large fetches are cheaper by the record, but each partition holds two."""
+_ENOUGH_RECORDS, _LEAST_BYTES, _SHARED_BYTES = 8_000, 1 << 20, 48 << 20
+"""A large fetch is cheaper by the record, but each partition holds two."""
 _RETRY_DELAY = 0.1
 _REPLICA_LIFE = 5.0
 """Seconds after which the leader is asked again, since a follower that is cut off just has no news."""
@@ -46,6 +46,8 @@ class Fetcher:
         self._requests: dict[int, asyncio.Task[None]] = {}
         self._replicas: dict[Place, tuple[int, float]] = {}
         """The followers to which leaders have sent us, and until when we stay with each."""
+        self._record_bytes: dict[Place, int] = {}
+        """For each offset of the last fetch, as it was sent."""
         self._news = asyncio.Event()
 
     def seek(self, place: Place, offset: int) -> None:
@@ -107,11 +109,15 @@ class Fetcher:
             return None
         return leader
 
+    def _bytes_for(self, place: Place) -> int:
+        share = _SHARED_BYTES // max(len(self._positions), 1)
+        useful = min(_ENOUGH_RECORDS * self._record_bytes.get(place, 0), share)
+        return min(max(useful, _LEAST_BYTES), self._limits.partition_bytes)
+
     async def _request(self, node: int, positions: dict[Place, int]) -> None:
         limits, topics = self._limits, defaultdict(list)
-        most = min(limits.partition_bytes, max(_SHARED_BYTES // max(len(self._positions), 1), _LEAST_SHARE))
         for place in random.sample(list(positions), len(positions)):  # the last may find the response full
-            topics[place.topic].append((place.partition, positions[place], most))
+            topics[place.topic].append((place.partition, positions[place], self._bytes_for(place)))
         wait_ms, asked = int(FETCH_WAIT * 1000), list(topics.items())
         request = FetchRequest(wait_ms, 1, limits.response_bytes, _READ_COMMITTED, asked, limits.rack)
         unanswered = set(positions)
@@ -157,7 +163,7 @@ class Fetcher:
             fetch = Fetch.read(place, start, answer["last_stable_offset"], response, aborted)
             if fetch.stop == start:  # part of a large batch; it comes whole when its partition is asked first
                 return False
-            self._ready[place] = fetch
+            self._ready[place], self._record_bytes[place] = fetch, len(response) // (fetch.stop - start)
         return True
 
 
