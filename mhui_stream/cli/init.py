@@ -19,20 +19,6 @@ _SHOWN_BASKETS = 2
 _SHOWN_LINES = 6
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", nargs="?", help="where to write it (default: --job, or job.toml; - prints it)"
-    )
-    sample = parser.add_mutually_exclusive_group()
-    sample.add_argument("--from", dest="sales", metavar="FILE", help="fit it to this file or folder of sales")
-    sample.add_argument(
-        "--topic",
-        metavar="NAME",
-        help="fit it to this topic's latest records; --set kafka.bootstrap.servers=HOST:PORT says where",
-    )
-    parser.add_argument("--force", action="store_true", help="replace the file if it exists")
-
-
 def run(arguments: argparse.Namespace) -> None:
     from mhui_stream.cli.display import note
     from mhui_stream.cli.job_text import job_text

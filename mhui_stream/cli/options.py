@@ -3,8 +3,6 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from mhui_stream.cli import init
-
 PIPED_WINDOWS = 10
 LOOPBACK, PORT = "127.0.0.1", 8480
 
@@ -41,6 +39,20 @@ def _demo(parser: ArgumentParser) -> None:
         "--day", type=float, default=3, metavar="SECONDS", help="a shop day's length (default: 3)"
     )
     parser.add_argument("--port", type=int, help="of the live page (default: any that is free)")
+
+
+def _init(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", help="where to write it (default: --job, or job.toml; - prints it)"
+    )
+    sample = parser.add_mutually_exclusive_group()
+    sample.add_argument("--from", dest="sales", metavar="FILE", help="fit it to this file or folder of sales")
+    sample.add_argument(
+        "--topic",
+        metavar="NAME",
+        help="fit it to this topic's latest records; --set kafka.bootstrap.servers=HOST:PORT says where",
+    )
+    parser.add_argument("--force", action="store_true", help="replace the file if it exists")
 
 
 def _mine(parser: ArgumentParser) -> None:
@@ -203,7 +215,7 @@ def _backtest(parser: ArgumentParser) -> None:
 
 _COMMANDS = {
     "demo": (_demo, "start a local Kafka, a worker and a sample shop, and watch its bundles"),
-    "init": (init.add_arguments, "write a commented job file"),
+    "init": (_init, "write a commented job file"),
     "mine": (_mine, "mine files, with no broker"),
     "topics": (_topics, "create the job's topics, check them, or export their definitions"),
     "worker": (_worker, "run the job"),

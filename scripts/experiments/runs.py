@@ -17,8 +17,8 @@ from mhui_stream.demo.quest import Quest
 from mhui_stream.job import build_job
 from mhui_stream.mining import new_miner
 from mhui_stream.mining.classic.budget import Budget, ExhaustedError
-from mhui_stream.mining.classic.dsm_fi import DsmFi
 from mhui_stream.mining.interface import Answer, Baskets, Items, Slides
+from scripts.experiments.dsm_fi import DsmFi
 
 WIDTH = 1000
 MAX_WORK, MAX_ITEMSETS = 2_000_000_000, 1_000_000

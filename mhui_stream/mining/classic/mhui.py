@@ -109,7 +109,7 @@ class Mhui(TwoScanMiner):
             yield self.high_twu(
                 singles, threshold, lambda level: scan_last([level], baskets, width, unlimited())
             )
-            budget.check(cells=cells)
+            budget.check(cells=cells)  # which raises: there is no room to go beyond single items
         self._slide_information()
         gross = gross_utilities(baskets)
 

@@ -220,7 +220,7 @@ def _condition(nodes: Nodes, head: int, counts: Ints, heads: Codes, path: Codes,
     """Build one item's conditional tree from the items that kept a count; False if there is no room."""
     if nodes.size[0] == len(nodes.place):
         return False
-    root = _new_node(nodes, _NONE - nodes.size[0], _NONE)
+    root = _new_node(nodes, _NONE - nodes.size[0], _NONE)  # a parent of its own, so roots spread over buckets
     while head != _NONE:
         length, node = 0, nodes.parent[head]
         while nodes.support[head] and nodes.place[node] != _NONE:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from mhui_stream.mining.classic.budget import unlimited
-from mhui_stream.mining.classic.dsm_fi import DsmFi
+from scripts.experiments.dsm_fi import DsmFi
 
 
 @pytest.mark.parametrize("seed", range(3))
