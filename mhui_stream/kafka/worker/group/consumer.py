@@ -220,6 +220,9 @@ class Consumer(driver.Consumer):  # type: ignore[misc]
     async def verify_all_partitions_active(self) -> None:
         """Faust would take a paused partition for a fault."""
 
+    def verify_recovery_event_path(self, now: float, tp: Any) -> None:
+        """Faust would log that aiokafka fetches nothing. The worker's vitals watch the recovery."""
+
     async def _drain_messages(self, fetcher: Any) -> None:
         """`_deliver` does this, and from the start, so that a failure to join is noticed too."""
 
